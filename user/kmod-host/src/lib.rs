@@ -1,0 +1,1 @@
+//! The module's kernel-independent files, compiled for the host.

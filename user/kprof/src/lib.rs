@@ -1,0 +1,1 @@
+//! Reads, names and reports the samples of the kprof kernel module.

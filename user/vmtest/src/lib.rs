@@ -1,0 +1,1 @@
+//! Runs scenarios in the virtual machine.
