@@ -1,1 +1,13 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 //! Reads, names and reports the samples of the kprof kernel module.
+//!
+//! Data flows one way: [`device`] → [`capture`] → `symbols` → [`profile`] → `report`.
+//!
+//! This library is the inside of the `kprof` and `kprof-read` commands. Their flags, output and
+//! files are the stable interface; the Rust items here may change in any release.
+#![deny(unsafe_code)]
+
+pub mod capture;
+pub mod device;
+pub mod profile;
+pub mod text;
