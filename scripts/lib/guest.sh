@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: MIT OR Apache-2.0
+# The guest's three read-only disks, which it stacks into its root: Debian's programs, the kernel's
+# files, and what this checkout built.
+
+GUEST_PACKAGES=(
+	bash coreutils grep sed mawk util-linux util-linux-extra mount kmod procps iproute2 e2fsprogs
+	busybox kexec-tools xz-utils zstd jq "linux-perf/$SUITE-backports"
+)
+BOOT_MODULES=(virtio_blk erofs overlay)
+
+# make_image IMAGE DIR
+make_image() {
+	rm -f "$1"
+	in_root mkfs.erofs --quiet --all-root -x-1 "$1" "$2"
+}
+
+make_system_image() {
+	unpack_root "$1" "${GUEST_PACKAGES[@]}"
+	make_image "$1/system.img" "$1/root"
+	rm -rf "$1/root"
+}
+
+# make_initrd FILE TREE: busybox, and the modules of TREE that mount the disks.
+make_initrd() (
+	local file=$1 tree=$2 module count=10
+	mkdir -p "$file.d"/{bin,modules}
+	cd "$file.d" || exit
+	cp "$ROOT/usr/bin/busybox" bin/
+	cp "$TOP/scripts/guest/initrd-init" init
+	in_root modprobe -d "$tree" -S "$RELEASE" --show-depends -a "${BOOT_MODULES[@]}" |
+		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
+		in_root xz -dc "$module" >"modules/$((count++)).ko"
+	done
+	find . | in_root cpio --quiet -o -H newc -R 0:0 >"$file"
+	rm -r "$file.d"
+)
+
+make_kernel_image() {
+	local dir=$1 tree=$1/tree
+	local modules=$tree/usr/lib/modules/$RELEASE
+	rm -rf "$tree" "$dir/initrd.d"
+	mkdir -p "$tree/boot" "$modules"
+	ln -s usr/lib "$tree/lib"
+	cp -al "$KERNEL/files/usr/lib/modules/$RELEASE"/{kernel,modules.*} "$modules/"
+	in_root depmod -b "$tree" "$RELEASE"
+	make_initrd "$dir/initrd" "$tree"
+	cp "$KERNEL/files/usr/lib/modules/$RELEASE/vmlinuz.unsigned" "$dir/vmlinuz"
+	cp "$dir/vmlinuz" "$dir/initrd" "$tree/boot/"
+	cp "$KERNEL/files/usr/lib/modules/$RELEASE/config" "$tree/boot/config-$RELEASE"
+	install -D -m 644 "$DEBUG/lib/modules/$RELEASE/System.map" "$tree/work/System.map"
+	make_image "$dir/kernel.img" "$tree"
+	rm -rf "$tree"
+}
+
+# ensure_guest: sets SYSTEM_IMAGE, and BOOT to the folder of vmlinuz, initrd and kernel.img.
+ensure_guest() {
+	local dir
+	dir=$CACHE/guest-$(echo "$SUITE ${GUEST_PACKAGES[*]}" | digest)
+	step "$dir" "installing the guest's programs" make_system_image "$dir"
+	# shellcheck disable=SC2034
+	SYSTEM_IMAGE=$dir/system.img
+	ensure_debug
+	BOOT=$KERNEL/boot-$({ echo "${BOOT_MODULES[*]}" && cat "$TOP/scripts/guest/initrd-init"; } | digest)
+	step "$BOOT" "packing Linux $RELEASE for the guest" make_kernel_image "$BOOT"
+}
+
+# stage_checkout TREE: put the module, the tools and the workloads where the guest expects them.
+stage_checkout() {
+	local tree=$1 build=$TOP/build file
+	mkdir -p "$tree"/{work,usr/local/bin,vm}
+	cp "$TOP"/scripts/guest/{init,shares} "$tree/vm/"
+	cp "$TOP"/scripts/guest/bin/* "$tree/usr/local/bin/"
+	for file in "$build/$SERIES/kprof.ko" "$build/$SERIES"/workload/*.ko; do
+		[[ ! -e $file ]] || cp "$file" "$tree/work/"
+	done
+	for file in "$TOP"/user/target/release/{kprof,kprof-read} "$build/$SERIES"/workload/bin/*; do
+		[[ ! -e $file ]] || cp "$file" "$tree/usr/local/bin/"
+	done
+}

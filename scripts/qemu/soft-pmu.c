@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A model of x86 performance counters for TCG: counting, overflow and the interrupt.
+ *
+ * The modelled CPU runs at 1 GHz of the virtual clock and retires an instruction each cycle, which
+ * under "-icount shift=0" is the truth. Counters are brought up to date only when something that
+ * they depend on changes, and a timer stands in for the carry out of the top bit.
+ */
+#include "qemu/osdep.h"
+#include "cpu.h"
+#include "hw/boards.h"
+#include "hw/i386/apic_internal.h"
+#include "hw/qdev-properties.h"
+#include "qapi/error.h"
+#include "qemu/main-loop.h"
+#include "qemu/timer.h"
+#include "system/cpu-timers.h"
+#include "soft-pmu-state.h"
+
+#define NEVER INT64_MAX
+
+#define LATE_NMI_NS   50000
+#define MERGE_NS      1000000
+#define RETRY_NS      20000
+#define MAX_RETRIES   4
+#define REARM_STEP_NS 50
+
+static const PmuModel models[] = {
+    { "none",         VENDOR_NONE },
+    { "intel-v1",     VENDOR_INTEL, 1, 2, 40 },
+    { "intel-legacy", VENDOR_INTEL, 2, 2, 40 },
+    { "intel",        VENDOR_INTEL, 4, 4, 48, true },
+    { "intel-v6",     VENDOR_INTEL, 6, 8, 48, true },
+    { "amd-legacy",   VENDOR_AMD,   0, 4, 48 },
+    { "amd-core",     VENDOR_AMD,   1, 6, 48 },
+    { "amd",          VENDOR_AMD,   2, 6, 48 },
+};
+
+SoftPmu *soft_pmu;
+
+static APICCommonState *apic_of(Pmu *pmu)
+{
+    return (APICCommonState *)pmu->cpu->apic_state;
+}
+
+uint32_t pmu_lvtpc(Pmu *pmu)
+{
+    return apic_of(pmu)->lvt[APIC_LVT_PERFORM];
+}
+
+static bool in_nmi(Pmu *pmu)
+{
+    return pmu->cpu->env.hflags2 & HF2_NMI_MASK;
+}
+
+/* Whether a select names something that happens once in every cycle. Nothing else ever happens. */
+static bool event_occurs(uint64_t select)
+{
+    unsigned event = extract64(select, 0, 16) | extract64(select, 32, 4) << 16;
+    unsigned threshold = extract64(select, 24, 8);
+    bool known = event == 0xc0 || (is_amd(0) ? event == 0x76 : event == 0x3c || event == 0x13c);
+
+    if (!known || select & SEL_EDGE || (select & (SEL_GUEST | SEL_HOST)) == SEL_GUEST) {
+        return false;
+    }
+    return !threshold || (threshold == 1) != !!(select & SEL_INVERT);
+}
+
+/* A counter's ring and interrupt bits, in a select's layout; 0 unless it is switched on. */
+static uint64_t counter_mode(Pmu *pmu, int slot)
+{
+    uint64_t bits;
+
+    if (slot >= FIRST_FIXED) {
+        bits = pmu->fixed_control >> 4 * (slot - FIRST_FIXED);
+        return (bits & 1 ? SEL_OS : 0) | (bits & 2 ? SEL_USR : 0) | (bits & 8 ? SEL_INT : 0);
+    }
+    bits = pmu->select[slot];
+    return bits & SEL_ENABLE && event_occurs(bits) ? bits : 0;
+}
+
+/* The counters that count right now and have all the bits of `wanted` in their mode. */
+static uint64_t counting(Pmu *pmu, uint64_t wanted)
+{
+    uint64_t slots = 0;
+
+    wanted |= pmu->user ? SEL_USR : SEL_OS;
+    for (uint64_t left = pmu->halted ? 0 : pmu->global_control; left; left &= left - 1) {
+        if ((counter_mode(pmu, ctz64(left)) & wanted) == wanted) {
+            slots |= left & -left;
+        }
+    }
+    return slots;
+}
+
+static void advance(Pmu *pmu)
+{
+    int64_t now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+    int64_t cycles = MAX(now - pmu->counted_to, 0);
+
+    pmu->counted_to = now;
+    pmu->stats[STAT_BUSY] += pmu->halted ? 0 : cycles;
+    /*
+     * An overflow behind a masked LVTPC is lost for good. The host may stall this thread for any
+     * time among the few instructions from reload to unmask, and that is no work of the guest's.
+     */
+    pmu->rearming &= in_nmi(pmu);
+    if (pmu->rearming && !icount_enabled()) {
+        cycles = MIN(cycles, REARM_STEP_NS);
+    }
+    for (uint64_t left = counting(pmu, 0); left; left &= left - 1) {
+        int slot = ctz64(left);
+
+        pmu->count[slot] += cycles;
+        if (pmu->count[slot] > counter_mask()) {
+            pmu->count[slot] &= counter_mask();
+            pmu->global_status |= BIT_ULL(slot);
+            pmu->interrupt_due |= !!(counter_mode(pmu, slot) & SEL_INT);
+        }
+    }
+}
+
+static int64_t cycles_to_interrupt(Pmu *pmu)
+{
+    int64_t cycles = NEVER;
+
+    for (uint64_t left = counting(pmu, SEL_INT); left; left &= left - 1) {
+        cycles = MIN(cycles, (int64_t)(counter_mask() - pmu->count[ctz64(left)] + 1));
+    }
+    return cycles;
+}
+
+/* Moving a timer is dear and an early one is harmless, so it only ever moves closer. */
+static void wake_within(Pmu *pmu, int64_t cycles)
+{
+    if (cycles != NEVER && pmu->counted_to + cycles < pmu->deadline) {
+        pmu->deadline = pmu->counted_to + cycles;
+        timer_mod(pmu->overflow_timer, pmu->deadline);
+    }
+}
+
+/* Needs the BQL. */
+static void raise_interrupt(Pmu *pmu)
+{
+    uint32_t lvtpc = pmu_lvtpc(pmu);
+
+    if (!pmu->interrupt_due ||
+        (has_quirk(QUIRK_MERGED_NMI) && cycles_to_interrupt(pmu) < MERGE_NS)) {
+        return;
+    }
+    pmu->interrupt_due = false;
+    pmu->retries = 0;
+    if (lvtpc & APIC_LVT_MASKED || has_quirk(QUIRK_NO_NMI)) {
+        return;
+    }
+    pmu->stats[STAT_INTERRUPTS]++;
+    if (has_quirk(QUIRK_LATE_NMI) && extract32(lvtpc, 8, 3) == APIC_DM_NMI) {
+        timer_mod_anticipate(pmu->late_timer, pmu->counted_to + LATE_NMI_NS);
+    } else {
+        apic_deliver_pmi(pmu->cpu->apic_state);
+    }
+    if (is_intel(1)) {
+        apic_of(pmu)->lvt[APIC_LVT_PERFORM] |= APIC_LVT_MASKED;
+    }
+}
+
+static void overflow_timer_fired(void *opaque)
+{
+    Pmu *pmu = opaque;
+
+    qemu_mutex_lock(&pmu->lock);
+    pmu->deadline = NEVER;
+    advance(pmu);
+    /*
+     * In real time a timer is late by many system calls, where silicon skids by a few
+     * instructions. Try a few times to catch the CPU in a ring that is being counted.
+     */
+    if (pmu->interrupt_due && !icount_enabled() && !pmu->halted && !counting(pmu, SEL_INT) &&
+        pmu->retries++ < MAX_RETRIES) {
+        wake_within(pmu, RETRY_NS);
+    } else {
+        raise_interrupt(pmu);
+    }
+    pmu_leave(pmu);
+}
+
+static void send_nmi(void *opaque)
+{
+    cpu_interrupt(opaque, CPU_INTERRUPT_NMI);
+}
+
+static Pmu *lock_and_advance(CPUState *cs)
+{
+    Pmu *pmu = &soft_pmu->cpus[cs->cpu_index];
+
+    qemu_mutex_lock(&pmu->lock);
+    advance(pmu);
+    return pmu;
+}
+
+Pmu *pmu_enter(CPUState *cs)
+{
+    Pmu *pmu = lock_and_advance(cs);
+
+    if (pmu->interrupt_due) {
+        qemu_mutex_unlock(&pmu->lock);
+        BQL_LOCK_GUARD();
+        qemu_mutex_lock(&pmu->lock);
+        raise_interrupt(pmu);
+    }
+    return pmu;
+}
+
+void pmu_leave(Pmu *pmu)
+{
+    wake_within(pmu, cycles_to_interrupt(pmu));
+    qemu_mutex_unlock(&pmu->lock);
+}
+
+void pmu_load_counter(Pmu *pmu, int slot, uint64_t value)
+{
+    pmu->count[slot] = value & counter_mask();
+    pmu->rearming = in_nmi(pmu) && pmu_lvtpc(pmu) & APIC_LVT_MASKED;
+}
+
+/* An overflow that this finds is left to the timer, or samples would pile up at ring changes. */
+void soft_pmu_ring_changed(CPUState *cs)
+{
+    bool user = cpu_env(cs)->hflags & HF_CPL_MASK;
+
+    if (soft_pmu && user != soft_pmu->cpus[cs->cpu_index].user) {
+        Pmu *pmu = lock_and_advance(cs);
+
+        pmu->user = user;
+        pmu_leave(pmu);
+    }
+}
+
+void soft_pmu_set_halted(CPUState *cs, bool halted)
+{
+    if (soft_pmu) {
+        Pmu *pmu = pmu_enter(cs);
+
+        pmu->halted = halted;
+        pmu_leave(pmu);
+    }
+}
+
+void soft_pmu_lvtpc_access(CPUState *cs)
+{
+    if (soft_pmu) {
+        Pmu *pmu = pmu_enter(cs);
+
+        pmu->stats[STAT_LVTPC]++;
+        pmu->rearming = false;
+        pmu_leave(pmu);
+    }
+}
+
+static bool firmware_owns(Pmu *pmu, int slot)
+{
+    int last = pmu->counters - 1;
+
+    return has_quirk(QUIRK_FIRMWARE_ALL) ||
+           (has_quirk(QUIRK_FIRMWARE) && (slot == 0 || (slot == last && last > 1))) ||
+           (has_quirk(QUIRK_FIRMWARE_UNEVEN) &&
+            slot != (CPU(pmu->cpu)->cpu_index + 1) % pmu->counters);
+}
+
+/* Power-on, and so also the return from suspend to RAM. An INIT leaves the PMU as it is. */
+static void soft_pmu_reset(DeviceState *dev)
+{
+    CPUState *cs;
+
+    CPU_FOREACH(cs) {
+        Pmu *pmu = lock_and_advance(cs);
+
+        memset(pmu->count, 0, sizeof(pmu->count));
+        for (int slot = 0; slot < pmu->counters; slot++) {
+            pmu->select[slot] = !firmware_owns(pmu, slot) ? 0 :
+                                SEL_ENABLE | SEL_OS | SEL_USR | (is_amd(0) ? 0x76 : 0x3c);
+        }
+        pmu->global_control = BIT_ULL(pmu->counters) - 1;
+        pmu->fixed_control = pmu->global_status = 0;
+        pmu->interrupt_due = pmu->user = false;
+        pmu->halted = cs != first_cpu;
+        timer_del(pmu->late_timer);
+        timer_del(pmu->outside_timer);
+        pmu_leave(pmu);
+    }
+}
+
+static void soft_pmu_realize(DeviceState *dev, Error **errp)
+{
+    SoftPmu *s = (SoftPmu *)dev;
+    CPUState *cs;
+
+    for (int i = 0; i < ARRAY_SIZE(models); i++) {
+        if (!g_strcmp0(s->model_name, models[i].name)) {
+            s->model = &models[i];
+        }
+    }
+    if (!s->model) {
+        error_setg(errp, "no such PMU model");
+        return;
+    }
+    s->cpus = g_new0(Pmu, current_machine->smp.max_cpus);
+    CPU_FOREACH(cs) {
+        Pmu *pmu = &s->cpus[cs->cpu_index];
+        bool small = s->quirks & BIT(QUIRK_UNEVEN) && cs->cpu_index % 2;
+
+        qemu_mutex_init(&pmu->lock);
+        pmu->cpu = X86_CPU(cs);
+        pmu->counters = s->model->counters >> small;
+        pmu->deadline = NEVER;
+        pmu->overflow_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, overflow_timer_fired, pmu);
+        pmu->late_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, send_nmi, cs);
+        pmu->outside_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, send_nmi, cs);
+    }
+    soft_pmu = s;
+}
+
+#define DEFINE_QUIRK(name, bit) DEFINE_PROP_BIT(name, SoftPmu, quirks, bit, false)
+
+static const Property soft_pmu_properties[] = {
+    DEFINE_PROP_STRING("model", SoftPmu, model_name),
+    DEFINE_PROP_BOOL("allow-x2apic", SoftPmu, allow_x2apic, false),
+    DEFINE_QUIRK("late-nmi", QUIRK_LATE_NMI),
+    DEFINE_QUIRK("merged-nmi", QUIRK_MERGED_NMI),
+    DEFINE_QUIRK("no-nmi", QUIRK_NO_NMI),
+    DEFINE_QUIRK("firmware", QUIRK_FIRMWARE),
+    DEFINE_QUIRK("firmware-uneven", QUIRK_FIRMWARE_UNEVEN),
+    DEFINE_QUIRK("firmware-all", QUIRK_FIRMWARE_ALL),
+    DEFINE_QUIRK("msr-fault", QUIRK_MSR_FAULT),
+    DEFINE_QUIRK("msr-zero", QUIRK_MSR_ZERO),
+    DEFINE_QUIRK("uneven", QUIRK_UNEVEN),
+};
+
+static void soft_pmu_class_init(ObjectClass *class, void *data)
+{
+    DeviceClass *dc = DEVICE_CLASS(class);
+
+    dc->desc = "x86 performance counters for TCG";
+    dc->realize = soft_pmu_realize;
+    device_class_set_legacy_reset(dc, soft_pmu_reset);
+    device_class_set_props(dc, soft_pmu_properties);
+}
+
+static const TypeInfo soft_pmu_types[] = {
+    {
+        .name = "soft-pmu",
+        .parent = TYPE_ISA_DEVICE,
+        .instance_size = sizeof(SoftPmu),
+        .class_init = soft_pmu_class_init,
+    },
+};
+
+DEFINE_TYPES(soft_pmu_types)
