@@ -1,1 +1,42 @@
-//! Runs scenarios in the virtual machine.
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Runs shell scripts in the guest through `scripts/vm`, for tests and benchmarks.
+//!
+//! Everything here panics on failure, as assertions do.
+#![forbid(unsafe_code)]
+
+mod output;
+mod report;
+mod vm;
+
+pub use libtest_mimic::Trial;
+pub use output::Output;
+pub use report::Report;
+pub use vm::{Vm, checkout};
+
+/// The CPU models that have a sound PMU.
+pub const PMU_MODELS: [&str; 7] = [
+    "intel",
+    "intel-legacy",
+    "intel-v1",
+    "intel-v6",
+    "amd",
+    "amd-core",
+    "amd-legacy",
+];
+
+/// A test that passes unless `body` panics.
+pub fn scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        body();
+        Ok(())
+    })
+}
+
+/// Asserts that `actual` is at most `tolerance` away from `expected`.
+#[track_caller]
+pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
+    assert!(
+        (actual - expected).abs() <= tolerance,
+        "{what} is {actual}, not within {tolerance} of {expected}"
+    );
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `scripts/vm` itself: a rig that hid a failure would void every other scenario.
+
+use std::{fs, path::Path};
+
+use vmtest::{Trial, Vm, scenario};
+
+pub fn scenarios() -> Vec<Trial> {
+    vec![
+        scenario("rig::passes_output_status_and_files", passes_through),
+        scenario("rig::survives_hotplug_suspend_and_kexec", survives),
+        scenario("rig::fails_on_an_oops", || {
+            let script = "echo c >/proc/sysrq-trigger";
+            assert_guest_fails(Vm::new(), script, "Kernel panic");
+        }),
+        scenario("rig::fails_on_a_warning", || {
+            let script = "echo '<4>WARNING: drivers/a.c:1 at f+0x0/0x1' >/dev/kmsg";
+            assert_guest_fails(Vm::new(), script, "WARNING: drivers/a.c");
+        }),
+        scenario("rig::fails_on_an_unknown_nmi", || {
+            assert_guest_fails(Vm::new(), "vm-pmu nmi 0; sleep 1", "NMI received");
+        }),
+        scenario("rig::fails_on_a_hang", || {
+            assert_guest_fails(Vm::new().timeout(2), "sleep 1000", "no end after 2 seconds");
+        }),
+        scenario("rig::refuses_wrong_usage", || {
+            for vm in [Vm::new().cpu("z80"), Vm::new().smp(0), Vm::new().quirk("x")] {
+                assert_eq!(vm.try_run("true").status, Some(2));
+            }
+        }),
+    ]
+}
+
+fn assert_guest_fails(vm: Vm, script: &str, reason: &str) {
+    let out = vm.smp(1).try_run(script);
+    assert_eq!(out.status, Some(125));
+    let verdict = out.stderr.lines().last().unwrap_or_default();
+    assert!(verdict.contains("the guest failed") && verdict.contains(reason));
+}
+
+fn passes_through() {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("a share, with spaces");
+    fs::create_dir_all(&dir).unwrap();
+    fs::write(dir.join("in"), "from the host\n").unwrap();
+    fs::write(dir.join("out"), "").unwrap();
+    let out = Vm::new().share(&dir).try_run(
+        "cat /share/in; seq 200000 >/dev/stdout; printf 'a\\r\\0b'
+         echo from the guest | tee /share/out >&2
+         sleep 1000 & exit 42",
+    );
+    let numbers: String = (1..=200_000).map(|n| format!("{n}\n")).collect();
+    assert!(out.stdout == format!("from the host\n{numbers}a\r\0b"));
+    assert_eq!(out.stderr, "from the guest\n");
+    assert_eq!(out.status, Some(42));
+    assert_eq!(fs::read(dir.join("out")).unwrap(), b"from the guest\n");
+}
+
+fn survives() {
+    let out = Vm::new().debug_files().append("nmi_watchdog=0").run(
+        "if [[ ${VM_KEXEC-} ]]; then section kexec; vm-pmu read 0 0x187; exit; fi
+         chcpu -d 1; chcpu -e 1
+         vm-pmu write 0 0x187 0x3c
+         vm-suspend
+         section suspend; vm-pmu read 0 0x187
+         section share; ls /usr/lib/debug
+         vm-pmu write 0 0x187 0xc0
+         vm-kexec",
+    );
+    assert_eq!(out.section("suspend"), "0x0");
+    out.assert_has("share", &["vmlinux"]);
+    assert_eq!(out.section("kexec"), "0xc0");
+}
