@@ -35,6 +35,8 @@ unpack_root() {
 	mkdir "$dir/root"
 	tar -xf "$dir/root.tar" -C "$dir/root" --no-same-owner --exclude='./dev/*'
 	rm "$dir/root.tar"
+	# in_root mounts the host's over these.
+	touch "$dir"/root/etc/{hosts,resolv.conf}
 }
 
 # ensure_root: sets ROOT to the build root.

@@ -9,5 +9,6 @@
 
 pub mod capture;
 pub mod device;
+pub mod export;
 pub mod profile;
 pub mod text;

@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Gives every location of a capture the function that views count it under.
 
+mod calls;
+mod stacks;
+mod tree;
+
+pub use stacks::{Cost, Edge, Frame, Measure, Share, Stacks, has_stacks};
+pub use tree::{Direction, Node, Tree};
+
 use crate::capture::{Capture, ImageId, ImageKind, Location, Row, Symbol};
 use rustc_hash::FxHashMap;
 

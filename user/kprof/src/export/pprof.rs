@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! pprof's gzipped `profile.proto`.
+//!
+//! An address in it is an offset into its image, so that it tells nothing of where the kernel lay
+//! in memory.
+
+use super::{describe, distinct_names, one_line};
+use crate::capture::{ImageId, ImageKind, Location, Mode};
+use crate::profile::{Frame, Profile};
+use flate2::{Compression, write::GzEncoder};
+use prost::Message;
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+
+/// The fields of `profile.proto` that kprof writes. Text is an index into `string_table`.
+mod proto {
+    /// Declares messages, each field as `name: type = (prost's attributes)`.
+    macro_rules! messages {
+        ($($name:ident { $($field:ident: $type:ty = $attributes:tt,)* })*) => {$(
+            #[derive(prost::Message)]
+            pub struct $name {
+                $(#[prost $attributes] pub $field: $type,)*
+            }
+        )*};
+    }
+
+    messages! {
+        Profile {
+            sample_type: Vec<ValueType> = (message, repeated, tag = "1"),
+            sample: Vec<Sample> = (message, repeated, tag = "2"),
+            mapping: Vec<Mapping> = (message, repeated, tag = "3"),
+            location: Vec<Location> = (message, repeated, tag = "4"),
+            function: Vec<Function> = (message, repeated, tag = "5"),
+            string_table: Vec<String> = (string, repeated, tag = "6"),
+            time_nanos: i64 = (int64, tag = "9"),
+            duration_nanos: i64 = (int64, tag = "10"),
+            period_type: Option<ValueType> = (message, optional, tag = "11"),
+            period: i64 = (int64, tag = "12"),
+            comment: Vec<i64> = (int64, repeated, tag = "13"),
+            default_sample_type: i64 = (int64, tag = "14"),
+        }
+        ValueType {
+            kind: i64 = (int64, tag = "1"),
+            unit: i64 = (int64, tag = "2"),
+        }
+        Sample {
+            location_id: Vec<u64> = (uint64, repeated, tag = "1"),
+            value: Vec<i64> = (int64, repeated, tag = "2"),
+            label: Vec<Label> = (message, repeated, tag = "3"),
+        }
+        Label {
+            key: i64 = (int64, tag = "1"),
+            text: i64 = (int64, tag = "2"),
+        }
+        Mapping {
+            id: u64 = (uint64, tag = "1"),
+            memory_limit: u64 = (uint64, tag = "3"),
+            filename: i64 = (int64, tag = "5"),
+            build_id: i64 = (int64, tag = "6"),
+            has_functions: bool = (bool, tag = "7"),
+        }
+        Location {
+            id: u64 = (uint64, tag = "1"),
+            mapping_id: u64 = (uint64, tag = "2"),
+            address: u64 = (uint64, tag = "3"),
+            line: Vec<Line> = (message, repeated, tag = "4"),
+        }
+        Line {
+            function_id: u64 = (uint64, tag = "1"),
+        }
+        Function {
+            id: u64 = (uint64, tag = "1"),
+            name: i64 = (int64, tag = "2"),
+            system_name: i64 = (int64, tag = "3"),
+        }
+    }
+}
+
+/// Writes a capture of any mode. `out` can be a `&mut Vec<u8>`.
+pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
+    let mut encoder = Encoder {
+        profile,
+        names: distinct_names(profile),
+        message: proto::Profile::default(),
+        strings: FxHashMap::default(),
+        mappings: FxHashMap::default(),
+        functions: FxHashMap::default(),
+        locations: FxHashMap::default(),
+    };
+    encoder.string("");
+    // pprof takes the first mapping for the program.
+    encoder.mapping(ImageId::VMLINUX);
+    encoder.header();
+    encoder.samples();
+    let mut gzip = GzEncoder::new(out, Compression::default());
+    gzip.write_all(&encoder.message.encode_to_vec())?;
+    gzip.finish().map(drop)
+}
+
+fn signed(value: u64) -> i64 {
+    value.try_into().unwrap_or(i64::MAX)
+}
+
+struct Encoder<'p> {
+    profile: &'p Profile<'p>,
+    names: Vec<String>,
+    message: proto::Profile,
+    strings: FxHashMap<String, i64>,
+    mappings: FxHashMap<ImageId, u64>,
+    functions: FxHashMap<Frame, u64>,
+    locations: FxHashMap<(Frame, u32), u64>,
+}
+
+impl Encoder<'_> {
+    fn string(&mut self, text: &str) -> i64 {
+        if let Some(&index) = self.strings.get(text) {
+            return index;
+        }
+        let index = self.strings.len() as i64;
+        self.strings.insert(text.into(), index);
+        self.message.string_table.push(text.into());
+        index
+    }
+
+    fn value_type(&mut self, kind: &str, unit: &str) -> proto::ValueType {
+        proto::ValueType {
+            kind: self.string(kind),
+            unit: self.string(unit),
+        }
+    }
+
+    /// The event's name and period, if the capture tells them.
+    fn event(&self) -> Option<(String, u64)> {
+        let settings = &self.profile.capture.run.as_ref()?.settings;
+        let event = settings
+            .events
+            .first()
+            .filter(|_| settings.mode.takes_samples())?;
+        Some((one_line(&event.name()), event.period))
+    }
+
+    fn header(&mut self) {
+        let (capture, event) = (self.profile.capture, self.event());
+        let mode = capture.mode();
+        let mut columns = Vec::new();
+        columns.extend(mode.takes_samples().then_some(("samples", "count")));
+        columns.extend(event.as_ref().map(|(name, _)| (name.as_str(), "count")));
+        columns.extend(mode.counts_calls().then_some(("calls", "count")));
+        if mode == Mode::Sched {
+            columns.extend(["off-cpu", "asleep", "waiting"].map(|time| (time, "nanoseconds")));
+            columns.push(("switches", "count"));
+        }
+        self.message.default_sample_type = self.string(columns[0].0);
+        self.message.sample_type = (columns.iter())
+            .map(|(kind, unit)| self.value_type(kind, unit))
+            .collect();
+        let (name, period) = event.clone().unwrap_or((columns[0].0.into(), 1));
+        self.message.period_type = Some(self.value_type(&name, columns[0].1));
+        self.message.period = signed(period);
+        self.message.comment = vec![self.string(&describe(self.profile))];
+        if let Some(run) = &capture.run {
+            self.message.time_nanos = signed(run.started_ns);
+            self.message.duration_nanos = signed(run.duration_ns);
+        }
+    }
+
+    fn samples(&mut self) {
+        let (profile, capture) = (self.profile, self.profile.capture);
+        let period = self.event().map(|(_, period)| period);
+        let columns = self.message.sample_type.len();
+        for row in &capture.rows {
+            let mut value = vec![signed(row.weight)];
+            value.extend(period.map(|period| signed(row.weight.saturating_mul(period))));
+            value.resize(columns, 0);
+            let mut label = self.task_labels(row.task);
+            if capture.run.is_some() {
+                label.push(self.label("cpu", &row.cpu.to_string()));
+                label.push(self.label("context", row.context.name()));
+            }
+            let location_id = self.stack(profile.leaf(row).into(), row.location, row.stack);
+            self.message.sample.push(proto::Sample {
+                location_id,
+                value,
+                label,
+            });
+        }
+        for arc in capture
+            .arcs
+            .iter()
+            .filter(|_| capture.mode().counts_calls())
+        {
+            let mut sample = proto::Sample::default();
+            sample.value.resize(columns - 1, 0);
+            sample.value.push(signed(arc.calls));
+            sample.location_id.push(self.place(arc.callee));
+            if arc.caller != Location::NONE {
+                sample.location_id.push(self.place(arc.caller));
+            }
+            self.message.sample.push(sample);
+        }
+        for sleep in capture
+            .sleeps
+            .iter()
+            .filter(|_| capture.mode() == Mode::Sched)
+        {
+            let (asleep, waiting) = (sleep.asleep_ns, sleep.waiting_ns);
+            let leaf = profile.function_at(sleep.location).into();
+            let sample = proto::Sample {
+                location_id: self.stack(leaf, sleep.location, sleep.stack),
+                value: [asleep + waiting, asleep, waiting, sleep.count]
+                    .map(signed)
+                    .into(),
+                label: self.task_labels(sleep.task),
+            };
+            self.message.sample.push(sample);
+        }
+    }
+
+    fn label(&mut self, key: &str, text: &str) -> proto::Label {
+        proto::Label {
+            key: self.string(key),
+            text: self.string(text),
+        }
+    }
+
+    fn task_labels(&mut self, task: u32) -> Vec<proto::Label> {
+        let Some(pid) = self.profile.pid(task) else {
+            return Vec::new();
+        };
+        let name = one_line(&self.profile.capture.tasks[task as usize].name);
+        vec![
+            self.label("process", &name),
+            self.label("pid", &pid.to_string()),
+        ]
+    }
+
+    /// The ids of a stack's locations, leaf first.
+    fn stack(&mut self, leaf: Frame, at: Location, stack: u32) -> Vec<u64> {
+        let profile = self.profile;
+        let mut ids = vec![self.location(leaf, at)];
+        ids.extend(
+            profile
+                .capture
+                .callers(stack)
+                .iter()
+                .map(|&caller| self.place(caller)),
+        );
+        ids.extend((profile.mark(leaf, stack)).map(|mark| self.location(mark, Location::NONE)));
+        ids
+    }
+
+    fn place(&mut self, at: Location) -> u64 {
+        self.location(self.profile.function_at(at).into(), at)
+    }
+
+    /// Whether an image's offsets are those of a file. Others can be a part of a run-time address.
+    fn has_file(&self, image: ImageId) -> bool {
+        use ImageKind::{Kernel, Module, UserFile};
+        matches!(
+            self.profile.capture.image(image).kind,
+            Kernel | Module | UserFile
+        )
+    }
+
+    fn location(&mut self, frame: Frame, at: Location) -> u64 {
+        let offset = if self.has_file(at.image()) {
+            at.offset()
+        } else {
+            0
+        };
+        if let Some(&id) = self.locations.get(&(frame, offset)) {
+            return id;
+        }
+        let id = self.locations.len() as u64 + 1;
+        self.locations.insert((frame, offset), id);
+        let location = proto::Location {
+            id,
+            mapping_id: self.mapping(at.image()),
+            address: offset.into(),
+            line: vec![proto::Line {
+                function_id: self.function(frame),
+            }],
+        };
+        self.message.location.push(location);
+        id
+    }
+
+    fn function(&mut self, frame: Frame) -> u64 {
+        if let Some(&id) = self.functions.get(&frame) {
+            return id;
+        }
+        let id = self.functions.len() as u64 + 1;
+        self.functions.insert(frame, id);
+        let symbol = (frame.function()).and_then(|id| self.profile.function(id).symbol());
+        let name = match symbol {
+            // Namesakes there end in their offset.
+            Some(symbol) if !self.has_file(self.profile.frame_image(frame)) => {
+                one_line(&symbol.name)
+            }
+            _ => self.names[frame.index()].clone(),
+        };
+        // pprof cuts what looks like C++ out of a name that equals its system name.
+        let system_name = symbol
+            .map(|symbol| one_line(&symbol.name))
+            .filter(|raw| *raw != name);
+        let function = proto::Function {
+            id,
+            name: self.string(&name),
+            system_name: self.string(&system_name.unwrap_or_default()),
+        };
+        self.message.function.push(function);
+        id
+    }
+
+    fn mapping(&mut self, image: ImageId) -> u64 {
+        if let Some(&id) = self.mappings.get(&image) {
+            return id;
+        }
+        let id = self.mappings.len() as u64 + 1;
+        self.mappings.insert(image, id);
+        let build_id = self.profile.capture.image(image).build_id.as_deref();
+        let mapping = proto::Mapping {
+            id,
+            memory_limit: 1 << u32::BITS,
+            filename: self.string(&one_line(self.profile.image_label(image))),
+            build_id: self.string(&build_id.map(one_line).unwrap_or_default()),
+            has_functions: true,
+        };
+        self.message.mapping.push(mapping);
+        id
+    }
+}
