@@ -1,14 +1,21 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Reads, names and reports the samples of the kprof kernel module.
 //!
-//! Data flows one way: [`device`] → [`capture`] → `symbols` → [`profile`] → `report`.
+//! Data flows one way: [`device`] → [`capture`] → [`symbols`] → [`profile`] → [`report`].
 //!
 //! This library is the inside of the `kprof` and `kprof-read` commands. Their flags, output and
 //! files are the stable interface; the Rust items here may change in any release.
 #![deny(unsafe_code)]
 
 pub mod capture;
+pub mod console;
 pub mod device;
+pub mod event;
 pub mod export;
+pub mod input;
+pub mod load;
 pub mod profile;
+pub mod report;
+pub mod symbols;
+mod sys;
 pub mod text;

@@ -2,11 +2,19 @@
 //! Everything that one run measured, in a form that needs no other file to be read.
 
 mod builder;
+mod columns;
+pub mod file;
+pub mod histogram;
 mod image;
+mod output;
+mod sections;
+mod snapshot;
 
 pub use crate::device::{Books, Event, EventKind, Mode, Run, Settings, Source};
 pub use builder::Builder;
 pub use image::{Image, ImageId, ImageKind, Location, Symbol};
+pub use output::Output;
+pub(crate) use snapshot::ImageIds;
 
 use serde::{Deserialize, Serialize};
 

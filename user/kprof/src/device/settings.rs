@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a run is asked to do.
 
+use super::Lifetime;
 use super::abi::*;
 use serde::{Deserialize, Serialize};
+use zerocopy::FromZeros;
 
 /// Declares an enum whose variants each have a number in the ABI and a name for users and files.
 macro_rules! abi_enum {
@@ -139,4 +141,85 @@ pub struct Settings {
     pub table_kib: u32,
     pub totals_kib: u32,
     pub check_unwind: bool,
+}
+
+impl Settings {
+    /// Also takes a status's settings, and asks for the same run again.
+    pub(super) fn to_abi(&self, lifetime: Lifetime) -> Result<kprof_config, String> {
+        let flags = [
+            (lifetime.until_close, KPROF_FLAG_UNTIL_CLOSE),
+            (lifetime.replace, KPROF_FLAG_REPLACE),
+            (lifetime.resume, KPROF_FLAG_RESUME),
+            (lifetime.background, KPROF_FLAG_BACKGROUND),
+            (self.user, KPROF_FLAG_USER),
+            (self.user_addresses, KPROF_FLAG_USER_ADDRESSES),
+            (self.descendants, KPROF_FLAG_DESCENDANTS),
+            (self.check_unwind, KPROF_FLAG_CHECK_UNWIND),
+        ];
+        let mut config = kprof_config {
+            flags: flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum(),
+            source: match self.source {
+                Source::None => KPROF_SOURCE_AUTO,
+                source => source as u32,
+            },
+            mode: self.mode as u32,
+            pid: self.pid.unwrap_or(0),
+            budget_percent: self.budget_percent,
+            table_kib: self.table_kib,
+            totals_kib: self.totals_kib,
+            ..kprof_config::new_zeroed()
+        };
+        for (slot, event) in config.events.iter_mut().zip(&self.events) {
+            slot.kind = event.kind as u32;
+            if event.kind == EventKind::Raw {
+                slot.select = event.select;
+            }
+            match event.period {
+                0 => slot.rate_hz = event.rate_hz,
+                period => slot.period = period,
+            }
+        }
+        if self.functions.len() >= config.functions.len() {
+            return Err(format!(
+                "the list of functions is longer than {} bytes; shorten it with wildcards",
+                config.functions.len() - 1
+            ));
+        }
+        config.functions[..self.functions.len()].copy_from_slice(self.functions.as_bytes());
+        for &cpu in &self.cpus {
+            let word = config.cpus.get_mut(cpu as usize / 64);
+            *word.ok_or_else(|| format!("there is no CPU {cpu}"))? |= 1 << (cpu % 64);
+        }
+        Ok(config)
+    }
+
+    pub(super) fn from_abi(config: &kprof_config) -> Option<Self> {
+        let flag = |flag| config.flags & flag != 0;
+        let events = config.events.iter().take_while(|event| event.period != 0);
+        Some(Self {
+            source: Source::from_abi(config.source)?,
+            mode: Mode::from_abi(config.mode)?,
+            events: events
+                .map(|event| Event {
+                    kind: EventKind::from_abi(event.kind).unwrap_or(EventKind::Raw),
+                    select: event.select,
+                    period: event.period,
+                    rate_hz: event.rate_hz,
+                    label: None,
+                })
+                .collect(),
+            cpus: (0..KPROF_MAX_CPUS)
+                .filter(|&cpu| config.cpus[cpu as usize / 64] >> (cpu % 64) & 1 == 1)
+                .collect(),
+            pid: (config.pid != 0).then_some(config.pid),
+            descendants: flag(KPROF_FLAG_DESCENDANTS),
+            user: flag(KPROF_FLAG_USER),
+            user_addresses: flag(KPROF_FLAG_USER_ADDRESSES),
+            functions: crate::text::from_field(&config.functions),
+            budget_percent: config.budget_percent,
+            table_kib: config.table_kib,
+            totals_kib: config.totals_kib,
+            check_unwind: flag(KPROF_FLAG_CHECK_UNWIND),
+        })
+    }
 }

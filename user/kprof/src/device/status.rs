@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What the module says about a run.
 
-use super::Settings;
 use super::abi::*;
+use super::{Error, EventKind, Settings, Source};
+use crate::text;
 use serde::{Deserialize, Serialize};
 
 /// Declares [`Books`] with the fields of `struct kprof_books`, each named once.
@@ -81,5 +82,96 @@ impl Run {
     pub fn cost_percent(&self) -> Option<f64> {
         let cpu_ns = self.duration_ns as f64 * f64::from(self.cpus);
         (cpu_ns > 0.0).then(|| 100.0 * self.books.cost_ns as f64 / cpu_ns)
+    }
+}
+
+/// The module's state.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// `None` until the first run starts.
+    pub run: Option<Run>,
+    /// Bytes a bin of the /proc/profile view.
+    pub step: u32,
+    /// The running kernel's `_stext`.
+    pub text_start: u64,
+    pub text_size: u64,
+}
+
+impl Status {
+    pub(super) fn from_abi(status: &kprof_status) -> Result<Self, Error> {
+        let run = match status.state {
+            KPROF_STATE_IDLE => None,
+            state => Some(Run {
+                id: status.run_id,
+                resets: status.resets,
+                running: state == KPROF_STATE_RUNNING,
+                started_ns: status.started_ns,
+                duration_ns: status.duration_ns,
+                settings: Settings::from_abi(&status.config)
+                    .ok_or(Error::Unreadable("an unknown source or mode"))?,
+                note: text::from_field(&status.note),
+                books: Books::from_abi(&status.books),
+                cpus: status.cpus,
+                cpus_failed: status.cpus_failed,
+                table_bytes: status.table_bytes,
+                totals_bytes: status.totals_bytes,
+            }),
+        };
+        Ok(Self {
+            run,
+            step: status.step,
+            text_start: status.text_start,
+            text_size: status.text_size,
+        })
+    }
+
+    pub(super) fn holds_counters(&self) -> bool {
+        (self.run.as_ref()).is_some_and(|run| run.running && run.settings.source == Source::Direct)
+    }
+}
+
+/// What the machine and the module offer.
+#[derive(Clone, Debug)]
+pub struct Info {
+    pub module_version: String,
+    /// `None` if the CPU has no counters that kprof can use.
+    pub pmu: Option<String>,
+    pub counters: u32,
+    pub counter_bits: u32,
+    /// The named events that this CPU has.
+    pub events: Vec<EventKind>,
+    pub can_count_calls: bool,
+    pub can_trace_scheduler: bool,
+    pub tsc_khz: u32,
+    /// What `auto` would try first for cycles.
+    pub auto_source: Source,
+    /// Why that is not `direct`.
+    pub note: String,
+}
+
+impl Info {
+    pub(super) fn from_abi(info: &kprof_info) -> Self {
+        Self {
+            module_version: text::from_field(&info.version),
+            pmu: match info.pmu {
+                KPROF_PMU_NONE => None,
+                KPROF_PMU_INTEL => Some(format!("Intel perfmon v{}", info.pmu_version)),
+                KPROF_PMU_AMD_LEGACY => Some("AMD legacy".into()),
+                KPROF_PMU_AMD_CORE => Some("AMD core".into()),
+                KPROF_PMU_AMD_V2 => Some("AMD PerfMonV2".into()),
+                other => Some(format!("PMU type {other}")),
+            },
+            counters: info.counters,
+            counter_bits: info.counter_bits,
+            events: (0..u32::BITS)
+                .filter(|bit| info.events >> bit & 1 == 1)
+                .filter_map(EventKind::from_abi)
+                .collect(),
+            can_count_calls: info.features & KPROF_FEATURE_CALLS != 0,
+            can_trace_scheduler: info.features & KPROF_FEATURE_SCHED != 0,
+            tsc_khz: info.tsc_khz,
+            auto_source: Source::from_abi(info.auto_source).unwrap_or_default(),
+            note: text::from_field(&info.note),
+        }
     }
 }

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof`: controls runs and reports on them. Each subcommand has a file with `Args` and `run`.
+#![forbid(unsafe_code)]
+
+mod events;
+mod input;
+mod kernprof;
+mod record;
+mod report;
+mod reset;
+mod save;
+mod settings;
+mod start;
+mod status;
+mod stop;
+mod workload;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use kprof::console;
+use kprof::device::watchdog;
+use std::process::ExitCode;
+
+/// The capture that commands write and read unless told otherwise.
+const DEFAULT_FILE: &str = "kprof.data";
+
+/// Profile the kernel and its modules
+#[derive(Parser)]
+#[command(name = "kprof", version)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    kernprof: kernprof::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Profile a command, or for a time, and save a capture
+    Record(record::Args),
+    /// Print where the time went
+    Report(report::Args),
+    /// Start a run that lasts until it is stopped
+    Start(start::Args),
+    /// Stop the run and keep its counts
+    Stop,
+    /// Clear the counts; sampling goes on
+    Reset,
+    /// Show the run's settings, counts and cost
+    Status(status::Args),
+    /// Save the run's counts as a capture; sampling goes on
+    Save(save::Args),
+    /// List the events that -e takes
+    Events(events::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // First in case an earlier command was killed, and again in case this one ended a run.
+    watchdog::restore();
+    let result = run(cli);
+    watchdog::restore();
+    console::finish(result)
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    match cli.command {
+        Some(Command::Record(args)) => return record::run(args),
+        Some(Command::Report(args)) => report::run(args),
+        Some(Command::Start(args)) => start::run(args),
+        Some(Command::Stop) => stop::run(),
+        Some(Command::Reset) => reset::run(),
+        Some(Command::Status(args)) => status::run(args),
+        Some(Command::Save(args)) => save::run(args),
+        Some(Command::Events(args)) => events::run(args),
+        None => kernprof::run(cli.kernprof),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Ends with status 2, for wrong usage that clap's own rules cannot see.
+fn usage_error(message: &str) -> ! {
+    (Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message)).exit()
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Parses the ways that users spell an event. The module decides whether this CPU has it.
+
+mod mapfile;
+mod vendor;
+
+pub use vendor::{VendorEvent, read_tables};
+
+use crate::device::{Event, EventKind};
+use crate::text;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("unknown event '{name}'; {hint}")]
+    Unknown { name: String, hint: String },
+    #[error("cannot sample '{0}': {1}")]
+    Refused(String, String),
+    #[error("{0}: {1}")]
+    Table(PathBuf, String),
+}
+
+const EXTRA_REGISTER: &str = "it needs an extra register, which kprof does not program; use perf";
+
+/// The events that have a name on every CPU, with perf's other names for them.
+pub const NAMED: &[(EventKind, Option<&str>, &str)] = &[
+    (
+        EventKind::Cycles,
+        Some("cpu-cycles"),
+        "core cycles, while not halted",
+    ),
+    (EventKind::Instructions, None, "instructions retired"),
+    (
+        EventKind::RefCycles,
+        None,
+        "cycles of the fixed reference clock",
+    ),
+    (EventKind::CacheReferences, None, "cache accesses"),
+    (EventKind::CacheMisses, None, "cache misses"),
+    (
+        EventKind::Branches,
+        Some("branch-instructions"),
+        "branches retired",
+    ),
+    (EventKind::BranchMisses, None, "branches mispredicted"),
+];
+
+/// The fields of an event-select register that choose an event.
+#[derive(Clone, Copy)]
+enum Field {
+    Event,
+    UnitMask,
+    Edge,
+    AnyThread,
+    Invert,
+    CounterMask,
+}
+
+impl Field {
+    /// The field's bits for `value`, if that fits.
+    fn encode(self, value: u64) -> Option<u64> {
+        let (shift, width) = match self {
+            // AMD keeps bits 11:8 of the event in 35:32.
+            Self::Event => return (value < 1 << 12).then_some(value & 0xff | value >> 8 << 32),
+            Self::UnitMask => (8, 8),
+            Self::Edge => (18, 1),
+            Self::AnyThread => (21, 1),
+            Self::Invert => (23, 1),
+            Self::CounterMask => (24, 8),
+        };
+        (value < 1 << width).then_some(value << shift)
+    }
+}
+
+/// Parses a decimal number, or a hexadecimal one after `0x`.
+pub fn number(text: &str) -> Option<u64> {
+    let text = text.trim();
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
+
+/// The event with this event-select value.
+pub fn raw(select: u64) -> Event {
+    Event {
+        kind: EventKind::Raw,
+        select,
+        ..Event::default()
+    }
+}
+
+/// Parses a name, `rNNNN`, `0xNNNN` or `cpu/event=…,umask=…/`. Other names are looked up in the
+/// vendor's JSON files in the folder `tables`.
+pub fn parse(spelling: &str, tables: Option<&Path>) -> Result<Event, Error> {
+    let refuse = |why: String| Error::Refused(spelling.into(), why);
+    let (body, modifiers) = match spelling.trim().rfind([':', '/']) {
+        Some(at) => spelling.trim().split_at(at),
+        None => (spelling.trim(), ":"),
+    };
+    if let Some(modifier) = modifiers[1..].chars().find(|&c| c != 'k') {
+        return Err(refuse(match modifier {
+            _ if modifiers.starts_with('/') && !body.contains('/') => "it lacks its last /".into(),
+            _ if modifiers.len() > 5 => "kprof samples the CPU's counters, not tracepoints".into(),
+            'u' => "give --user to sample user mode too".into(),
+            'p' | 'P' => "kprof takes no precise samples; leave out the modifier".into(),
+            _ => "of perf's modifiers, kprof takes only :k".into(),
+        }));
+    }
+    if let Some((unit, terms)) = body.split_once('/') {
+        return match unit {
+            "cpu" | "cpu_core" | "cpu_atom" => parse_terms(terms).map_err(refuse),
+            _ => Err(refuse(
+                "kprof programs only the core's counters, cpu/…/".into(),
+            )),
+        };
+    }
+    if let Some(event) = parse_word(body) {
+        return Ok(event);
+    }
+    if body.contains(',') {
+        return Err(refuse("a run takes one event".into()));
+    }
+    if matches!(body, "cpu-clock" | "task-clock") {
+        return Err(refuse("give --source timer to sample by time".into()));
+    }
+    let known = tables.map(read_tables).transpose()?.unwrap_or_default();
+    if let Some(found) = known.iter().find(|e| e.name.eq_ignore_ascii_case(body)) {
+        return found.event.clone().map_err(refuse);
+    }
+    let named = NAMED.iter().map(|(kind, ..)| kind.name());
+    let nearest = text::nearest(body, named.chain(known.iter().map(|e| e.name.as_str())));
+    let mut hint = match nearest.is_empty() {
+        true => "`kprof events` lists them".into(),
+        false => format!("did you mean {}?", nearest.join(", ")),
+    };
+    if tables.is_none() && body.contains(['.', '_']) {
+        hint += " (a vendor's names need --events-dir)";
+    }
+    Err(Error::Unknown {
+        name: body.into(),
+        hint,
+    })
+}
+
+fn parse_word(word: &str) -> Option<Event> {
+    let word = word.to_ascii_lowercase();
+    let named =
+        (NAMED.iter()).find(|(kind, other, _)| kind.name() == word || *other == Some(&word));
+    match (named, word.strip_prefix('r')) {
+        (Some(&(kind, ..)), _) => Some(Event {
+            kind,
+            ..Event::default()
+        }),
+        (None, Some(digits)) => {
+            let digits = digits.strip_prefix("0x").unwrap_or(digits);
+            u64::from_str_radix(digits, 16).ok().map(raw)
+        }
+        (None, None) => number(&word).map(raw),
+    }
+}
+
+fn parse_terms(terms: &str) -> Result<Event, String> {
+    let mut event = raw(0);
+    for term in terms.split(',').map(str::trim) {
+        let (name, value) = term.split_once('=').unwrap_or((term, "1"));
+        let number = || number(value).ok_or_else(|| format!("{name} needs a number"));
+        let mut set = |field: Field| {
+            let bits = field.encode(number()?);
+            event.select |= bits.ok_or_else(|| format!("{value} is too large for {name}"))?;
+            Ok::<_, String>(())
+        };
+        match name {
+            "event" => set(Field::Event)?,
+            "umask" => set(Field::UnitMask)?,
+            "edge" => set(Field::Edge)?,
+            "any" => set(Field::AnyThread)?,
+            "inv" => set(Field::Invert)?,
+            "cmask" => set(Field::CounterMask)?,
+            "config" => event.select |= number()?,
+            "period" => event.period = number()?,
+            "name" => event.label = Some(value.trim_matches(['\'', '"']).into()),
+            "offcore_rsp" | "ldlat" | "frontend" | "config1" | "config2" => {
+                return Err(EXTRA_REGISTER.into());
+            }
+            _ => {
+                let word = parse_word(term).ok_or_else(|| {
+                    format!("'{name}' is none of event, umask, edge, any, inv, cmask and period")
+                })?;
+                event.kind = word.kind;
+                event.select |= word.select;
+            }
+        }
+    }
+    if event.kind != EventKind::Raw && event.select != 0 {
+        return Err("a named event takes no other fields; give its number with event=".into());
+    }
+    Ok(event)
+}

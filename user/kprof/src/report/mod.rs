@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The views of a profile that the commands print.
+
+mod facts;
+mod flat;
+mod formats;
+pub mod kernprof;
+pub mod readprofile;
+
+pub use facts::{Facts, cpu_list, say_notes, summary, warnings};
+pub use flat::{Error, Key, Line, Options, Report};
+pub use formats::{Format, csv_text, write_json};
