@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The spellings of events.
+
+use crate::support::Folder;
+use kprof::device::EventKind;
+use kprof::event::parse;
+
+const TABLE: &str = r#"[
+ {"EventName": "MEM_LOAD_RETIRED.L3_MISS", "EventCode": "0xD1", "UMask": "0x20",
+  "Counter": "0,1,2,3", "PEBS": "1", "BriefDescription": "Loads that missed L3"},
+ {"EventName": "UOPS_ISSUED.STALLS", "EventCode": "0x0E", "UMask": "0x1", "CounterMask": "1",
+  "Invert": "1", "EdgeDetect": "0", "MSRIndex": "0x00"},
+ {"EventName": "ex_ret_fused_instr", "EventCode": "0x1d0"},
+ {"EventName": "INST_RETIRED.ANY", "UMask": "0x1", "Counter": "Fixed counter 0"},
+ {"EventName": "TOPDOWN.SLOTS", "UMask": "0x4", "Counter": "Fixed counter 3"},
+ {"EventName": "OCR.ANY", "EventCode": "0xB7, 0xBB", "UMask": "0x1", "MSRIndex": "0x1a6,0x1a7"},
+ {"EventName": "UNC_M_CLOCKTICKS", "EventCode": "0x1", "Unit": "iMC"},
+ {"EventName": "L1D_PEND_MISS.PENDING", "EventCode": "0x48", "UMask": "0x1", "Counter": "2"},
+ {"MetricName": "IPC", "MetricExpr": "a / b"}
+]"#;
+
+#[test]
+fn perfs_spellings() {
+    for (spelling, kind, select) in [
+        ("cycles", EventKind::Cycles, 0),
+        ("cpu-cycles:k", EventKind::Cycles, 0),
+        ("ref-cycles", EventKind::RefCycles, 0),
+        ("Branch-Instructions", EventKind::Branches, 0),
+        ("cpu/instructions/", EventKind::Instructions, 0),
+        ("r412E", EventKind::Raw, 0x412e),
+        ("r00c0:k", EventKind::Raw, 0xc0),
+        ("0x79", EventKind::Raw, 0x79),
+        (
+            "cpu/event=0x0e,umask=1,cmask=2,inv,edge/k",
+            EventKind::Raw,
+            0x0284_010e,
+        ),
+        ("cpu/event=0x28f,umask=0x03/", EventKind::Raw, 0x2_0000_038f),
+        ("cpu/r1a8/", EventKind::Raw, 0x1a8),
+        ("cpu/config=0x1a8/", EventKind::Raw, 0x1a8),
+    ] {
+        let event = parse(spelling, None).unwrap();
+        assert_eq!((event.kind, event.select), (kind, select), "{spelling}");
+    }
+    let event = parse("cpu/event=0xc0,period=5000,name=work/", None).unwrap();
+    assert_eq!((event.period, &*event.name()), (5000, "work"));
+}
+
+#[test]
+fn a_bad_event_is_refused_with_advice() {
+    let folder = Folder::new();
+    for (spelling, advice) in [
+        ("cylces", "did you mean cycles"),
+        ("cache-mises", "did you mean cache-misses"),
+        ("zzz", "kprof events"),
+        ("''", "kprof events"),
+        ("mem_load_retired.l3_miss", "--events-dir"),
+        ("cycles:u", "--user"),
+        ("cycles:pp", "precise"),
+        ("cycles,instructions", "one event"),
+        ("cpu-clock", "--source timer"),
+        ("sched:sched_switch", "tracepoints"),
+        ("cpu/event=0xb7,offcore_rsp=1/", "extra register"),
+        ("cpu/umask=0x100/", "too large"),
+        ("cpu/evnet=1/", "'evnet'"),
+        ("cpu/event=1", "last /"),
+        ("uncore_imc/event=1/", "core's counters"),
+    ] {
+        folder.refuses(&format!("kprof start -e {spelling}"), &[advice]);
+    }
+}
+
+#[test]
+fn names_from_a_vendors_tables() {
+    let folder = Folder::new();
+    folder.ok("mkdir perf intel empty tree; ln -s ../perf tree/mine");
+    folder.write("perf/all.json", TABLE);
+    folder.write(
+        "intel/core.json",
+        format!(r#"{{"Header": {{}}, "Events": {TABLE}}}"#),
+    );
+    folder.write(
+        "tree/mapfile.csv",
+        "Other-1-2,v1,missing,core\n.*,v1,mine,core\n",
+    );
+    for tables in ["perf", "intel", "tree"] {
+        let parse = |name| parse(name, Some(&folder.path(tables))).unwrap();
+        assert_eq!(parse("mem_load_retired.l3_miss").select, 0x20d1);
+        assert_eq!(parse("UOPS_ISSUED.STALLS:k").select, 0x0180_010e);
+        assert_eq!(parse("ex_ret_fused_instr").select, 0x1_0000_00d0);
+        assert_eq!(parse("ex_ret_fused_instr").name(), "ex_ret_fused_instr");
+        assert_eq!(parse("inst_retired.any").kind, EventKind::Instructions);
+    }
+    for (name, why) in [
+        ("ocr.any", "extra register"),
+        ("topdown.slots", "fixed counter"),
+        ("unc_m_clockticks", "outside the core"),
+        ("l1d_pend_miss.pending", "only on counter 2"),
+        (
+            "mem_load_retired.l3_mis",
+            "did you mean mem_load_retired.l3_miss",
+        ),
+    ] {
+        folder.refuses(&format!("kprof start --events-dir perf -e {name}"), &[why]);
+    }
+    assert_eq!(
+        folder.ok("KPROF_EVENTS_DIR=perf kprof events l3"),
+        "mem_load_retired.l3_miss  Loads that missed L3\n"
+    );
+    folder.refuses("kprof events --events-dir empty", &["no event tables"]);
+    folder.write("tree/mapfile.csv", "Other-1-2,v1,mine,core\n");
+    folder.refuses(
+        "kprof events --events-dir tree",
+        &["no tables for this CPU"],
+    );
+    folder.write("perf/cut.json", &TABLE[..50]);
+    folder.refuses("kprof events --events-dir perf", &["cut.json", "not JSON"]);
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The commands, run on the host against saved files.
+
+mod captures;
+mod events;
+mod histograms;
+mod maps;
+mod reports;
+mod support;
