@@ -55,6 +55,16 @@ pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Ve
     scored.into_iter().take(3).map(|(_, name)| name).collect()
 }
 
+/// The first `most` of `names`, and how many more there are.
+pub fn some_of(names: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let list = names.take(most).collect::<Vec<_>>().join(", ");
+    match more {
+        0 => list,
+        _ => format!("{list} and {more} more"),
+    }
+}
+
 /// Whether `name` fits `pattern`, in which `*` stands for any text and `?` for one character.
 pub fn matches(pattern: &str, name: &str) -> bool {
     let (mut pattern, mut name) = (pattern.chars(), name.chars());

@@ -284,7 +284,7 @@ impl Capture {
             sums(self.rows.iter().map(|row| row.weight))
                 && sums(self.rows.iter().map(|row| row.interrupts))
                 && sums(self.arcs.iter().map(|arc| arc.calls))
-                && sums(self.sleeps.iter().map(|sleep| sleep.count))
+                && sums((self.sleeps.iter().map(|sleep| sleep.count)).chain([self.samples()]))
                 && sums(self.sleeps.iter().flat_map(|s| [s.asleep_ns, s.waiting_ns])),
             "the counts add up to more than 64 bits",
         )

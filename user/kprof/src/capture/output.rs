@@ -5,8 +5,11 @@ use super::Capture;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+
+const PRIVATE: u32 = 0o600;
 
 /// A place that has been checked to take a capture.
 #[derive(Debug)]
@@ -36,7 +39,7 @@ impl Output {
         if old_path(&path).is_dir() {
             return Err(io::Error::other("a folder is in the way of its .old copy"));
         }
-        draft_beside(&path)?;
+        draft_beside(&path, PRIVATE)?;
         Ok(Self::File(path))
     }
 
@@ -46,7 +49,7 @@ impl Output {
         match self {
             Self::Stream(mut stream) => stream.write_all(&bytes)?,
             Self::File(path) => {
-                let mut draft = draft_beside(&path)?;
+                let mut draft = draft_beside(&path, PRIVATE)?;
                 draft.as_file_mut().write_all(&bytes)?;
                 draft.as_file().sync_all()?;
                 match fs::rename(&path, old_path(&path)) {
@@ -57,6 +60,28 @@ impl Output {
         }
         Ok(bytes.len())
     }
+
+    /// Writes something other than a capture, with the usual mode and no `.old` copy.
+    pub fn export<E: From<io::Error>>(
+        self,
+        write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let fill = |file: &File| {
+            let mut out = io::BufWriter::with_capacity(1 << 16, file);
+            write(&mut out)?;
+            Ok::<_, E>(out.flush()?)
+        };
+        match self {
+            Self::Stream(stream) => fill(&stream),
+            Self::File(path) => {
+                let earlier = fs::metadata(&path).map(|earlier| earlier.permissions().mode());
+                let draft = draft_beside(&path, earlier.unwrap_or(0o666))?;
+                fill(draft.as_file())?;
+                draft.persist(&path).map_err(io::Error::from)?;
+                Ok(())
+            }
+        }
+    }
 }
 
 fn old_path(path: &Path) -> PathBuf {
@@ -65,11 +90,12 @@ fn old_path(path: &Path) -> PathBuf {
     old.into()
 }
 
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     // The crate's own errors name the draft, which means nothing to the user.
     (tempfile::Builder::new()
         .prefix(".kprof")
+        .permissions(fs::Permissions::from_mode(mode))
         .tempfile_in(folder))
     .map_err(|e| e.kind().into())
 }

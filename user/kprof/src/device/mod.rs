@@ -2,6 +2,7 @@
 //! Talks to the kernel module through /dev/kprof.
 
 pub(crate) mod abi;
+pub mod hooks;
 pub mod host;
 mod module;
 mod settings;

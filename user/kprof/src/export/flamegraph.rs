@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! An interactive SVG flame graph, with a hue for each image.
 
-use super::{Error, describe, folded, require_stacks};
+use super::{Error, describe, folded};
 use crate::capture::{ImageId, ImageKind, Mode};
 use crate::profile::{Frame, Measure, Profile};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
@@ -26,7 +26,7 @@ const OTHERS: [Rgb; 8] = [
 ];
 
 pub fn write(profile: &Profile, measure: Measure, out: impl Write) -> Result<(), Error> {
-    require_stacks(profile, "a flame graph")?;
+    profile.require_stacks("a flame graph")?;
     let mut lines = Vec::new();
     folded::write(profile, measure, &mut lines)?;
     if lines.is_empty() {

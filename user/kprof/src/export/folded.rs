@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Folded stacks: a line `root;caller;leaf count` for each chain.
 
-use super::{Error, one_line, require_stacks};
+use super::{Error, one_line};
 use crate::profile::{Frame, Measure, Profile, Stacks};
 use std::io::Write;
 
@@ -23,7 +23,7 @@ pub(super) fn name(profile: &Profile, frame: Frame) -> String {
 
 /// Writes each distinct chain once, in the order of its names.
 pub fn write(profile: &Profile, measure: Measure, mut out: impl Write) -> Result<(), Error> {
-    require_stacks(profile, "the folded format")?;
+    profile.require_stacks("the folded format")?;
     let names: Vec<_> = profile.frames().map(|frame| name(profile, frame)).collect();
     let mut sorted: Vec<_> = names.iter().collect();
     sorted.sort_unstable();

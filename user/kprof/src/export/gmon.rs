@@ -6,7 +6,7 @@
 
 use super::{Error, distinct_names};
 use crate::capture::{ImageId, Mode};
-use crate::profile::{Edge, Frame, Profile, Stacks};
+use crate::profile::{Edge, Frame, Profile, Stacks, WrongMode};
 use std::io::{self, Write};
 
 const HISTOGRAM_TAG: u8 = 0;
@@ -48,12 +48,13 @@ impl<'p> Gmon<'p> {
         let stacks = Stacks::new(profile);
         let arcs: Vec<_> = match mode {
             Mode::Sched => {
-                return Err(Error::WrongMode {
+                return Err(WrongMode {
                     what: "gmon.out",
                     needs: "samples or calls",
                     mode,
                     fix: "--mode annotated, call-graph, backtrace or pc",
-                });
+                }
+                .into());
             }
             Mode::Backtrace => (stacks.edges(|_| true).into_iter())
                 .map(|(edge, cost)| (edge, cost.count))

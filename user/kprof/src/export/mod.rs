@@ -7,39 +7,21 @@ pub mod folded;
 pub mod gmon;
 pub mod pprof;
 
-use crate::capture::Mode;
-use crate::profile::{Frame, Profile, has_stacks};
+use crate::profile::{Frame, Profile, WrongMode};
 use crate::text;
 use rustc_hash::FxHashMap;
 
 /// Why a profile could not be exported. Nothing has been written, unless it is `Io`.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{what} needs {needs}, and this capture was made in {} mode; record with {fix}", mode.name())]
-    WrongMode {
-        what: &'static str,
-        needs: &'static str,
-        mode: Mode,
-        fix: &'static str,
-    },
+    #[error(transparent)]
+    WrongMode(#[from] WrongMode),
     #[error("this capture has nothing to draw; record for longer, or while the system is busy")]
     Empty,
     #[error("this capture has more {0} than gmon.out can hold; use --format pprof or callgrind")]
     TooLarge(&'static str),
     #[error(transparent)]
     Io(#[from] std::io::Error),
-}
-
-fn require_stacks(profile: &Profile, what: &'static str) -> Result<(), Error> {
-    match profile.capture.mode() {
-        mode if has_stacks(mode) => Ok(()),
-        mode => Err(Error::WrongMode {
-            what,
-            needs: "stacks",
-            mode,
-            fix: "--mode backtrace (-g) or --mode sched",
-        }),
-    }
 }
 
 /// A name as one line that is not empty, and that XML can hold.

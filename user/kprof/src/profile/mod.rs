@@ -5,7 +5,7 @@ mod calls;
 mod stacks;
 mod tree;
 
-pub use stacks::{Cost, Edge, Frame, Measure, Share, Stacks, has_stacks};
+pub use stacks::{Cost, Edge, Frame, Measure, Share, StackEnds, Stacks, WrongMode, has_stacks};
 pub use tree::{Direction, Node, Tree};
 
 use crate::capture::{Capture, ImageId, ImageKind, Location, Row, Symbol};
@@ -184,6 +184,14 @@ impl<'c> Profile<'c> {
             0 => entry.pid,
             local => local,
         })
+    }
+
+    /// For each task, the first that prints alike: those are one process.
+    pub fn distinct_tasks(&self) -> Vec<u32> {
+        let mut first_tasks = FxHashMap::default();
+        (0..self.capture.tasks.len() as u32)
+            .map(|task| *first_tasks.entry(self.task_label(task)).or_insert(task))
+            .collect()
     }
 
     /// A process as `name[pid]`.

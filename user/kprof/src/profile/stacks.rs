@@ -2,7 +2,7 @@
 //! A capture's stacks as chains of functions, and what each function and each call accounts for.
 
 use super::{FunctionId, Profile};
-use crate::capture::{ImageId, Mode, Row, Sleep, StackEnd};
+use crate::capture::{Capture, ImageId, Mode, Row, Sleep, StackEnd};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::{AddAssign, Range};
@@ -35,7 +35,43 @@ impl From<FunctionId> for Frame {
     }
 }
 
+/// A view was asked of a capture that has no data for it.
+#[derive(Debug, thiserror::Error)]
+#[error("{what} needs {needs}, and this capture was made in {} mode; record with {fix}", mode.name())]
+pub struct WrongMode {
+    pub what: &'static str,
+    pub needs: &'static str,
+    pub mode: Mode,
+    pub fix: &'static str,
+}
+
 impl Profile<'_> {
+    pub fn require_stacks(&self, what: &'static str) -> Result<(), WrongMode> {
+        match self.capture.mode() {
+            mode if has_stacks(mode) => Ok(()),
+            mode => Err(WrongMode {
+                what,
+                needs: "stacks",
+                mode,
+                fix: "--mode backtrace (-g) or --mode sched",
+            }),
+        }
+    }
+
+    /// The measure that was asked for if the capture has it, or else the mode's usual one.
+    pub fn measure(&self, asked: Option<Measure>) -> Result<Measure, WrongMode> {
+        match (self.capture.mode(), asked) {
+            (Mode::Sched, _) => Ok(asked.unwrap_or(Measure::OffCpu)),
+            (_, None | Some(Measure::Count)) => Ok(Measure::Count),
+            (mode, _) => Err(WrongMode {
+                what: "that --measure",
+                needs: "times off the CPU",
+                mode,
+                fix: "--mode sched",
+            }),
+        }
+    }
+
     /// The marks and every function.
     pub fn frames(&self) -> impl ExactSizeIterator<Item = Frame> + use<> {
         (0..(MARKS.len() + self.functions().len()) as u32).map(Frame)
@@ -86,10 +122,35 @@ pub fn has_stacks(mode: Mode) -> bool {
     matches!(mode, Mode::Backtrace | Mode::Sched)
 }
 
+/// How many samples or sleeps had a walk that ended in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct StackEnds {
+    pub root: u64,
+    pub too_deep: u64,
+    pub broken: u64,
+}
+
+impl StackEnds {
+    /// `None` if the mode keeps no stacks.
+    pub fn of(capture: &Capture) -> Option<Self> {
+        let mut ends = has_stacks(capture.mode()).then(Self::default)?;
+        let rows = capture.rows.iter().map(|row| (row.stack, row.weight));
+        for (stack, count) in rows.chain(capture.sleeps.iter().map(|s| (s.stack, s.count))) {
+            match capture.stacks[stack as usize].end {
+                StackEnd::None => {}
+                StackEnd::Root => ends.root += count,
+                StackEnd::TooDeep => ends.too_deep += count,
+                StackEnd::Broken => ends.broken += count,
+            }
+        }
+        Some(ends)
+    }
+}
+
 /// What a chain, a function or a call accounts for. The times are 0 outside `sched` mode.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
-    /// Samples, or times that a task left the CPU.
+    /// Samples, calls, or times that a task left the CPU.
     pub count: u64,
     pub asleep_ns: u64,
     pub waiting_ns: u64,
@@ -113,10 +174,10 @@ impl From<&Sleep> for Cost {
     }
 }
 
-impl From<&Row> for Cost {
-    fn from(row: &Row) -> Self {
+impl From<u64> for Cost {
+    fn from(count: u64) -> Self {
         Self {
-            count: row.weight,
+            count,
             ..Self::default()
         }
     }
@@ -136,13 +197,6 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub fn default_for(mode: Mode) -> Self {
-        match mode {
-            Mode::Sched => Self::OffCpu,
-            _ => Self::Count,
-        }
-    }
-
     pub fn of(self, cost: Cost) -> u64 {
         match self {
             Self::Count => cost.count,
@@ -188,7 +242,8 @@ impl Stacks {
         rows: impl IntoIterator<Item = &'a Row>,
         sleeps: impl IntoIterator<Item = &'a Sleep>,
     ) -> Self {
-        let rows = (rows.into_iter()).map(|row| (row.stack, profile.leaf(row), Cost::from(row)));
+        let rows =
+            (rows.into_iter()).map(|row| (row.stack, profile.leaf(row), Cost::from(row.weight)));
         let sleeps =
             (sleeps.into_iter()).map(|s| (s.stack, profile.function_at(s.location), s.into()));
         let mut leaves: Vec<_> = rows.chain(sleeps).collect();

@@ -5,11 +5,11 @@ use super::{Cost, Frame, Measure, Stacks};
 use std::cmp::Reverse;
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
-    /// From the roots to what they call
+    /// From the roots to what they call.
     TopDown,
-    /// From the sampled functions to their callers
+    /// From the sampled functions to their callers.
     BottomUp,
 }
 

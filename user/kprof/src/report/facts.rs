@@ -4,6 +4,7 @@
 use super::flat::percent;
 use crate::capture::{Books, Capture, Cpu, Event, Machine, Mode, Run, Settings, Source};
 use crate::console::say;
+use crate::profile::StackEnds;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -32,6 +33,8 @@ pub struct Facts<'a> {
     machine: Option<&'a Machine>,
     #[serde(skip_serializing_if = "Option::is_none")]
     per_cpu: Option<&'a [Cpu]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack_ends: Option<StackEnds>,
     warnings: Vec<String>,
 }
 
@@ -66,6 +69,7 @@ impl<'a> Facts<'a> {
             settings: run.map(|run| &run.settings),
             machine: None,
             per_cpu: None,
+            stack_ends: None,
             warnings: run.map(warnings).unwrap_or_default(),
         }
     }
@@ -74,6 +78,7 @@ impl<'a> Facts<'a> {
         let mut facts = Self {
             machine: Some(&capture.machine),
             per_cpu: Some(&capture.cpus),
+            stack_ends: StackEnds::of(capture),
             warnings: capture_warnings(capture),
             ..Self::of_run(capture.run.as_ref())
         };
@@ -236,6 +241,15 @@ fn capture_warnings(capture: &Capture) -> Vec<String> {
         )],
         None => Vec::new(),
     };
+    if let Some(ends) = StackEnds::of(capture).filter(|ends| ends.too_deep + ends.broken > 0) {
+        all.push(format!(
+            "stacks that end before their root: {} too deep and {} broken, of {}; their outer \
+             callers' totals lack them",
+            ends.too_deep,
+            ends.broken,
+            ends.root + ends.too_deep + ends.broken
+        ));
+    }
     for image in &capture.images {
         if let Some(error) = &image.symbol_error {
             all.push(format!("{} has no symbols: {error}", image.name));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Adds up samples by image, symbol, CPU, process or context.
 
-use crate::capture::{Context, ImageId, Location, Row};
+use crate::capture::{Context, ImageId, Location, Mode, Row};
 use crate::profile::{Function, FunctionId, Profile};
 use crate::text;
 use rustc_hash::FxHashMap;
@@ -12,6 +12,10 @@ use std::collections::BTreeMap;
 pub enum Error {
     #[error("a histogram has no CPUs, processes or contexts; use a capture from `kprof save`")]
     Histogram,
+    #[error("calls are counted by function alone; add up by image or symbol, or use --arcs")]
+    Calls,
+    #[error("this capture has no such column to sort by; record with {0}")]
+    Sort(&'static str),
 }
 
 /// What the lines of a report can differ by.
@@ -22,6 +26,18 @@ pub enum Key {
     Cpu,
     Process,
     Context,
+}
+
+/// The column that orders a report, and that its threshold is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Sort {
+    /// The samples in a function itself
+    #[value(alias = "self")]
+    Samples,
+    /// Those, and the samples in all that it calls
+    Total,
+    /// The calls to it
+    Calls,
 }
 
 /// Which lines a report has.
@@ -37,6 +53,8 @@ pub struct Options {
     pub symbols: Vec<String>,
     /// The least share of all samples that a line must have, in percent.
     pub threshold: f64,
+    /// `None` for the first column.
+    pub sort: Option<Sort>,
 }
 
 impl Options {
@@ -96,14 +114,40 @@ pub struct Line {
     pub group: Group,
     pub samples: u64,
     pub interrupts: u64,
+    /// The samples whose stack holds the line's code, however often.
+    pub total: u64,
+    pub calls: u64,
     /// Samples at each place, if details were asked for.
     pub addresses: BTreeMap<Location, u64>,
+}
+
+impl Line {
+    fn new(group: Group) -> Self {
+        Self {
+            group,
+            samples: 0,
+            interrupts: 0,
+            total: 0,
+            calls: 0,
+            addresses: BTreeMap::new(),
+        }
+    }
+
+    pub fn count(&self, column: Sort) -> u64 {
+        match column {
+            Sort::Samples => self.samples,
+            Sort::Total => self.total,
+            Sort::Calls => self.calls,
+        }
+    }
 }
 
 /// A table of samples, by falling count.
 pub struct Report<'p> {
     pub profile: &'p Profile<'p>,
     pub keys: Vec<Key>,
+    /// The counts that the capture has, each with what its percentages are shares of.
+    pub counts: Vec<(Sort, u64)>,
     pub details: bool,
     pub lines: Vec<Line>,
     /// All of the capture's samples, which percentages are shares of.
@@ -127,47 +171,88 @@ impl<'p> Report<'p> {
         }
         let functions = profile.functions().iter();
         let kept: Vec<_> = functions.map(|f| options.keeps(profile, f)).collect();
-        // Tasks that would print alike are one process.
-        let mut first_tasks = FxHashMap::default();
-        let tasks: Vec<_> = (0..capture.tasks.len() as u32)
-            .map(|task| *first_tasks.entry(profile.task_label(task)).or_insert(task))
-            .collect();
+        let tasks = profile.distinct_tasks();
         let group = |row: &Row, function| Group {
-            image: image.then_some(row.location.image()),
+            image: image.then(|| profile.function(function).image),
             function: symbol.then_some(function),
             cpu: cpu.then_some(row.cpu),
             task: process.then_some(tasks[row.task as usize]),
             context: context.then_some(row.context),
         };
 
+        let (mode, total) = (capture.mode(), capture.samples());
+        let has_totals = mode == Mode::Backtrace && (image || symbol);
+        let has_calls = mode.counts_calls() && !(cpu || process || context);
+        if mode.counts_calls() && !mode.takes_samples() && (!has_calls || options.details) {
+            return Err(Error::Calls);
+        }
+        let mut counts = Vec::new();
+        counts.extend((mode.takes_samples() || !has_calls).then_some((Sort::Samples, total)));
+        counts.extend(has_totals.then_some((Sort::Total, total)));
+        counts.extend(
+            has_calls.then(|| (Sort::Calls, capture.arcs.iter().map(|arc| arc.calls).sum())),
+        );
+        let sorted_by = counts
+            .iter()
+            .find(|(column, _)| options.sort.is_none_or(|sort| sort == *column));
+        let &(sort, whole) = sorted_by.ok_or(Error::Sort(match options.sort {
+            Some(Sort::Total) => "--mode backtrace (-g)",
+            _ => "--mode annotated",
+        }))?;
+
+        // With each line, the last row that added to its total.
         let mut lines = FxHashMap::default();
-        for row in &capture.rows {
-            let function = profile.leaf(row);
-            if !kept[function.0 as usize] || row.weight == 0 {
+        let new_line = |&group: &Group| (Line::new(group), usize::MAX);
+        let is_kept = |function: &FunctionId| kept[function.0 as usize];
+        for (index, row) in capture
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| row.weight > 0)
+        {
+            let leaf = profile.leaf(row);
+            if is_kept(&leaf) {
+                let (line, _) = lines.entry(group(row, leaf)).or_insert_with_key(new_line);
+                line.samples += row.weight;
+                line.interrupts += row.interrupts;
+                if options.details && row.location != Location::user(0) {
+                    *line.addresses.entry(row.location).or_default() += row.weight;
+                }
+            }
+            if !has_totals {
                 continue;
             }
-            let line = lines
-                .entry(group(row, function))
-                .or_insert_with_key(|&group| Line {
-                    group,
-                    samples: 0,
-                    interrupts: 0,
-                    addresses: BTreeMap::new(),
-                });
-            line.samples += row.weight;
-            line.interrupts += row.interrupts;
-            if options.details && row.location != Location::user(0) {
-                *line.addresses.entry(row.location).or_default() += row.weight;
+            for function in profile.callers(row.stack).chain([leaf]).filter(is_kept) {
+                let (line, last_row) = lines
+                    .entry(group(row, function))
+                    .or_insert_with_key(new_line);
+                if std::mem::replace(last_row, index) != index {
+                    line.total += row.weight;
+                }
             }
         }
-        let total = capture.samples();
-        let mut lines: Vec<_> = (lines.into_values())
-            .filter(|line| percent(line.samples, total) >= options.threshold)
+        for arc in capture.arcs.iter().filter(|arc| has_calls && arc.calls > 0) {
+            let callee = profile.function_at(arc.callee);
+            if is_kept(&callee) {
+                let (line, _) = lines
+                    .entry(group(&Row::default(), callee))
+                    .or_insert_with_key(new_line);
+                line.calls += arc.calls;
+            }
+        }
+        let mut lines: Vec<_> = (lines.into_values().map(|(line, _)| line))
+            .filter(|line| percent(line.count(sort), whole) >= options.threshold)
             .collect();
-        lines.sort_unstable_by_key(|line| (Reverse(line.samples), line.group));
+        lines.sort_unstable_by_key(|line| {
+            (
+                Reverse((line.count(sort), line.total, line.calls)),
+                line.group,
+            )
+        });
         Ok(Self {
             profile,
             keys,
+            counts,
             details: options.details,
             lines,
             total,

@@ -2,7 +2,7 @@
 //! Writes a report as a table, as JSON or as CSV.
 
 use super::flat::percent;
-use super::{Facts, Key, Line, Report};
+use super::{Facts, Key, Line, Report, Sort};
 use crate::capture::Location;
 use crate::profile::{Function, Unknown};
 use crate::text::printable;
@@ -46,6 +46,8 @@ struct JsonRow<'a> {
     samples: u64,
     percent: f64,
     interrupts: Option<u64>,
+    #[serde(flatten)]
+    more_counts: serde_json::Map<String, serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +86,20 @@ fn heading(key: Key) -> &'static str {
         Key::Process => "process",
         Key::Context => "context",
     }
+}
+
+/// The keys of a count and of its percentage.
+fn count_keys(column: Sort) -> [&'static str; 2] {
+    match column {
+        Sort::Samples => ["samples", "percent"],
+        Sort::Total => ["total", "total_percent"],
+        Sort::Calls => ["calls", "calls_percent"],
+    }
+}
+
+/// A percentage as JSON has it.
+pub(super) fn rounded(percent: f64) -> f64 {
+    (percent * 1e4).round() / 1e4
 }
 
 impl Report<'_> {
@@ -151,17 +167,33 @@ impl Report<'_> {
                 widths.max().unwrap_or(0).clamp(least, MAX_WIDTH)
             })
             .collect();
-        let digits = (self.lines.first()).map_or(0, |line| line.samples.to_string().len());
-        let digits = digits.max("samples".len());
+        let digits = |column| {
+            let most = self.lines.iter().map(|line| line.count(column)).max();
+            most.unwrap_or(0).to_string().len().max("samples".len())
+        };
+        let counts: Vec<_> = (self.counts.iter())
+            .map(|&(column, whole)| (column, whole, digits(column)))
+            .collect();
+        let digits = counts[0].2;
         let join = |cells: &[String]| {
             let padded = cells.iter().zip(&widths).map(|(c, &w)| format!("  {c:w$}"));
             padded.collect::<String>().trim_end().to_owned()
         };
 
-        writeln!(out, "{:>digits$} {:>8}{}", "samples", "%", join(&headings))?;
+        let names = (counts.iter())
+            .map(|&(column, _, digits)| format!("{:>digits$} {:>8}", count_keys(column)[0], "%"));
+        writeln!(
+            out,
+            "{}{}",
+            Vec::from_iter(names).join("  "),
+            join(&headings)
+        )?;
         for (line, cells) in self.lines.iter().zip(&rows) {
-            let share = percent(line.samples, self.total);
-            writeln!(out, "{:digits$} {share:7.2}%{}", line.samples, join(cells))?;
+            let numbers = counts.iter().map(|&(column, whole, digits)| {
+                let count = line.count(column);
+                format!("{count:digits$} {:7.2}%", percent(count, whole))
+            });
+            writeln!(out, "{}{}", Vec::from_iter(numbers).join("  "), join(cells))?;
             for place in self.addresses(line) {
                 let (samples, share) = (place.samples, percent(place.samples, line.samples));
                 write!(out, "    {samples:digits$} {share:7.2}%  {}", place.address)?;
@@ -179,9 +211,19 @@ impl Report<'_> {
         let (profile, group) = (self.profile, line.group);
         let image = group.image.map(|id| profile.capture.image(id));
         let function = self.function(line);
+        let more_counts = self
+            .counts
+            .iter()
+            .filter(|(column, _)| *column != Sort::Samples);
+        let more_counts = more_counts.flat_map(|&(column, whole)| {
+            let count = line.count(column);
+            let values = [count.into(), rounded(percent(count, whole)).into()];
+            count_keys(column).map(String::from).into_iter().zip(values)
+        });
         JsonRow {
+            more_counts: more_counts.collect(),
             samples: line.samples,
-            percent: (percent(line.samples, self.total) * 1e4).round() / 1e4,
+            percent: rounded(percent(line.samples, self.total)),
             interrupts: profile.capture.run.as_ref().map(|_| line.interrupts),
             image: image.map(|image| image.name.as_str()),
             build_id: (image.filter(|_| profile.capture.run.is_some()))
@@ -217,12 +259,24 @@ impl Report<'_> {
         } else {
             &[]
         };
-        let headings = ["samples", "percent"].into_iter().chain(headings);
+        let headings = (self.counts.iter())
+            .flat_map(|&(column, _)| count_keys(column))
+            .chain(headings);
         csv.write_record(headings.chain(details.iter().copied()))?;
         for line in &self.lines {
+            // Only a line's first record has its total and its calls.
+            let mut is_first = true;
             let mut record = |samples: u64, details: &[String]| {
-                csv.write_field(samples.to_string())?;
-                csv.write_field(format!("{:.2}", percent(samples, self.total)))?;
+                for &(column, whole) in &self.counts {
+                    let count = match column {
+                        Sort::Samples => samples,
+                        _ if is_first => line.count(column),
+                        _ => 0,
+                    };
+                    csv.write_field(count.to_string())?;
+                    csv.write_field(format!("{:.2}", percent(count, whole)))?;
+                }
+                is_first = false;
                 for &key in &self.keys {
                     csv.write_field(&*csv_text(&self.cell(line, key)))?;
                 }

@@ -4,9 +4,14 @@
 mod facts;
 mod flat;
 mod formats;
+mod graph;
 pub mod kernprof;
 pub mod readprofile;
+mod sheet;
+mod sleeps;
 
 pub use facts::{Facts, cpu_list, say_notes, summary, warnings};
-pub use flat::{Error, Key, Line, Options, Report};
+pub use flat::{Error, Key, Line, Options, Report, Sort};
 pub use formats::{Format, csv_text, write_json};
+pub use graph::{Graph, GraphError, View};
+pub use sleeps::{NotKept, Sleeps};

@@ -31,6 +31,9 @@ pub struct Args {
     /// Print `name [address]: count` for each function with hits
     #[arg(short)]
     info: bool,
+    /// Write gmon.out, and its symbol table for gprof
+    #[arg(short)]
+    gmon: bool,
     /// The kernel's symbols [default: the running kernel's]
     #[arg(short)]
     map: Option<PathBuf>,
@@ -77,8 +80,8 @@ fn mode(name: &str) -> Result<Mode, String> {
 
 /// Acts in the order that loses nothing: end, print, clear, begin.
 pub fn run(args: Args) -> Result<()> {
-    if !(args.begin || args.end || args.reset || args.info) {
-        crate::usage_error("give a subcommand, or one of -b, -e, -r and -i");
+    if !(args.begin || args.end || args.reset || args.info || args.gmon) {
+        crate::usage_error("give a subcommand, or one of -b, -e, -r, -i and -g");
     }
     if args.domain == Some(Domain::Time) && args.select.is_some() {
         crate::usage_error("-a picks a counter's event, so it needs -d pmc");
@@ -91,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.end || args.reset {
         crate::stop::stop(&device)?;
     }
-    if args.info {
+    if args.info || args.gmon {
         print(&args, &device)?;
     }
     if args.reset {
@@ -164,7 +167,14 @@ fn print(args: &Args, device: &Device) -> Result<()> {
     load::name_running(&mut capture, &options)?;
     report::say_notes(&capture);
     let profile = Profile::new(&capture);
-    let Some(path) = &args.output else {
+    if args.gmon {
+        let default = crate::export::GMON_FILE.as_ref();
+        crate::export::write_gmon(&profile, args.output.as_deref().unwrap_or(default))?;
+        if !args.info {
+            return Ok(());
+        }
+    }
+    let Some(path) = args.output.as_ref().filter(|_| !args.gmon) else {
         return Ok(console::print(|out| kernprof::write(out, &profile))?);
     };
     let mut text = Vec::new();

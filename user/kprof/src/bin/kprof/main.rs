@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod events;
+mod export;
+mod functions;
 mod input;
 mod kernprof;
 mod record;
@@ -40,6 +42,8 @@ enum Command {
     Record(record::Args),
     /// Print where the time went
     Report(report::Args),
+    /// Write a profile for other tools: flame graphs, pprof, gprof, KCachegrind
+    Export(export::Args),
     /// Start a run that lasts until it is stopped
     Start(start::Args),
     /// Stop the run and keep its counts
@@ -52,6 +56,8 @@ enum Command {
     Save(save::Args),
     /// List the events that -e takes
     Events(events::Args),
+    /// List the functions that --functions matches, and whether their calls can be counted
+    Functions(functions::Args),
 }
 
 fn main() -> ExitCode {
@@ -73,6 +79,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Status(args)) => status::run(args),
         Some(Command::Save(args)) => save::run(args),
         Some(Command::Events(args)) => events::run(args),
+        Some(Command::Export(args)) => export::run(args),
+        Some(Command::Functions(args)) => functions::run(args),
         None => kernprof::run(cli.kernprof),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -53,6 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         replace: args.settings.replace,
         ..Lifetime::default()
     };
+    crate::functions::say_uncountable(&settings);
     let run_id = watchdog::start(&device, &settings, lifetime)?;
     if args.command.is_empty() && args.duration.is_none() {
         say("recording; press Ctrl-C to stop");

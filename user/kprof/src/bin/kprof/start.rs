@@ -22,6 +22,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Starts a run, and says what the module made of the settings.
 pub fn start(device: &Device, settings: &Settings, lifetime: Lifetime) -> Result<()> {
+    crate::functions::say_uncountable(settings);
     watchdog::start(device, settings, lifetime)?;
     if let Some(run) = device.status()?.run {
         let Settings { mode, source, .. } = run.settings;
