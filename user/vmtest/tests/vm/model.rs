@@ -34,10 +34,10 @@ fn perf_is_right(model: &str) {
         section samples; perf script -i /tmp/data -F ip | cut -c10- | sort | uniq -c |
             awk '{ print $2, $1 }'"#,
     );
-    let driver = if model.starts_with("amd") {
-        "AMD"
-    } else {
-        "Intel"
+    let driver = match model {
+        "intel-v1" => "core",
+        amd if amd.starts_with("amd") => "AMD",
+        _ => "Intel",
     };
     out.assert_has(
         "log",
