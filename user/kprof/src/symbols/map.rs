@@ -66,7 +66,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, Problem> {
     } else {
         0
     };
-    for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
+    let newline = match memchr::memchr(b'\n', bytes) {
+ Some(_) => b'\n',
+ None => b'\r',
+};
+for end in memchr::memchr_iter(newline, bytes).chain([bytes.len()]) {
         let line = bytes[start..end].trim_ascii_end();
         let line_end = start + line.len();
         start = end + 1;
