@@ -67,10 +67,10 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, Problem> {
         0
     };
     let newline = match memchr::memchr(b'\n', bytes) {
- Some(_) => b'\n',
- None => b'\r',
-};
-for end in memchr::memchr_iter(newline, bytes).chain([bytes.len()]) {
+        Some(_) => b'\n',
+        None => b'\r',
+    };
+    for end in memchr::memchr_iter(newline, bytes).chain([bytes.len()]) {
         let line = bytes[start..end].trim_ascii_end();
         let line_end = start + line.len();
         start = end + 1;

@@ -55,8 +55,15 @@ fn focus() {
     ] {
         let report = out.report(name);
         report.assert_balanced();
-        assert!(report.samples_where(|row| row["image"] == kept) > 50.0, "{name}");
-        assert_eq!(report.samples_where(|row| row["image"] == dropped), 0.0, "{name}");
+        assert!(
+            report.samples_where(|row| row["image"] == kept) > 50.0,
+            "{name}"
+        );
+        assert_eq!(
+            report.samples_where(|row| row["image"] == dropped),
+            0.0,
+            "{name}"
+        );
         assert_eq!(report.number("filtered") > 50.0, name != "cpu", "{name}");
     }
     for (name, pid) in [("pid", "red"), ("namespace", "inner")] {
@@ -123,24 +130,43 @@ fn recording() {
         kprof save -o elsewhere
         section rescued; kprof report elsewhere --format json"#,
     );
-    out.assert_has("exit", &["loading ./kprof.ko", "wrote kprof.data", "status 42"]);
+    out.assert_has(
+        "exit",
+        &["loading ./kprof.ko", "wrote kprof.data", "status 42"],
+    );
     out.assert_has("signal", &["status 138"]);
     assert_eq!(out.section("mode"), "600");
-    assert_eq!([out.section("exited"), out.section("killed")], ["stopped"; 2]);
+    assert_eq!(
+        [out.section("exited"), out.section("killed")],
+        ["stopped"; 2]
+    );
     assert_eq!(out.number("litter"), 0.0);
     out.assert_has("interrupt", &["wrote interrupted", "status 130"]);
     assert_eq!(out.json("duration")["running"], false);
     assert_eq!(out.section("busy").matches("already going").count(), 3);
-    assert_eq!([out.section("undisturbed"), out.section("reset")], ["running"; 2]);
-    assert_eq!(out.report("after-reset").samples("kpwork_red", "red_first"), 0.0);
+    assert_eq!(
+        [out.section("undisturbed"), out.section("reset")],
+        ["running"; 2]
+    );
+    assert_eq!(
+        out.report("after-reset").samples("kpwork_red", "red_first"),
+        0.0
+    );
     out.assert_has("full", &["No space left", "kprof save", "status 1"]);
     assert_eq!(out.section("left"), "capture\nfiller");
     for name in ["interrupted", "rescued"] {
-        assert!(out.report(name).samples("kpwork_red", "red_first") > 10.0, "{name}");
+        assert!(
+            out.report(name).samples("kpwork_red", "red_first") > 10.0,
+            "{name}"
+        );
     }
 
     // The same report on the host, as an ordinary user and with no map.
-    fs::copy(checkout().join("user/target/release/kprof"), share.join("kprof")).unwrap();
+    fs::copy(
+        checkout().join("user/target/release/kprof"),
+        share.join("kprof"),
+    )
+    .unwrap();
     for name in [".", "kprof", "capture"] {
         fs::set_permissions(share.join(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -148,10 +174,16 @@ fn recording() {
     if share.metadata().unwrap().uid() == 0 {
         host.uid(65534).gid(65534);
     }
-    let host = host.args(["report", "-d", "capture"]).current_dir(&share).output();
+    let host = host
+        .args(["report", "-d", "capture"])
+        .current_dir(&share)
+        .output();
     fs::remove_dir_all(&share).unwrap();
     out.assert_has("guest", &["kpwork_red  red_first", "vmlinux"]);
-    assert_eq!(String::from_utf8_lossy(&host.unwrap().stdout).trim(), out.section("guest"));
+    assert_eq!(
+        String::from_utf8_lossy(&host.unwrap().stdout).trim(),
+        out.section("guest")
+    );
 }
 
 fn bad_input() {

@@ -94,7 +94,10 @@ fn other_code() {
     });
     assert!(program > 1900.0, "{program} samples in the BPF program");
     let unknown = report.samples_where(|row| row["symbol"] == "[unknown]");
-    assert!(unknown < report.number("recorded") / 1000.0, "{unknown} unknown");
+    assert!(
+        unknown < report.number("recorded") / 1000.0,
+        "{unknown} unknown"
+    );
     out.assert_has("dashes", &["kpwork_red  red_first", "+0x"]);
 }
 
@@ -120,9 +123,16 @@ fn agrees_with_perf() {
     let report: Report = out.report("kprof");
     let ours = report.rows().iter().map(|row| {
         let name = row["symbol"].as_str().unwrap();
-        (0, name.split('@').next().unwrap(), row["samples"].as_f64().unwrap())
+        (
+            0,
+            name.split('@').next().unwrap(),
+            row["samples"].as_f64().unwrap(),
+        )
     });
-    let perfs = out.numbers("perf").into_iter().map(|(name, n)| (1, name, n));
+    let perfs = out
+        .numbers("perf")
+        .into_iter()
+        .map(|(name, n)| (1, name, n));
     for (tool, name, samples) in ours.chain(perfs) {
         let address = addresses.get(name).unwrap_or(&name);
         counts.entry(address).or_insert((name, [0.0; 2])).1[tool] += samples;

@@ -25,8 +25,15 @@ three_lines() {
 
 fn assert_profile(out: &Output, source: &str) {
     out.assert_has(source, &[&format!("source {source}"), "% of CPU time"]);
-    let has_row = |line: &str| line.split_whitespace().skip(2).eq(["kpwork_red", "red_first"]);
-    assert!(out.section(source).lines().any(has_row), "no row from {source}");
+    let has_row = |line: &str| {
+        line.split_whitespace()
+            .skip(2)
+            .eq(["kpwork_red", "red_first"])
+    };
+    assert!(
+        out.section(source).lines().any(has_row),
+        "no row from {source}"
+    );
 }
 
 /// The count in a line of `kprof -i`.
@@ -76,7 +83,10 @@ fn with_pmu() {
     assert!(out.number("perf") > 100_000.0);
 
     assert!(kernprof_count(&out, "kernprof", "red_first") > 1000);
-    out.assert_has("kernprof", &[&format!("do_syscall_64 [{}]: ", out.section("map"))]);
+    out.assert_has(
+        "kernprof",
+        &[&format!("do_syscall_64 [{}]: ", out.section("map"))],
+    );
     assert!(out.number("resumed") > out.number("ended"));
     assert_eq!(out.number("cleared"), 0.0);
 
