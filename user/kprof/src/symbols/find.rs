@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Finds the running kernel's symbols.
 
-use super::{Error, KernelSymbols};
+use super::{Error, KernelSymbols, MAX_MAP_SIZE};
 use crate::device::host;
+use crate::input::{self, Bytes};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 pub const KALLSYMS: &str = "/proc/kallsyms";
@@ -24,4 +26,12 @@ pub fn find_running() -> Result<KernelSymbols, Error> {
         let read = |place: &String| KernelSymbols::read(Path::new(place)).ok();
         places.iter().find_map(read).ok_or(hidden)
     })
+}
+
+/// Reads kallsyms only as far as `_etext`: it is in order, and each line is dear to make.
+pub(super) fn read_core_text(kallsyms: impl Read) -> Result<Bytes, input::Error> {
+    let mut lines = BufReader::new(kallsyms.take(MAX_MAP_SIZE));
+    let mut text = Vec::new();
+    while lines.read_until(b'\n', &mut text)? > 0 && !text.ends_with(b" _etext\n") {}
+    Ok(Bytes::Read(text))
 }

@@ -109,8 +109,13 @@ impl KernelSymbols {
                 MAX_MAP_SIZE
             }
         };
-        let bytes = (input::open(path).map_err(input::Error::from))
-            .and_then(|file| input::read(&file, limit));
+        let bytes =
+            (input::open(path).map_err(input::Error::from)).and_then(
+                |file| match input::is_procfs(&file) {
+                    true => find::read_core_text(file),
+                    false => input::read(&file, limit),
+                },
+            );
         match bytes.map_err(Problem::from).and_then(Self::parse) {
             Ok(symbols) => Ok(Self {
                 path: path.into(),

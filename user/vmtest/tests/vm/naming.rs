@@ -64,7 +64,6 @@ fn other_code() {
         kprof start --period 10007
         echo 20 >/sys/module/kpwork_red/parameters/run
         insmod dashed-name.ko.zst; echo 20 >/sys/module/kpwork_blue/parameters/run
-        section textless
         modprobe rc-rc6-mce; modprobe -r rc-rc6-mce
         kpwork-ext4 100
         kpwork-bpf 10000
@@ -104,14 +103,14 @@ fn other_code() {
 fn agrees_with_perf() {
     let out = Vm::new().icount().append("nmi_watchdog=0").run(
         r#"sysctl -q kernel.perf_cpu_time_max_percent=0
-        work='kpwork-ext4 1000; kpwork-tcp 8000'
+        work='kpwork-ext4 1500; kpwork-tcp 10000'
         kpwork-ext4 100; sleep 5
         section kprof
         kprof record --command-only --period 30011 -- sh -c "$work"
         kprof report --no-demangle --format json | tee report
         section perf
-        perf record -q -B -N --no-bpf-event -e cycles:k -c 30011 -- sh -c "$work"
-        perf script -F ip,sym | awk '{ n[$2]++ } END { for (name in n) print name, n[name] }' | tee counts
+        perf record -o perf.data -q -B -N --no-bpf-event -e cycles:k -c 30011 -- sh -c "$work"
+        perf script -i perf.data -F ip,sym | awk '{ n[$2]++ } END { for (name in n) print name, n[name] }' | tee counts
         section addresses
         (jq -r '.rows[].symbol' report; cut -d' ' -f1 counts) >names
         awk 'NR == FNR { wanted[$1]; next } $3 in wanted { print $3, $1 }' names /proc/kallsyms"#,
