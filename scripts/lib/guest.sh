@@ -26,11 +26,12 @@ make_initrd() (
 	local file=$1 tree=$2 module count=10
 	mkdir -p "$file.d"/{bin,modules}
 	cd "$file.d" || exit
-	cp "$ROOT/usr/bin/busybox" bin/
+	in_root cp /usr/bin/busybox bin/
 	cp "$TOP/scripts/guest/initrd-init" init
 	in_root modprobe -d "$tree" -S "$RELEASE" --show-depends -a "${BOOT_MODULES[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
-		in_root xz -dc "$module" >"modules/$((count++)).ko"
+		in_root xz -dc "$module" >"modules/$count.ko"
+		((++count))
 	done
 	find . | in_root cpio --quiet -o -H newc -R 0:0 >"$file"
 	rm -r "$file.d"
@@ -77,4 +78,11 @@ stage_checkout() {
 	for file in "$TOP"/user/target/release/{kprof,kprof-read} "$build/$SERIES"/workload/bin/*; do
 		[[ ! -e $file ]] || cp "$file" "$tree/usr/local/bin/"
 	done
+}
+
+# build_checkout: bring what stage_checkout copies up to date.
+build_checkout() {
+	unset MAKEFLAGS
+	in_root make -C "$TOP/scripts/workload" OUT="$TOP/build/$SERIES/workload"
+	[[ ! -e $TOP/Makefile ]] || KPROF_KERNEL=$SERIES env -u KDIR make -C "$TOP" guest user
 }

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `make bench`: what a sample costs the whole machine, for kprof and its peers in one boot.
+//!
+//! A workload runs twice under each sampler, at periods that take N and 2N samples. The cost is
+//! the slope between the two: extra instructions over extra samples, both counted by the emulator
+//! around the workload alone. Arguments pick workloads by name.
+
+use std::{env, process, thread};
+
+use vmtest::{Output, Vm};
+
+const PERIODS: [u32; 2] = [100_003, 50_021];
+
+struct Workload {
+    name: &'static str,
+    cpu: &'static str,
+    /// Takes a number of rounds.
+    program: &'static str,
+    rounds: u32,
+    samplers: &'static [Sampler],
+}
+
+struct Sampler {
+    name: &'static str,
+    /// Runs `$measure` while it samples kernel cycles every `$period`.
+    script: &'static str,
+    /// The samplers that it is compared with.
+    peers: &'static [&'static str],
+}
+
+const FLOOR: Sampler = Sampler {
+    name: "floor",
+    script: "insmod kpwork_floor.ko period=$period; $measure; rmmod kpwork_floor",
+    peers: &[],
+};
+const KPROF: Sampler = Sampler {
+    name: "kprof",
+    script: "kprof record --source direct --period $period -o /tmp/kprof.data -- $measure",
+    peers: &["perf", "floor"],
+};
+const PERF: Sampler = Sampler {
+    name: "perf",
+    script: "$perf_record -c $period -- $measure",
+    peers: &[],
+};
+const KPROF_STACKS: Sampler = Sampler {
+    name: "kprof -g",
+    script: "kprof record -g --source direct --period $period -o /tmp/kprof.data -- $measure",
+    peers: &["perf -g"],
+};
+const PERF_STACKS: Sampler = Sampler {
+    name: "perf -g",
+    script: "$perf_record -g --kernel-callchains -c $period -- $measure",
+    peers: &[],
+};
+
+const WORKLOADS: [Workload; 5] = [
+    Workload {
+        name: "syscalls",
+        cpu: "intel",
+        program: "kpwork-syscalls",
+        rounds: 50_000,
+        samplers: &[FLOOR, KPROF, PERF, KPROF_STACKS, PERF_STACKS],
+    },
+    Workload {
+        name: "tcp",
+        cpu: "intel",
+        program: "kpwork-tcp",
+        rounds: 20_000,
+        samplers: &[FLOOR, KPROF, PERF, KPROF_STACKS, PERF_STACKS],
+    },
+    Workload {
+        name: "ext4",
+        cpu: "intel",
+        program: "kpwork-ext4",
+        rounds: 6_000,
+        samplers: &[KPROF_STACKS, PERF_STACKS],
+    },
+    Workload {
+        name: "amd",
+        cpu: "amd",
+        program: "kpwork-syscalls",
+        rounds: 20_000,
+        samplers: &[KPROF, PERF],
+    },
+    Workload {
+        name: "amd-legacy",
+        cpu: "amd-legacy",
+        program: "kpwork-syscalls",
+        rounds: 20_000,
+        samplers: &[KPROF, PERF],
+    },
+];
+
+/// perf at its best: kernel only, never throttled, no pass over build IDs.
+const SETUP: &str = r#"
+sysctl -q kernel.nmi_watchdog=0 kernel.perf_cpu_time_max_percent=0
+perf_record='perf record -q -a -e cycles:k -B -N --no-bpf-event -o /tmp/perf.data'
+insmod kprof.ko
+measure='sh /tmp/measure'
+run() {
+    echo "sleep 1; vm-pmu stats >/tmp/2; $1; vm-pmu stats >/tmp/3" >/tmp/measure
+    rm -f /tmp/*.data
+    vm-pmu stats >/tmp/1
+    eval "$2" >/dev/null
+    vm-pmu stats >/tmp/4
+}
+between() { paste "/tmp/$1" "/tmp/$2" | while read -r name a _ b; do echo "$name $((b - a))"; done; }
+"#;
+
+struct Cost {
+    samples: f64,
+    instructions: f64,
+    accesses: f64,
+    /// Instructions outside the workload: starting, stopping and saving.
+    once: f64,
+}
+
+fn script(workload: &Workload) -> String {
+    let Workload {
+        program, rounds, ..
+    } = workload;
+    let mut script = format!("{SETUP}{program} {}; sleep 10\n", rounds / 10);
+    for Sampler {
+        name, script: body, ..
+    } in workload.samplers
+    {
+        for period in PERIODS {
+            script += &format!(
+                "period={period}; run '{program} {rounds}' '{body}'
+                 section '{name} {period}'; between 2 3
+                 section '{name} {period} whole'; between 1 4\n"
+            );
+        }
+    }
+    script
+}
+
+fn cost(out: &Output, sampler: &str) -> Cost {
+    let [few, many] = PERIODS.map(|period| out.numbers(&format!("{sampler} {period}")));
+    let extra = |key| many[key] - few[key];
+    let samples = extra("interrupts");
+    assert!(samples > 1000.0, "{sampler} took too few samples to judge");
+    Cost {
+        samples,
+        instructions: extra("busy") / samples,
+        accesses: (extra("msr") + extra("rdpmc") + extra("lvtpc")) / samples,
+        once: out.numbers(&format!("{sampler} {} whole", PERIODS[1]))["busy"] - many["busy"],
+    }
+}
+
+fn table(workload: &Workload) -> String {
+    let vm = Vm::new().cpu(workload.cpu).icount().timeout(1800);
+    let out = vm.run(&script(workload));
+    let mut table = String::new();
+    for Sampler { name, peers, .. } in workload.samplers {
+        let own = cost(&out, name);
+        let ratios: Vec<_> = (peers.iter())
+            .filter(|peer| workload.samplers.iter().any(|other| other.name == **peer))
+            .map(|peer| (own.instructions / cost(&out, peer).instructions, peer))
+            .map(|(ratio, peer)| format!("{ratio:.2} of {peer}"))
+            .collect();
+        let row = format!(
+            "{:<11}{name:<9}{:>7.0}{:>14.0}{:>10.1}{:>10.1}  {}",
+            workload.name,
+            own.samples,
+            own.instructions,
+            own.accesses,
+            own.once / 1e6,
+            ratios.join(", ")
+        );
+        table += row.trim_end();
+        table += "\n";
+    }
+    table
+}
+
+fn main() {
+    let names: Vec<_> = env::args().skip(1).collect();
+    let known = WORKLOADS.map(|workload| workload.name);
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        eprintln!("bench: no workload '{name}'; use {}", known.join(", "));
+        process::exit(2);
+    }
+    let chosen: Vec<_> = (WORKLOADS.iter())
+        .filter(|workload| names.is_empty() || names.iter().any(|name| name == workload.name))
+        .collect();
+
+    println!(
+        "Emulated instructions, not cycles on silicon, and PMU and APIC accesses, per sample."
+    );
+    println!("`once` is the millions of instructions that starting, stopping and saving take.\n");
+    println!("workload   sampler        N  instructions  accesses      once");
+    for pair in chosen.chunks(2) {
+        thread::scope(|scope| {
+            let runs: Vec<_> = pair.iter().map(|w| scope.spawn(|| table(w))).collect();
+            for run in runs {
+                print!("{}", run.join().expect("the benchmark's guest failed"));
+            }
+        });
+    }
+}
