@@ -20,7 +20,9 @@ fn main() -> anyhow::Result<()> {
     let count: usize = count.parse()?;
     let mut state = 1u64;
     let mut random = |below: u64| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
         (state >> 33) % below
     };
 
@@ -32,7 +34,11 @@ fn main() -> anyhow::Result<()> {
         let mut step = |random: u64| {
             let (caller, choice) = (function, u64::from(random.trailing_zeros().min(7)));
             function = callee(caller, choice);
-            format!("{}:function_{caller}+{}", IMAGES[caller as usize % IMAGES.len()], choice * 16)
+            format!(
+                "{}:function_{caller}+{}",
+                IMAGES[caller as usize % IMAGES.len()],
+                choice * 16
+            )
         };
         let chain: Vec<_> = (0..8 + random(17)).map(|_| step(random(256))).collect();
         if seen.insert(chain[..chain.len() - 1].join(";")) {

@@ -68,27 +68,36 @@ struct Symbol<'a> {
     name: &'a str,
 }
 
-/// A line of kallsyms that names code, unless it is padding or the bound of a section.
-fn parse_function(line: &str) -> Option<Symbol<'_>> {
+fn parse_symbol(line: &str) -> Option<Symbol<'_>> {
     let (address, rest) = line.split_once(' ')?;
     let (kind, rest) = rest.split_once(' ')?;
     let (image, name) = image_and_name(rest);
-    let is_no_function = ["__pfx_", "__cfi_", "."]
-        .iter()
-        .any(|p| name.starts_with(p))
-        || name.ends_with("_text_start")
-        || name.ends_with("_text_end")
-        || name.ends_with(".cold")
-        || matches!(
-            name,
-            "_text" | "_stext" | "_etext" | "_sinittext" | "_einittext"
-        );
     let address = u64::from_str_radix(address, 16).ok()?;
-    (matches!(kind, "t" | "T" | "w" | "W") && !is_no_function).then_some(Symbol {
+    matches!(kind, "t" | "T" | "w" | "W").then_some(Symbol {
         image,
         address,
         name,
     })
+}
+
+/// The functions in kallsyms. It types some of the core kernel's data as text, so only what it
+/// lists between `_stext` and `_etext` counts; that holds when it hides the addresses too.
+fn functions_in(kallsyms: &str) -> impl Iterator<Item = Symbol<'_>> {
+    const PREFIXES: [&str; 4] = ["__pfx_", "__cfi_", "__SCT__", "."];
+    const SUFFIXES: [&str; 3] = ["_text_start", "_text_end", ".cold"];
+    let mut in_text = false;
+    kallsyms
+        .lines()
+        .filter_map(parse_symbol)
+        .filter(move |&Symbol { image, name, .. }| {
+            if matches!(name, "_text" | "_stext" | "_etext") {
+                in_text = name != "_etext";
+                return false;
+            }
+            (in_text || image != "vmlinux")
+                && !PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                && !SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        })
 }
 
 enum Filter {
@@ -124,7 +133,7 @@ fn select(functions: &str, kallsyms: &str, hooked: &str) -> Vec<Match> {
         .collect();
     let wanted = |image, name: &str| filters.iter().any(|filter| filter.accepts(image, name));
     let hooked: FxHashSet<_> = hooked.lines().map(image_and_name).collect();
-    let mut symbols: Vec<_> = kallsyms.lines().filter_map(parse_function).collect();
+    let mut symbols: Vec<_> = functions_in(kallsyms).collect();
     symbols.sort_by_key(|symbol| symbol.address);
 
     // ftrace lists a function under one of its names. Hidden addresses, all 0, tell no aliases.
@@ -157,7 +166,9 @@ ffffffff81000030 t vfs_read.cold
 ffffffff81000040 t vfs_quiet
 ffffffff81000050 t __do_sys_getpid
 ffffffff81000050 T __x64_sys_getpid
+ffffffff81000060 T _etext
 ffffffff82000000 D vfs_data
+ffffffff82000008 t vfs_table
 ffffffffc0000000 t poll\t[my_driver]
 ffffffffc0000010 t _RNvCs1_3foo3bar\t[my_driver]
 ffffffffc0000020 t vfs_quiet\t[other]
@@ -193,7 +204,7 @@ ffffffffc0000020 t vfs_quiet\t[other]
 
     #[test]
     fn hidden_addresses_are_not_aliases() {
-        let hidden = "0000000000000000 T vfs_read\n0000000000000000 t vfs_quiet\n";
+        let hidden = "0 T _stext\n0 T vfs_read\n0 t vfs_quiet\n";
         assert_eq!(
             selected("*", hidden),
             ["vmlinux:vfs_quiet false", "vmlinux:vfs_read true"]

@@ -32,26 +32,46 @@ fn are_exact_on_four_cpus() {
         kprof stop
         section counts; kprof report /dev/kprof --format json
         section said; cat /tmp/said
+        umount /sys/kernel/tracing
         section listed; kprof functions 'stacks_[du]*' | tr -s ' '
         section nothing; fails kprof start --mode call-count --functions kpwork_counted,no_such_\*
-        mount -t tracefs none /sys/kernel/tracing 2>/dev/null || true
+        mount -t tracefs none /sys/kernel/tracing
         section hooked; grep -c kpwork /sys/kernel/tracing/enabled_functions || true
         sysctl -q kernel.ftrace_enabled=0
         section disabled; fails kprof start --mode call-count"#,
     );
     let arcs = out.report("arcs");
     assert_calls_balance(&arcs);
-    let from = |caller| calls(&arcs, |row| row["caller"] == caller && row["symbol"] == "kpwork_counted");
-    assert_eq!([from("kpwork_caller_a"), from("kpwork_caller_b")], [400_000.0, 800_000.0]);
-    assert_eq!(calls(&arcs, |row| row["symbol"] == "kpwork_counted"), 1_200_000.0);
+    let from = |caller| {
+        calls(&arcs, |row| {
+            row["caller"] == caller && row["symbol"] == "kpwork_counted"
+        })
+    };
+    assert_eq!(
+        [from("kpwork_caller_a"), from("kpwork_caller_b")],
+        [400_000.0, 800_000.0]
+    );
+    assert_eq!(
+        calls(&arcs, |row| row["symbol"] == "kpwork_counted"),
+        1_200_000.0
+    );
     assert_eq!(calls(&arcs, |row| row["image"] != "kpwork"), 0.0);
 
     let counts = out.report("counts");
-    assert_eq!(calls(&counts, |row| row["symbol"] == "kpwork_counted"), 1_200_000.0);
+    assert_eq!(
+        calls(&counts, |row| row["symbol"] == "kpwork_counted"),
+        1_200_000.0
+    );
     assert_eq!(counts.number("calls"), 1_200_000.0);
 
     out.assert_has("said", &["cannot count 1 of", ": stacks_unhooked"]);
-    out.assert_has("listed", &["yes kpwork_stacks stacks_deep", "no kpwork_stacks stacks_unhooked"]);
+    out.assert_has(
+        "listed",
+        &[
+            "yes kpwork_stacks stacks_deep",
+            "no kpwork_stacks stacks_unhooked",
+        ],
+    );
     out.assert_has("nothing", &["no_such_*", "status 1"]);
     assert_eq!(out.number("hooked"), 0.0, "hooks left on after the runs");
     out.assert_has("disabled", &["ftrace_enabled", "status 1"]);
@@ -75,7 +95,10 @@ fn whole_kernel_under_load() {
     assert_calls_balance(&all);
     assert!(all.number("recorded") > 100.0 && all.number("calls") > 500_000.0);
     assert_eq!(all.number("calls_lost"), 0.0);
-    assert_eq!(calls(&all, |row| row["symbol"] == "kpwork_counted"), 12_000.0);
+    assert_eq!(
+        calls(&all, |row| row["symbol"] == "kpwork_counted"),
+        12_000.0
+    );
     assert_eq!(calls(&all, |row| row["symbol"] == "kpwork_in_irq"), 5.0);
     assert!(calls(&all, |row| row["image"] == "ext4") > 1000.0);
     out.assert_has("symbols", &["kpwork_counted", "vfs_write"]);

@@ -1,19 +1,25 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The scenarios that need a guest, a module for each topic.
 
+mod calls;
 mod commands;
 mod model;
 mod naming;
 mod rig;
+mod sched;
 mod sources;
+mod stacks;
 
 fn main() {
     let topics = [
+        calls::scenarios(),
         commands::scenarios(),
         model::scenarios(),
         naming::scenarios(),
         rig::scenarios(),
+        sched::scenarios(),
         sources::scenarios(),
+        stacks::scenarios(),
     ];
     let mut arguments = libtest_mimic::Arguments::from_args();
     arguments.test_threads.get_or_insert(2);

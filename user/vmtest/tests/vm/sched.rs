@@ -4,13 +4,21 @@
 use vmtest::{Report, Trial, Vm, assert_near, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
-    vec![scenario("sched::times_sleeps_and_waits", times_sleeps_and_waits)]
+    vec![scenario(
+        "sched::times_sleeps_and_waits",
+        times_sleeps_and_waits,
+    )]
 }
 
 /// The sum of `key` over the rows whose stack holds `frame`.
 fn under(report: &Report, frame: &str, key: &str) -> f64 {
     let holds = |row: &&serde_json::Value| row["stack"].as_array().unwrap().contains(&frame.into());
-    report.rows().iter().filter(holds).map(|row| row[key].as_f64().unwrap()).sum()
+    report
+        .rows()
+        .iter()
+        .filter(holds)
+        .map(|row| row[key].as_f64().unwrap())
+        .sum()
 }
 
 fn times_sleeps_and_waits() {
@@ -31,19 +39,36 @@ fn times_sleeps_and_waits() {
     let (all, one) = (out.report("all"), out.report("one"));
     for (report, rounds) in [(&all, 20.0), (&one, 5.0)] {
         report.assert_balanced();
-        for (nap, each_ns) in [("kpwork_short_nap [kpwork]", 10e6), ("kpwork_long_nap [kpwork]", 30e6)] {
+        for (nap, each_ns) in [
+            ("kpwork_short_nap [kpwork]", 10e6),
+            ("kpwork_long_nap [kpwork]", 30e6),
+        ] {
             let (asleep, expected) = (under(report, nap, "asleep_ns"), rounds * each_ns);
             println!("{nap}: {asleep} ns asleep of {expected}");
             assert_eq!(under(report, nap, "count"), rounds, "{nap}");
             assert_near(nap, asleep, expected, 0.05 * expected);
-            assert_near("its wait", under(report, nap, "waiting_ns"), 0.0, 0.05 * expected);
+            assert_near(
+                "its wait",
+                under(report, nap, "waiting_ns"),
+                0.0,
+                0.05 * expected,
+            );
         }
     }
     assert!(one.number("filtered") > 0.0);
-    assert!(one.rows().iter().all(|row| row["pid"].as_f64() == Some(out.number("pid"))));
+    assert!(
+        one.rows()
+            .iter()
+            .all(|row| row["pid"].as_f64() == Some(out.number("pid")))
+    );
 
     // Two tasks of 100 ms share one CPU, so each waits while the other runs.
     let (rivals, spinning) = (out.report("rivals"), "set_run [kpwork_red]");
     assert_eq!(under(&rivals, spinning, "asleep_ns"), 0.0);
-    assert_near("the rivals' wait", under(&rivals, spinning, "waiting_ns"), 200e6, 20e6);
+    assert_near(
+        "the rivals' wait",
+        under(&rivals, spinning, "waiting_ns"),
+        200e6,
+        20e6,
+    );
 }

@@ -6,7 +6,10 @@ use vmtest::{Output, Trial, Vm, assert_near, scenario};
 pub fn scenarios() -> Vec<Trial> {
     vec![
         scenario("stacks::known_and_damaged_chains", known_and_damaged_chains),
-        scenario("stacks::reach_the_root_as_perfs_do", reach_the_root_as_perfs_do),
+        scenario(
+            "stacks::reach_the_root_as_perfs_do",
+            reach_the_root_as_perfs_do,
+        ),
     ]
 }
 
@@ -17,18 +20,32 @@ impl<'a> Folded<'a> {
     fn new(out: &'a Output, section: &str) -> Self {
         let without_image = |frame: &'a str| frame.split_once(" [").map_or(frame, |(name, _)| name);
         let chains = out.numbers(section).into_iter();
-        Self(chains.map(|(chain, n)| (chain.split(';').map(without_image).collect(), n)).collect())
+        Self(
+            chains
+                .map(|(chain, n)| (chain.split(';').map(without_image).collect(), n))
+                .collect(),
+        )
     }
 
     fn samples(&self, keep: impl Fn(&[&str]) -> bool) -> f64 {
-        self.0.iter().filter(|(chain, _)| keep(chain)).map(|(_, samples)| samples).sum()
+        self.0
+            .iter()
+            .filter(|(chain, _)| keep(chain))
+            .map(|(_, samples)| samples)
+            .sum()
     }
 }
 
 /// What lies between `kpwork_chains` and `kpwork_leaf`, if the rest of the chain is right.
 fn middle<'a>(chain: &'a [&'a str]) -> Option<&'a [&'a str]> {
     const ENTRY: [&str; 2] = ["entry_SYSCALL_64_after_hwframe", "do_syscall_64"];
-    const CALLERS: [&str; 5] = ["vfs_write", "proc_reg_write", "kpwork_write", "kpwork_run", "kpwork_chains"];
+    const CALLERS: [&str; 5] = [
+        "vfs_write",
+        "proc_reg_write",
+        "kpwork_write",
+        "kpwork_run",
+        "kpwork_chains",
+    ];
     let chain = chain.strip_prefix(&ENTRY)?.strip_suffix(&["kpwork_leaf"])?;
     let start = chain.iter().position(|&frame| frame == CALLERS[0])?;
     chain[start..].strip_prefix(&CALLERS)
@@ -53,17 +70,32 @@ fn known_and_damaged_chains() {
         let interrupted = folded.samples(|chain| {
             matches!(
                 middle(chain),
-                Some(["kpwork_interrupted", "asm_sysvec_irq_work", "sysvec_irq_work", .., "irq_work_single", "kpwork_in_irq"])
+                Some([
+                    "kpwork_interrupted",
+                    "asm_sysvec_irq_work",
+                    "sysvec_irq_work",
+                    ..,
+                    "irq_work_single",
+                    "kpwork_in_irq"
+                ])
             )
         });
         let all = folded.samples(|chain| chain.ends_with(&["kpwork_leaf"]));
         let exact = outer + recursive + interrupted;
         println!("{source}: {exact} of {all} samples have exactly a known chain");
-        assert!(all > 1000.0 && exact >= 0.99 * all, "{source}: {exact} of {all} are exact");
+        assert!(
+            all > 1000.0 && exact >= 0.99 * all,
+            "{source}: {exact} of {all} are exact"
+        );
         assert_near("outer against recursive", outer / recursive, 5.0 / 3.0, 0.2);
         // The timer cannot interrupt an interrupt.
         let expected = if source == "timer" { 0.0 } else { 0.2 };
-        assert_near("the share under an interrupt", interrupted / all, expected, 0.03);
+        assert_near(
+            "the share under an interrupt",
+            interrupted / all,
+            expected,
+            0.03,
+        );
 
         for (leaf, mark, least) in [
             ("stacks_bottom", "[too deep]", 70.0),
@@ -72,7 +104,10 @@ fn known_and_damaged_chains() {
         ] {
             let all = folded.samples(|chain| chain.ends_with(&[leaf]));
             let marked = folded.samples(|chain| chain.ends_with(&[leaf]) && chain[0] == mark);
-            assert!(all > least && marked >= all - 1.0, "{source}: {marked} of {all} in {leaf} are {mark}");
+            assert!(
+                all > least && marked >= all - 1.0,
+                "{source}: {marked} of {all} in {leaf} are {mark}"
+            );
         }
         let longest = folded.0.iter().map(|(chain, _)| chain.len()).max();
         assert_eq!(longest, Some(1 + 127), "a mark and the deepest stack");
@@ -80,18 +115,30 @@ fn known_and_damaged_chains() {
         let report = out.report(&format!("{source}-report"));
         report.assert_balanced();
         assert_eq!(report.0["source"], source);
-        let row = report.rows().iter().find(|row| row["symbol"] == "kpwork_recurse");
+        let row = report
+            .rows()
+            .iter()
+            .find(|row| row["symbol"] == "kpwork_recurse");
         let holding = folded.samples(|chain| chain.contains(&"kpwork_recurse"));
         assert_eq!(row.unwrap()["total"].as_f64(), Some(holding));
     }
-    out.assert_has("callers", &["kpwork_middle", "kpwork_recurse", "kpwork_in_irq"]);
+    out.assert_has(
+        "callers",
+        &["kpwork_middle", "kpwork_recurse", "kpwork_in_irq"],
+    );
 }
 
 /// Whether the kernel is entered, or a thread starts, in this function.
 fn is_root(function: &str) -> bool {
-    ["entry_SYS", "asm_", "ret_from_fork", "common_startup_64", "syscall_return_via_sysret"]
-        .iter()
-        .any(|start| function.starts_with(start))
+    [
+        "entry_SYS",
+        "asm_",
+        "ret_from_fork",
+        "common_startup_64",
+        "syscall_return_via_sysret",
+    ]
+    .iter()
+    .any(|start| function.starts_with(start))
 }
 
 fn reach_the_root_as_perfs_do() {
@@ -114,16 +161,25 @@ fn reach_the_root_as_perfs_do() {
     for work in ["kpwork-ext4 1000", "kpwork-tcp 3000"] {
         let [kprof, perf] = ["kprof", "perf"].map(|tool| {
             let folded = Folded::new(&out, &format!("{tool} {work}"));
-            let (rooted, all) = (folded.samples(|chain| is_root(chain[0])), folded.samples(|_| true));
+            let (rooted, all) = (
+                folded.samples(|chain| is_root(chain[0])),
+                folded.samples(|_| true),
+            );
             println!("{work}: {rooted} of {tool}'s {all} stacks reach their root");
             assert!(all > 1000.0);
             (rooted / all, all)
         });
         // The runs are not the same samples, so allow for a few that chance puts in only one.
-        assert!(perf.0 > 0.9 && kprof.0 >= perf.0 - 3.0 / kprof.1, "{work}: {kprof:?} against {perf:?}");
+        assert!(
+            perf.0 > 0.9 && kprof.0 >= perf.0 - 3.0 / kprof.1,
+            "{work}: {kprof:?} against {perf:?}"
+        );
         let report = out.report(&format!("report {work}"));
         report.assert_balanced();
-        assert_eq!(report.number("without_stack") + report.number("unwind_mismatches"), 0.0);
+        assert_eq!(
+            report.number("without_stack") + report.number("unwind_mismatches"),
+            0.0
+        );
     }
 
     let full = out.report("full");
