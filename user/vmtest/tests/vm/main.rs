@@ -3,8 +3,10 @@
 
 mod calls;
 mod commands;
+mod direct;
 mod model;
 mod naming;
+mod refusals;
 mod rig;
 mod sched;
 mod sources;
@@ -14,8 +16,10 @@ fn main() {
     let topics = [
         calls::scenarios(),
         commands::scenarios(),
+        direct::scenarios(),
         model::scenarios(),
         naming::scenarios(),
+        refusals::scenarios(),
         rig::scenarios(),
         sched::scenarios(),
         sources::scenarios(),
