@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: MIT OR Apache-2.0
+# Every entry point. `make help` lists them.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+CARGO ?= cargo
+KPROF_KERNEL ?= 7.3
+export KPROF_KERNEL
+
+MODULE_SOURCES := Kbuild include/kprof.h $(shell find kmod -type f)
+GUEST := build/$(KPROF_KERNEL)
+SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts)
+
+# kbuild OUT,ARGS: the kernel's build system on this folder, with its output in OUT.
+kbuild = mkdir -p $(1) && $(MAKE) -C "$$KDIR" M="$(CURDIR)" MO="$(CURDIR)/$(1)" $(2)
+# The same for the VM's kernel, inside the environment that has its compilers.
+guest_kbuild = mkdir -p $(1) && scripts/toolchain -- \
+	sh -c 'MAKEFLAGS= make -s -C "$$KDIR" M="$$PWD" MO="$$PWD/$(1)" $(2) modules'
+
+.PHONY: all module user guest test test-host test-vm lint format demo bench clean help
+
+all: module user ## build the module for KDIR (default: the running kernel) and the tools
+
+module: ## build build/module/kprof.ko for KDIR; LLVM=1 passes through
+	KDIR="$(KDIR)"; $(call kbuild,build/module,modules)
+
+# Only the last link is static, so that tests and tools share their dependencies' builds.
+user: ## build the tools, statically linked, in user/target/release
+	@true
+
+guest: $(GUEST)/kprof.ko ## build the module for the VM's kernel, series KPROF_KERNEL
+
+$(GUEST)/kprof.ko: $(MODULE_SOURCES)
+	$(call guest_kbuild,$(GUEST))
+	touch $@
+
+test: lint test-host test-vm ## everything that CI runs
+
+test-host: ## the tests that need no VM
+	cd user && $(CARGO) test --locked -p kprof -p kmod-host
+
+test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their name
+	scripts/vm --build-only
+	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY)
+
+lint: ## rustfmt, clippy and shellcheck, with warnings denied
+	cd user && $(CARGO) fmt --all --check
+	cd user && $(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
+	scripts/toolchain -- rustfmt --edition 2021 --check kmod/kprof.rs
+	$(call guest_kbuild,build/clippy,CLIPPY=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror)
+	scripts/toolchain -- shellcheck -x $(SCRIPTS)
+	scripts/bindings --check
+
+format: ## run rustfmt on all Rust
+	cd user && $(CARGO) fmt --all
+	scripts/toolchain -- rustfmt --edition 2021 kmod/kprof.rs
+
+clean: ## remove what was built; the cache outside the checkout stays
+	rm -rf build user/target
+
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.* ## \(.*\)/\1\t\2/p' Makefile | expand -t 12

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Checks what a run is asked to do, and fills in the defaults.
+
+use crate::abi::*;
+use crate::failure::{failure, Outcome};
+use crate::plain::{until_nul, Plain};
+use crate::source::event::Event;
+use crate::source::pmu::Pmu;
+
+const KNOWN_FLAGS: u32 = (KPROF_FLAG_CHECK_UNWIND << 1) - 1;
+
+/// A configuration that has been checked, in the terms that the rest of the module asks in.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub(crate) flags: u32,
+    pub(crate) mode: u32,
+    pub(crate) event: Event,
+    pub(crate) period: u64,
+    pub(crate) budget_percent: u64,
+    pub(crate) table_bytes: usize,
+    pub(crate) totals_bytes: usize,
+}
+
+impl Plan {
+    /// Checks every field of `config`, and writes the defaults back into it.
+    pub(crate) fn new(config: &mut kprof_config, pmu: &Pmu, tsc_khz: u32) -> Outcome<Self> {
+        check_shape(config)?;
+        let event = Event::new(&config.events[0], config.flags & KPROF_FLAG_USER != 0, pmu)?;
+        let period = period(&config.events[0], &event, tsc_khz)?;
+        config.events[0] = kprof_event {
+            select: event.select,
+            period,
+            kind: event.kind,
+            ..config.events[0]
+        };
+        if event.counts_user() {
+            config.flags |= KPROF_FLAG_USER;
+        }
+
+        let mut plan = Self {
+            flags: config.flags,
+            mode: config.mode,
+            event,
+            period,
+            budget_percent: 0,
+            table_bytes: 0,
+            totals_bytes: 0,
+        };
+        plan.check_mode(config)?;
+        let table_kib = if plan.has_stacks() { 4096 } else { 1024 };
+        let budget = [1, KPROF_DEFAULT_BUDGET, KPROF_MAX_BUDGET];
+        let table = [KPROF_MIN_TABLE_KIB, table_kib, KPROF_MAX_TABLE_KIB];
+        let totals = [
+            KPROF_MIN_TOTALS_KIB,
+            KPROF_DEFAULT_TOTALS_KIB,
+            KPROF_MAX_TOTALS_KIB,
+        ];
+        plan.budget_percent =
+            bounded(&mut config.budget_percent, budget, "the budget", "%")? as u64;
+        plan.table_bytes = bounded(&mut config.table_kib, table, "a CPU's table", "KiB")? << 10;
+        plan.totals_bytes = bounded(&mut config.totals_kib, totals, "the totals", "KiB")? << 10;
+        Ok(plan)
+    }
+
+    fn check_mode(&self, config: &kprof_config) -> Outcome {
+        let complaint = if !self.counts_calls() && config.functions[0] != 0 {
+            "a list of functions needs a mode that counts calls: call-count, call-graph or annotated"
+        } else if !self.takes_samples() && config.source != KPROF_SOURCE_AUTO {
+            "this mode takes no samples; leave the source out, or use pc, backtrace or annotated"
+        } else if !self.takes_samples() && self.has(KPROF_FLAG_USER) {
+            "this mode cannot see user mode; use pc, backtrace or annotated"
+        } else if self.has(KPROF_FLAG_USER_ADDRESSES) && !self.has(KPROF_FLAG_USER) {
+            "user-mode addresses need user-mode samples; ask for both"
+        } else if self.has(KPROF_FLAG_DESCENDANTS) && config.pid == 0 {
+            "keeping a process's descendants needs its PID"
+        } else if self.has(KPROF_FLAG_CHECK_UNWIND) && self.mode != KPROF_MODE_BACKTRACE {
+            "checking the unwinder needs the backtrace mode"
+        } else if self.has(KPROF_FLAG_BACKGROUND)
+            && self.has(KPROF_FLAG_REPLACE | KPROF_FLAG_RESUME)
+        {
+            "a background run neither replaces nor resumes another; drop one of the flags"
+        } else {
+            return Ok(());
+        };
+        Err(failure!(Invalid, "{complaint}"))
+    }
+
+    /// Whether any of `flags` is set.
+    pub(crate) fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    pub(crate) fn takes_samples(&self) -> bool {
+        matches!(
+            self.mode,
+            KPROF_MODE_PC | KPROF_MODE_BACKTRACE | KPROF_MODE_ANNOTATED
+        )
+    }
+
+    pub(crate) fn counts_calls(&self) -> bool {
+        matches!(
+            self.mode,
+            KPROF_MODE_CALL_COUNT | KPROF_MODE_CALL_GRAPH | KPROF_MODE_ANNOTATED
+        )
+    }
+
+    pub(crate) fn counts_sleeps(&self) -> bool {
+        self.mode == KPROF_MODE_SCHED
+    }
+
+    pub(crate) fn has_stacks(&self) -> bool {
+        matches!(self.mode, KPROF_MODE_BACKTRACE | KPROF_MODE_SCHED)
+    }
+
+    /// Whether counts made under the two plans may be added up.
+    pub(crate) fn counts_like(&self, other: &Self) -> bool {
+        (self.mode, self.event, self.period) == (other.mode, other.event, other.period)
+    }
+}
+
+fn check_shape(config: &kprof_config) -> Outcome {
+    let zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+    let functions = until_nul(&config.functions);
+    if config.flags & !KNOWN_FLAGS != 0
+        || config.reserved != [0; 9]
+        || config.events[0].reserved != 0
+    {
+        Err(failure!(
+            Invalid,
+            "unknown flags or settings; load the module that came with the tools"
+        ))
+    } else if config.source > KPROF_SOURCE_TIMER {
+        Err(failure!(
+            Invalid,
+            "unknown source {}; use auto, direct, shared or timer",
+            config.source
+        ))
+    } else if config.mode > KPROF_MODE_SCHED {
+        Err(failure!(
+            Invalid,
+            "unknown mode {}; load the module that came with the tools",
+            config.mode
+        ))
+    } else if !config.events[1..].iter().all(|event| zero(event.bytes())) {
+        Err(failure!(
+            Invalid,
+            "a run takes one event; make a run for each"
+        ))
+    } else if functions.len() == config.functions.len()
+        || !zero(&config.functions[functions.len()..])
+    {
+        Err(failure!(
+            Invalid,
+            "the list of functions must be under {KPROF_TEXT_LEN} bytes, padded with NULs"
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+fn period(asked: &kprof_event, event: &Event, tsc_khz: u32) -> Outcome<u64> {
+    let (least, most) = (u64::from(KPROF_MIN_PERIOD), u64::from(KPROF_MAX_PERIOD));
+    let tsc_hz = u64::from(tsc_khz) * 1000;
+    let period = match (asked.period, u64::from(asked.rate_hz), event.is_cycles()) {
+        (0, 0, true) => tsc_hz / u64::from(KPROF_DEFAULT_HZ),
+        (0, 0, false) => KPROF_DEFAULT_PERIOD.into(),
+        (period, 0, _) => period,
+        (0, rate, true) if (least..=most).contains(&(tsc_hz / rate)) => tsc_hz / rate,
+        (0, rate, true) => {
+            let (slowest, fastest) = (tsc_hz.div_ceil(most), tsc_hz / least);
+            return Err(failure!(
+                Invalid,
+                "a rate of {rate} Hz is out of range; use {slowest} to {fastest}"
+            ));
+        }
+        (0, _, false) => {
+            return Err(failure!(
+                Invalid,
+                "only cycles come at a known rate; give a period"
+            ))
+        }
+        _ => return Err(failure!(Invalid, "give a period or a rate, not both")),
+    };
+    check_period(period).map(|()| period)
+}
+
+pub(crate) fn check_period(period: u64) -> Outcome {
+    if (KPROF_MIN_PERIOD.into()..=KPROF_MAX_PERIOD.into()).contains(&period) {
+        return Ok(());
+    }
+    Err(failure!(Invalid, "period {period} is out of range; use {KPROF_MIN_PERIOD} to {KPROF_MAX_PERIOD} events a sample"))
+}
+
+fn bounded(
+    value: &mut u32,
+    [least, default, most]: [u32; 3],
+    what: &str,
+    unit: &str,
+) -> Outcome<usize> {
+    if *value == 0 {
+        *value = default;
+    }
+    if (least..=most).contains(value) {
+        return Ok(*value as usize);
+    }
+    Err(failure!(
+        Invalid,
+        "{value} {unit} is out of range for {what}; use {least} to {most}"
+    ))
+}
+
+/// The CPUs that a run covers.
+pub(crate) struct CpuSet<'a>(pub(crate) &'a [u64]);
+
+impl CpuSet<'_> {
+    /// The CPUs that were named. There are none when the run covers all.
+    pub(crate) fn named(&self) -> impl Iterator<Item = u32> + '_ {
+        (0..KPROF_MAX_CPUS).filter(|&cpu| self.names(cpu))
+    }
+
+    fn names(&self, cpu: u32) -> bool {
+        self.0
+            .get(cpu as usize / 64)
+            .is_some_and(|word| (word >> (cpu % 64)) & 1 != 0)
+    }
+
+    pub(crate) fn covers(&self, cpu: u32) -> bool {
+        self.names(cpu) || self.0.iter().all(|&word| word == 0)
+    }
+}
+
+/// The sources' names, in the order of `enum kprof_source`.
+pub(crate) const SOURCE_NAMES: [&str; 4] = ["auto", "direct", "shared", "timer"];

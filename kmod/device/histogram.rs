@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The view that `read` gives: the layout of /proc/profile, and one word more.
+//!
+//! The words are the step, a count for each `step` bytes of the kernel's text, and the count of
+//! kernel samples outside it. Only those that are not zero are stored.
+
+use crate::abi::*;
+use crate::failure::{failure, Outcome};
+use crate::sort::sort_by_key;
+use crate::store::location::Location;
+use crate::sys::mem::{List, NoMemory};
+
+const WORD: u64 = 4;
+const MAX_STEP: u32 = 65536;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    step: u32,
+    bins: u32,
+}
+
+impl Shape {
+    pub(crate) fn new(step: u32, text_size: u64) -> Outcome<Self> {
+        if !step.is_power_of_two() || step > MAX_STEP {
+            return Err(failure!(
+                Invalid,
+                "step {step} is not possible; use a power of two from 1 to {MAX_STEP} bytes"
+            ));
+        }
+        Ok(Self {
+            step,
+            bins: (text_size >> step.trailing_zeros()) as u32,
+        })
+    }
+
+    pub(crate) fn step(&self) -> u32 {
+        self.step
+    }
+
+    /// The size of the whole view.
+    pub(crate) fn bytes(&self) -> u64 {
+        (u64::from(self.bins) + 2) * WORD
+    }
+}
+
+pub(crate) struct Histogram {
+    /// Word numbers, in order, with a part of that word's value each.
+    words: List<(u32, u32)>,
+}
+
+impl Histogram {
+    pub(crate) fn new(shape: Shape, rows: &[kprof_row]) -> Result<Self, NoMemory> {
+        let mut words = List::with_capacity(rows.len() + 1)?;
+        words.push((0, shape.step))?;
+        for row in rows {
+            let location = Location(row.location);
+            let word = match location.image() {
+                // The text's last few bytes have no whole bin, and join the one before.
+                KPROF_IMAGE_VMLINUX => {
+                    ((location.offset() >> shape.step.trailing_zeros()) + 1).min(shape.bins)
+                }
+                _ if location.is_user() => continue,
+                _ => shape.bins + 1,
+            };
+            words.push((word, row.weight.try_into().unwrap_or(u32::MAX)))?;
+        }
+        sort_by_key(&mut words, |&(word, _)| word);
+        Ok(Self { words })
+    }
+
+    /// Fills `out` with the view's bytes from `offset` on.
+    pub(crate) fn render(&self, offset: u64, out: &mut [u8]) {
+        out.fill(0);
+        let at = |word: u32| u64::from(word) * WORD;
+        let first = self
+            .words
+            .partition_point(|&(word, _)| at(word) + WORD <= offset);
+        for parts in self.words[first..].chunk_by(|a, b| a.0 == b.0) {
+            let start = at(parts[0].0);
+            if start >= offset + out.len() as u64 {
+                break;
+            }
+            let value = parts
+                .iter()
+                .fold(0_u32, |sum, &(_, part)| sum.saturating_add(part));
+            for (place, byte) in (start..).zip(value.to_ne_bytes()) {
+                if let Some(to) = place
+                    .checked_sub(offset)
+                    .and_then(|i| out.get_mut(i as usize))
+                {
+                    *to = byte;
+                }
+            }
+        }
+    }
+}

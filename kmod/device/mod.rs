@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The file operations of /dev/kprof.
+
+pub(crate) mod histogram;
+mod snapshot;
+
+use kernel::prelude::*;
+use kernel::sync::{new_mutex, Arc, Mutex};
+use kernel::uaccess::{UserSlice, UserSliceWriter};
+
+use crate::abi::*;
+use crate::failure::Cause;
+use crate::plain::Plain;
+use crate::profiler::{self, Client};
+use crate::run::Run;
+use crate::sys::device::{File, Mapping, Pages};
+use crate::sys::mem::{shared, zeroed, List};
+use crate::sys::perf::{check_lockdown, check_privilege};
+use histogram::{Histogram, Shape};
+
+/// How much of the histogram is made at a time.
+const CHUNK: usize = 32 << 10;
+
+/// The snapshots of one open file. Neither lock is held while anything else is locked or copied,
+/// except that `mmap` takes the second inside the mmap lock.
+#[pin_data(PinnedDrop)]
+pub(crate) struct OpenFile {
+    shape: Shape,
+    #[pin]
+    histogram: Mutex<Option<Arc<Histogram>>>,
+    #[pin]
+    snapshot: Mutex<Option<Pages>>,
+}
+
+pub(crate) fn errno(cause: Cause) -> Error {
+    match cause {
+        Cause::Invalid => EINVAL,
+        Cause::Running => EBUSY,
+        Cause::Held => EAGAIN,
+        Cause::Missing => ENODEV,
+        Cause::Broken => EIO,
+        Cause::NoMemory => ENOMEM,
+        Cause::NoProcess => ESRCH,
+        Cause::Denied => EPERM,
+    }
+}
+
+fn copy_in<T: Plain>(from: UserPtr, value: &mut T) -> Result {
+    UserSlice::new(from, size_of::<T>())
+        .reader()
+        .read_slice(value.bytes_mut())
+}
+
+fn copy_out<T: Plain>(to: UserPtr, value: &T) -> Result {
+    UserSlice::new(to, size_of::<T>())
+        .writer()
+        .write_slice(value.bytes())
+}
+
+impl OpenFile {
+    fn client(&self) -> Client {
+        Client(core::ptr::from_ref(self) as usize)
+    }
+
+    /// The histogram that this file is being read from. Reading from the start makes a new one.
+    fn histogram(&self, offset: u64) -> Result<Arc<Histogram>> {
+        if let Some(histogram) = self.histogram.lock().clone().filter(|_| offset != 0) {
+            return Ok(histogram);
+        }
+        let histogram = profiler::with(|profiler| -> Result<_> {
+            let (_, totals) = profiler.view(self.client())?;
+            Ok(shared(Histogram::new(
+                self.shape,
+                totals.map_or(&[], |totals| &totals.counts.rows),
+            )?)?)
+        })??;
+        *self.histogram.lock() = Some(histogram.clone());
+        Ok(histogram)
+    }
+
+    #[inline(never)]
+    fn start(&self, argument: UserPtr) -> Result {
+        let mut request = zeroed::<kprof_start>()?;
+        copy_in(argument, &mut *request)?;
+        // A run must not start if its caller cannot be told so.
+        copy_out(argument, &*request)?;
+        let started = profiler::with(|profiler| {
+            let outcome = profiler.start(self.client(), &mut request.config);
+            (request.run_id, request.message) = match &outcome {
+                Ok(status) => (status.run_id, status.note),
+                Err(failure) => (0, failure.text.field()),
+            };
+            outcome.map(drop).map_err(|failure| errno(failure.cause))
+        })?;
+        copy_out(argument, &*request).and(started)
+    }
+
+    fn change(&self, argument: UserPtr, f: impl FnOnce(&mut Run)) -> Result {
+        let mut id = 0_u64;
+        copy_in(argument, &mut id)?;
+        profiler::with(|profiler| profiler.change(self.client(), id, f))?
+    }
+
+    #[inline(never)]
+    fn status(&self, argument: UserPtr) -> Result {
+        let mut copy = zeroed::<kprof_status>()?;
+        profiler::with(|profiler| {
+            profiler
+                .view(self.client())
+                .map(|(status, _)| *copy = *status)
+        })??;
+        copy_out(argument, &*copy)
+    }
+
+    #[inline(never)]
+    fn snapshot(&self, argument: UserPtr) -> Result {
+        let (pages, size) = profiler::with(|profiler| -> Result<_> {
+            let (status, totals) = profiler.view(self.client())?;
+            let size = snapshot::write(&mut [], status, totals);
+            let pages = Pages::new(size, |out| {
+                snapshot::write(out, status, totals);
+            })?;
+            Ok((pages, size as u64))
+        })??;
+        *self.snapshot.lock() = Some(pages);
+        copy_out(argument, &size)
+    }
+}
+
+impl File for OpenFile {
+    fn open() -> Result<Pin<KBox<Self>>> {
+        // The device shows kernel addresses and drives hardware, whatever its node's mode is.
+        check_privilege()?;
+        check_lockdown()?;
+        let shape = profiler::with(|profiler| profiler.machine.histogram)?;
+        KBox::pin_init(
+            pin_init!(Self { shape, histogram <- new_mutex!(None), snapshot <- new_mutex!(None) }),
+            GFP_KERNEL,
+        )
+    }
+
+    fn size(&self) -> u64 {
+        self.shape.bytes()
+    }
+
+    fn read(&self, offset: u64, mut to: UserSliceWriter) -> Result<usize> {
+        check_lockdown()?;
+        let len = to.len().min(self.size().saturating_sub(offset) as usize);
+        if len == 0 {
+            return Ok(0);
+        }
+        let histogram = self.histogram(offset)?;
+        let mut chunk = List::filled(len.min(CHUNK), 0)?;
+        for done in (0..len).step_by(CHUNK) {
+            let part = &mut chunk[..CHUNK.min(len - done)];
+            histogram.render(offset + done as u64, part);
+            if let Err(error) = to.write_slice(part) {
+                return if done == 0 { Err(error) } else { Ok(done) };
+            }
+        }
+        Ok(len)
+    }
+
+    fn write(&self, len: usize) -> Result {
+        // To /proc/profile, an int is a request for a timer multiplier, which x86 refuses.
+        if len == size_of::<c_int>() {
+            return Err(EINVAL);
+        }
+        profiler::with(|profiler| profiler.change(self.client(), 0, Run::reset))?
+    }
+
+    fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
+        match command {
+            KPROF_IOC_INFO => copy_out(argument, &profiler::with(|profiler| profiler.info())?),
+            KPROF_IOC_START => self.start(argument),
+            KPROF_IOC_STOP => self.change(argument, Run::stop),
+            KPROF_IOC_RESET => self.change(argument, Run::reset),
+            KPROF_IOC_STATUS => check_lockdown().and_then(|()| self.status(argument)),
+            KPROF_IOC_SNAPSHOT => check_lockdown().and_then(|()| self.snapshot(argument)),
+            _ => Err(ENOTTY),
+        }
+    }
+
+    fn mmap(&self, mapping: Mapping<'_>) -> Result {
+        mapping.show(self.snapshot.lock().as_ref().ok_or(ENODATA)?)
+    }
+}
+
+#[pinned_drop]
+impl PinnedDrop for OpenFile {
+    fn drop(self: Pin<&mut Self>) {
+        // An open file holds the module, so the profiler is there.
+        let _ = profiler::with(|profiler| profiler.release(self.client()));
+    }
+}

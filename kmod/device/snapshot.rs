@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Lays out a run's totals as the snapshot that `mmap` shows.
+
+use core::mem::size_of;
+
+use crate::abi::*;
+use crate::plain::{bytes_of, Plain};
+use crate::store::totals::Totals;
+
+const SECTIONS: usize = KPROF_SECTION_SLEEPS as usize;
+
+/// Writes a snapshot into `out`, which is zeroed, as far as it fits. Gives its whole size.
+pub(crate) fn write(out: &mut [u8], status: &kprof_status, totals: Option<&Totals>) -> usize {
+    let end = size_of::<kprof_snapshot>() + SECTIONS * size_of::<kprof_section>();
+    let mut writer = Writer {
+        out,
+        end,
+        sections: 0,
+    };
+    writer.section::<kprof_status>(KPROF_SECTION_STATUS, |w| w.append(status.bytes()));
+    if let Some(totals) = totals {
+        writer.totals(totals);
+    }
+    let header = kprof_snapshot {
+        magic: KPROF_SNAPSHOT_MAGIC,
+        size: writer.end as u64,
+        abi_version: KPROF_ABI_VERSION,
+        sections: writer.sections as u32,
+    };
+    writer.put(0, header.bytes());
+    writer.end
+}
+
+struct Writer<'a> {
+    out: &'a mut [u8],
+    end: usize,
+    sections: usize,
+}
+
+impl Writer<'_> {
+    fn totals(&mut self, totals: &Totals) {
+        self.section::<kprof_cpu>(KPROF_SECTION_CPUS, |w| {
+            for (id, &books) in (0..).zip(totals.books.iter()) {
+                if books.bytes() != kprof_books::ZERO.bytes() {
+                    w.append(
+                        kprof_cpu {
+                            id,
+                            reserved: 0,
+                            books,
+                        }
+                        .bytes(),
+                    );
+                }
+            }
+        });
+        self.section::<kprof_image>(KPROF_SECTION_IMAGES, |w| {
+            totals
+                .images
+                .sampled()
+                .for_each(|image| w.append(image.bytes()));
+        });
+        let (symbols, strings) = totals.images.symbols();
+        self.list(KPROF_SECTION_SYMBOLS, symbols);
+        self.list(KPROF_SECTION_STRINGS, strings);
+        let counts = &totals.counts;
+        self.numbered(KPROF_SECTION_TASKS, &counts.tasks);
+        self.numbered(KPROF_SECTION_STACKS, &counts.stacks);
+        self.list(KPROF_SECTION_FRAMES, &counts.frames);
+        self.list(KPROF_SECTION_ROWS, &counts.rows);
+        self.list(KPROF_SECTION_ARCS, &counts.arcs);
+        self.list(KPROF_SECTION_SLEEPS, &counts.sleeps);
+    }
+
+    fn list<T: Plain>(&mut self, kind: u32, items: &[T]) {
+        self.section::<T>(kind, |w| w.append(bytes_of(items)));
+    }
+
+    /// A list whose entry 0 stands for "none".
+    fn numbered<T: Plain>(&mut self, kind: u32, items: &[T]) {
+        self.section::<T>(kind, |w| {
+            w.append(T::ZERO.bytes());
+            w.append(bytes_of(items));
+        });
+    }
+
+    fn section<T>(&mut self, kind: u32, fill: impl FnOnce(&mut Self)) {
+        let start = self.end;
+        fill(self);
+        let section = kprof_section {
+            kind,
+            entry_size: size_of::<T>() as u32,
+            offset: start as u64,
+            count: ((self.end - start) / size_of::<T>()) as u64,
+        };
+        self.put(
+            size_of::<kprof_snapshot>() + self.sections * size_of::<kprof_section>(),
+            section.bytes(),
+        );
+        self.sections += 1;
+        self.end = self.end.next_multiple_of(8);
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        self.put(self.end, bytes);
+        self.end += bytes.len();
+    }
+
+    fn put(&mut self, at: usize, bytes: &[u8]) {
+        if let Some(room) = self.out.get_mut(at..at + bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+    }
+}

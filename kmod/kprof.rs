@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! kprof, a kernel profiler that samples by NMI into per-CPU tables.
+//!
+//! A sample goes from a `source` into the `store`, and from there through the `device` to user
+//! space. `run` and `profiler` say what is going on, and `sys` wraps the kernel for all of them.
+
+mod abi;
+mod config;
+mod device;
+mod failure;
+mod machine;
+mod plain;
+mod profiler;
+mod run;
+mod sort;
+mod source;
+mod store;
+mod sys;
+mod unwind;
+
+use core::borrow::Borrow;
+
+use kernel::prelude::*;
+
+use abi::*;
+use config::{check_period, SOURCE_NAMES};
+use device::OpenFile;
+use failure::{failure, valid_prefix, Cause, Failure, Outcome};
+use machine::Machine;
+use profiler::{Client, Service};
+use sys::device::{Device, ProcProfile};
+
+const VERSION: &str = "0.1.0";
+
+/// The default of the parameters whose absence has a meaning.
+const UNSET: u64 = u64::MAX;
+
+module! {
+    type: Kprof,
+    name: "kprof",
+    authors: ["The kprof developers"],
+    description: "Kernel profiler on the x86 PMU, with a /proc/profile-compatible device",
+    license: "GPL",
+    params: {
+        event: u64 {
+            default: u64::MAX,
+            description: "Event-select value to start sampling with; 0x79 means cycles",
+        },
+        period: u64 {
+            default: u64::MAX,
+            description: "Events between samples; giving it starts sampling",
+        },
+        step: u32 {
+            default: 4,
+            description: "Bytes of kernel text in each bin that read() gives",
+        },
+        procfs: u32 {
+            default: 0,
+            description: "1 makes /proc/profile a link to /dev/kprof",
+        },
+    },
+}
+
+// The fields are in the order of their removal.
+struct Kprof {
+    _device: Device<OpenFile>,
+    _link: Option<ProcProfile>,
+    _service: Service,
+}
+
+impl kernel::Module for Kprof {
+    fn init(_: &'static ThisModule) -> Result<Self> {
+        let mut config = sys::mem::zeroed::<kprof_config>()?;
+        let starts = configure(&mut config).map_err(refuse)?;
+        let machine = Machine::probe(value(module_parameters::step.value())).map_err(refuse)?;
+        // SAFETY: A module is initialised once, and nothing else runs yet.
+        let service = unsafe { Service::new(machine) }?;
+        let link = link(value(module_parameters::procfs.value())).map_err(refuse)?;
+        if starts {
+            profiler::with(|profiler| profiler.start(Client::LOADER, &mut config).map(drop))?
+                .map_err(refuse)?;
+        }
+        // Last, since nothing may fail once a file can be open.
+        Ok(Self {
+            _device: Device::new(c"kprof")?,
+            _link: link,
+            _service: service,
+        })
+    }
+}
+
+/// A parameter's value, which some kernels give by reference.
+fn value<T: Copy>(parameter: impl Borrow<T>) -> T {
+    *parameter.borrow()
+}
+
+fn refuse(failure: Failure) -> Error {
+    pr_err!("{}\n", failure.text.as_str());
+    match failure.cause {
+        Cause::Held => EBUSY,
+        cause => device::errno(cause),
+    }
+}
+
+/// Puts the parameters into `config`. True if they ask for sampling to start.
+fn configure(config: &mut kprof_config) -> Outcome<bool> {
+    let source = sys::module::source_parameter();
+    let known = SOURCE_NAMES
+        .iter()
+        .position(|name| name.as_bytes() == source);
+    let unknown = || {
+        failure!(
+            Invalid,
+            "there is no source '{:.32}'; use auto, direct, shared or timer",
+            valid_prefix(source)
+        )
+    };
+    config.source = known.ok_or_else(unknown)? as u32;
+
+    let (event, period): (u64, u64) = (
+        value(module_parameters::event.value()),
+        value(module_parameters::period.value()),
+    );
+    if event != UNSET {
+        (config.events[0].kind, config.events[0].select) = (KPROF_EVENT_RAW, event);
+        if source::event::code_of(event) == source::event::P6_CYCLES {
+            pr_info!("event 0x79 is the P6's cycles event; using this CPU's\n");
+        }
+    }
+    if period != UNSET {
+        check_period(period)?;
+        config.events[0].period = period;
+    }
+    Ok(event != UNSET || period != UNSET)
+}
+
+fn link(procfs: u32) -> Outcome<Option<ProcProfile>> {
+    match procfs {
+        0 => Ok(None),
+        1 => ProcProfile::new(c"/dev/kprof").map(Some).map_err(|error| match error {
+            EEXIST => failure!(Invalid, "the kernel has its own /proc/profile; leave procfs=1 out, or boot without profile="),
+            _ => sys::mem::NoMemory.into(),
+        }),
+        _ => Err(failure!(Invalid, "procfs={procfs} is not possible; use 0 or 1")),
+    }
+}

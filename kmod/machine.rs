@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What kprof finds out about the machine once, when it is loaded.
+
+use kernel::sync::Arc;
+
+use crate::abi::*;
+use crate::device::histogram::Shape;
+use crate::failure::{failure, Outcome};
+use crate::plain::{padded, Plain};
+use crate::source::pmu::Pmu;
+use crate::source::sampler;
+use crate::store::directory::{Directory, Range, Span};
+use crate::sys::mem::{shared, List, NoMemory};
+use crate::sys::orc::OrcTable;
+use crate::sys::{clock, cpu, ftrace, image, sched};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    pub(crate) pmu: Pmu,
+    pub(crate) text: Span,
+    rules: Option<OrcTable>,
+    pub(crate) histogram: Shape,
+}
+
+impl Machine {
+    pub(crate) fn probe(step: u32) -> Outcome<Self> {
+        if clock::tsc_khz() == 0 {
+            return Err(failure!(Missing, "the kernel has not calibrated the TSC, by which kprof keeps its budget; boot without notsc"));
+        }
+        let text = image::text();
+        Ok(Self {
+            pmu: cpu::masked(Pmu::detect),
+            text,
+            rules: OrcTable::of_kernel(text),
+            histogram: Shape::new(step, text.len)?,
+        })
+    }
+
+    pub(crate) fn directory(&self, ranges: List<Range>) -> Result<Arc<Directory>, NoMemory> {
+        shared(Directory {
+            core: self.text,
+            core_rules: self.rules,
+            ranges,
+        })
+    }
+
+    /// `direct` says that a run of kprof's own holds the counters.
+    pub(crate) fn info(&self, direct: bool) -> kprof_info {
+        let (auto_source, note) = match direct && self.pmu.can_exclude_perf() {
+            true => (KPROF_SOURCE_DIRECT, crate::failure::Text::EMPTY),
+            false => sampler::predict(&self.pmu),
+        };
+        let features = [
+            (ftrace::AVAILABLE, KPROF_FEATURE_CALLS),
+            (sched::available(), KPROF_FEATURE_SCHED),
+            (self.rules.is_some(), KPROF_FEATURE_ORC),
+            (self.pmu.full_width, KPROF_FEATURE_FULL_WIDTH),
+        ];
+        let info = kprof_info {
+            abi_version: KPROF_ABI_VERSION,
+            features: features
+                .iter()
+                .filter(|(has, _)| *has)
+                .map(|(_, bit)| bit)
+                .sum(),
+            tsc_khz: clock::tsc_khz(),
+            auto_source,
+            version: padded(crate::VERSION.as_bytes()),
+            note: note.field(),
+            ..Plain::ZERO
+        };
+        // Whatever CPUID says, counters that do not work are not there.
+        if auto_source == KPROF_SOURCE_TIMER {
+            return info;
+        }
+        let Pmu {
+            kind,
+            version,
+            counters,
+            bits,
+            events,
+            ..
+        } = self.pmu;
+        kprof_info {
+            pmu: kind,
+            pmu_version: version,
+            counters,
+            counter_bits: bits,
+            events,
+            ..info
+        }
+    }
+}

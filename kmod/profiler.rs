@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which run there is, who may start and see it, and the events that reach it.
+//!
+//! One mutex covers all of it. The lock order is that mutex, then the CPU hotplug lock, then the
+//! buffers' mutex. Nothing touches user memory under it, and hotplug callbacks never take it.
+
+use kernel::prelude::*;
+use kernel::sync::global_lock;
+
+use crate::abi::*;
+use crate::config::Plan;
+use crate::failure::{failure, Outcome};
+use crate::machine::Machine;
+use crate::run::{idle_status, Run};
+use crate::store::buffers::Which;
+use crate::store::recorder::Focus;
+use crate::store::totals::Totals;
+use crate::sys::chore::{self, Chore};
+use crate::sys::module::Loaded;
+use crate::sys::notifier::{Listener, Notifier};
+use crate::sys::{clock, perf};
+
+/// How often each CPU's counter is checked.
+const INSPECTION_MILLIS: u32 = 1000;
+
+/// Tells one open file from the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Client(pub(crate) usize);
+
+impl Client {
+    /// Whoever loads the module.
+    pub(crate) const LOADER: Self = Self(0);
+}
+
+/// At most one of the two runs is running.
+pub(crate) struct Profiler {
+    pub(crate) machine: Machine,
+    idle: KBox<kprof_status>,
+    /// The run that everyone sees, and the file whose release stops it.
+    ordinary: Option<(KBox<Run>, Option<Client>)>,
+    /// A run that only its own file sees.
+    background: Option<(KBox<Run>, Client)>,
+    /// Whether the machine is on its way to sleep or to another kernel.
+    going_down: bool,
+    inspected_ns: u64,
+}
+
+global_lock! {
+    // SAFETY: `Service::new` initialises it before anything can use it.
+    unsafe(uninit) static PROFILER: Mutex<Option<Profiler>> = None;
+}
+
+/// Runs `f` under the mutex. Fails only while the module is being loaded or removed.
+pub(crate) fn with<R>(f: impl FnOnce(&mut Profiler) -> R) -> Result<R> {
+    PROFILER.lock().as_mut().map(f).ok_or(ENODEV)
+}
+
+impl Profiler {
+    /// Starts a run. Gives its id and the status's note.
+    pub(crate) fn start(
+        &mut self,
+        client: Client,
+        config: &mut kprof_config,
+    ) -> Outcome<&kprof_status> {
+        let locked = |_| {
+            failure!(Denied, "the kernel is locked down against profiling; boot without lockdown=confidentiality")
+        };
+        perf::check_lockdown().map_err(locked)?;
+        let plan = Plan::new(config, &self.machine.pmu, clock::tsc_khz())?;
+        let focus = Focus::new(config.pid, &plan)?;
+        let background = plan.has(KPROF_FLAG_BACKGROUND);
+        let running = self
+            .running()
+            .map(|run| run.plan.has(KPROF_FLAG_BACKGROUND));
+        if running.is_some_and(|yields| background || !(yields || plan.has(KPROF_FLAG_REPLACE))) {
+            return Err(failure!(
+                Running,
+                "a run is going already; end it with `kprof stop` first"
+            ));
+        }
+        if let Some(run) = self.running() {
+            run.stop();
+        }
+
+        let owner = plan.has(KPROF_FLAG_UNTIL_CLOSE).then_some(client);
+        match &mut self.ordinary {
+            Some((run, old_owner))
+                if plan.has(KPROF_FLAG_RESUME) && run.plan.counts_like(&plan) =>
+            {
+                run.start(&self.machine, plan, config, focus)?;
+                *old_owner = owner;
+            }
+            _ => {
+                let mut run = Run::new(plan, &self.idle)?;
+                run.start(&self.machine, plan, config, focus)?;
+                match background {
+                    true => self.background = Some((run, client)),
+                    false => self.ordinary = Some((run, owner)),
+                }
+            }
+        }
+        if !background {
+            self.background.take_if(|(_, owner)| *owner == client);
+        }
+        if self.going_down {
+            self.for_sources(|sources| sources.pause());
+        }
+        chore::run_after(INSPECTION_MILLIS);
+        Ok(self.run(client).map_or(&*self.idle, |run| &run.status))
+    }
+
+    fn running(&mut self) -> Option<&mut Run> {
+        let ordinary = self.ordinary.as_mut().map(|(run, _)| &mut **run);
+        let background = self.background.as_mut().map(|(run, _)| &mut **run);
+        [ordinary, background]
+            .into_iter()
+            .flatten()
+            .find(|run| run.is_running())
+    }
+
+    fn for_sources(&mut self, f: impl FnOnce(&mut crate::source::Sources)) {
+        if let Some(sources) = self.running().and_then(Run::sources) {
+            f(sources);
+        }
+    }
+
+    /// The run that `client` sees.
+    fn run(&self, client: Client) -> Option<&Run> {
+        let own = self
+            .background
+            .as_ref()
+            .filter(|(_, owner)| *owner == client)
+            .map(|(run, _)| &**run);
+        own.or(self.ordinary.as_ref().map(|(run, _)| &**run))
+    }
+
+    /// Does `f` to the run that `client` sees, if there is one. An `id` other than 0 must be its.
+    pub(crate) fn change(&mut self, client: Client, id: u64, f: impl FnOnce(&mut Run)) -> Result {
+        let own = self
+            .background
+            .as_mut()
+            .filter(|(_, owner)| *owner == client)
+            .map(|(run, _)| run);
+        match own.or(self.ordinary.as_mut().map(|(run, _)| run)) {
+            Some(run) if id == 0 || id == run.status.run_id => f(run),
+            None if id == 0 => {}
+            _ => return Err(ESTALE),
+        }
+        Ok(())
+    }
+
+    /// What `client` sees, up to date.
+    pub(crate) fn view(&mut self, client: Client) -> Result<(&kprof_status, Option<&Totals>)> {
+        self.change(client, 0, Run::gather)?;
+        Ok(self
+            .run(client)
+            .map_or((&self.idle, None), |run| (&run.status, Some(&run.totals))))
+    }
+
+    pub(crate) fn info(&mut self) -> kprof_info {
+        let direct = self
+            .running()
+            .is_some_and(|run| run.status.config.source == KPROF_SOURCE_DIRECT);
+        self.machine.info(direct)
+    }
+
+    /// Ends what lasts only as long as `client` does.
+    pub(crate) fn release(&mut self, client: Client) {
+        self.background.take_if(|(_, owner)| *owner == client);
+        if let Some((run, owner)) = self
+            .ordinary
+            .as_mut()
+            .filter(|(_, owner)| *owner == Some(client))
+        {
+            run.stop();
+            *owner = None;
+        }
+    }
+}
+
+/// The profiler's existence, and its ties to the rest of the kernel.
+pub(crate) struct Service {
+    notifiers: KVec<Notifier>,
+    _chore: Chore,
+}
+
+impl Service {
+    /// # Safety
+    ///
+    /// This is called once, and before [`with`].
+    pub(crate) unsafe fn new(machine: Machine) -> Result<Self> {
+        // SAFETY: By the caller's promise; and only a run uses the chore.
+        let chore = unsafe {
+            PROFILER.init();
+            Chore::new::<Self>()
+        };
+        let idle = idle_status(&machine)?;
+        let mut service = Self {
+            notifiers: KVec::new(),
+            _chore: chore,
+        };
+        *PROFILER.lock() = Some(Profiler {
+            machine,
+            idle,
+            ordinary: None,
+            background: None,
+            going_down: false,
+            inspected_ns: 0,
+        });
+        service
+            .notifiers
+            .push(Notifier::modules::<Self>()?, GFP_KERNEL)?;
+        service
+            .notifiers
+            .push(Notifier::reboot::<Self>()?, GFP_KERNEL)?;
+        #[cfg(CONFIG_PM_SLEEP)]
+        service
+            .notifiers
+            .push(Notifier::sleep::<Self>()?, GFP_KERNEL)?;
+        Ok(service)
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        // Any run ends under the mutex, and while the notifiers still tell it of modules going.
+        *PROFILER.lock() = None;
+    }
+}
+
+/// Runs `f` on the run that is running, if any.
+fn if_running(f: impl FnOnce(&mut Run, &Machine)) {
+    if let Some(profiler) = &mut *PROFILER.lock() {
+        let machine = profiler.machine;
+        if let Some(run) = profiler.running() {
+            f(run, &machine);
+        }
+    }
+}
+
+fn set_going_down(down: bool) {
+    if let Some(profiler) = &mut *PROFILER.lock() {
+        profiler.going_down = down;
+        profiler.for_sources(|sources| {
+            if down {
+                sources.pause()
+            } else {
+                sources.resume()
+            }
+        });
+    }
+}
+
+impl Listener for Service {
+    fn module_coming(module: Loaded<'_>) {
+        if_running(|run, machine| run.module_coming(machine, module));
+    }
+
+    fn module_live(module: Loaded<'_>) {
+        if_running(|run, machine| run.module_live(machine, module));
+    }
+
+    fn module_going(module: Loaded<'_>) {
+        if_running(|run, machine| run.module_going(machine, module));
+    }
+
+    fn going_down() {
+        set_going_down(true);
+    }
+
+    fn back_up() {
+        set_going_down(false);
+    }
+}
+
+impl chore::Task for Service {
+    fn run() {
+        let mut guard = PROFILER.lock();
+        let Some(profiler) = &mut *guard else { return };
+        let Some(run) = profiler.running() else {
+            return;
+        };
+        run.drain(Which::Crowded);
+        let now_ns = clock::monotonic_ns();
+        let due =
+            now_ns.saturating_sub(profiler.inspected_ns) >= u64::from(INSPECTION_MILLIS) * 900_000;
+        if due && !profiler.going_down {
+            profiler.inspected_ns = now_ns;
+            profiler.for_sources(|sources| {
+                if sources.is_paused() {
+                    sources.resume()
+                } else {
+                    sources.inspect()
+                }
+            });
+        }
+        chore::run_after(INSPECTION_MILLIS);
+    }
+}

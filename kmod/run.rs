@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One profiling run: running or stopped, and its counts either way.
+
+use kernel::prelude::*;
+use kernel::sync::Arc;
+
+use crate::abi::*;
+use crate::config::{Plan, SOURCE_NAMES};
+use crate::failure::Outcome;
+use crate::machine::Machine;
+use crate::source::Sources;
+use crate::store::buffers::{Buffers, Which};
+use crate::store::directory::Directory;
+use crate::store::images::Images;
+use crate::store::module::{Module, Symbols};
+use crate::store::recorder::Focus;
+use crate::store::totals::Totals;
+use crate::sys::mem::{boxed, zeroed, List, NoMemory};
+use crate::sys::module::{self, Loaded};
+use crate::sys::{self, clock, cpu};
+
+/// What a run has only while it is running.
+struct Live {
+    sources: Sources,
+    buffers: Arc<Buffers>,
+    /// A directory without modules, for when there is no memory for a true one.
+    bare: Arc<Directory>,
+    /// Until when the status's duration has been counted.
+    clocked_ns: u64,
+}
+
+pub(crate) struct Run {
+    pub(crate) plan: Plan,
+    /// Brought up to date by [`Self::gather`].
+    pub(crate) status: KBox<kprof_status>,
+    pub(crate) totals: Totals,
+    live: Option<Live>,
+}
+
+impl Run {
+    /// A run that has yet to start.
+    pub(crate) fn new(plan: Plan, idle: &kprof_status) -> Result<KBox<Self>, NoMemory> {
+        let mut status = zeroed::<kprof_status>()?;
+        *status = *idle;
+        status.run_id = sys::random().max(1);
+        status.started_ns = clock::real_ns();
+        boxed(Self {
+            plan,
+            status,
+            totals: Totals::new(&plan, cpu::ids())?,
+            live: None,
+        })
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.live.is_some()
+    }
+
+    /// Starts a run that is not running, adding to what it has. A failure changes no count.
+    pub(crate) fn start(
+        &mut self,
+        machine: &Machine,
+        plan: Plan,
+        config: &mut kprof_config,
+        focus: Focus,
+    ) -> Outcome {
+        let images = &mut self.totals.images;
+        let started = (|| {
+            module::copy_all(|module| arrive(images, module))?;
+            let bare = machine.directory(List::new())?;
+            let buffers = Buffers::new(plan, focus, machine.directory(images.ranges()?)?)?;
+            let (sources, note) = Sources::start(&plan, config, &machine.pmu, &buffers)?;
+            Outcome::Ok((
+                Live {
+                    sources,
+                    buffers,
+                    bare,
+                    clocked_ns: clock::monotonic_ns(),
+                },
+                note,
+            ))
+        })();
+        let (live, note) = started.inspect_err(|_| self.totals.images.leave_all())?;
+        (self.plan, self.live) = (plan, Some(live));
+        self.status.state = KPROF_STATE_RUNNING;
+        self.status.config = *config;
+        self.status.note = note.field();
+
+        if let Some(source) = SOURCE_NAMES
+            .get(config.source as usize)
+            .filter(|_| !plan.has(KPROF_FLAG_BACKGROUND))
+        {
+            pr_info!(
+                "sampling {} ({:#x}) every {}, source {}\n",
+                plan.event.name(),
+                plan.event.code(),
+                plan.period,
+                *source
+            );
+            if !note.as_str().is_empty() {
+                pr_info!("not direct, since {}\n", note.as_str());
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.clock();
+        let Some(Live {
+            sources, buffers, ..
+        }) = self.live.take()
+        else {
+            return;
+        };
+        let costs = sources.costs;
+        drop(sources);
+        buffers.drain(Which::All, costs, Some(&mut self.totals));
+        self.totals.images.leave_all();
+        self.status.state = KPROF_STATE_STOPPED;
+    }
+
+    /// Clears the counts. Sampling goes on.
+    pub(crate) fn reset(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.sources.restart();
+            live.buffers.drain(Which::All, live.sources.costs, None);
+            live.clocked_ns = clock::monotonic_ns();
+        }
+        self.totals.reset();
+        self.status.resets += 1;
+        (self.status.started_ns, self.status.duration_ns) = (clock::real_ns(), 0);
+    }
+
+    /// Brings the totals and the status up to date.
+    pub(crate) fn gather(&mut self) {
+        self.clock();
+        self.drain(Which::All);
+        self.status.books = self.totals.sum();
+        self.status.totals_bytes = self.totals.bytes() as u64;
+    }
+
+    /// Brings what the status says of time and CPUs up to date.
+    fn clock(&mut self) {
+        let Some(live) = &mut self.live else {
+            return;
+        };
+        let (now_ns, (cpus, bytes)) = (clock::monotonic_ns(), live.buffers.size());
+        let status = &mut *self.status;
+        status.duration_ns +=
+            now_ns.saturating_sub(core::mem::replace(&mut live.clocked_ns, now_ns));
+        status.cpus = status.cpus.max(cpus as u32);
+        status.cpus_failed = status.cpus_failed.max(live.sources.failed_cpus());
+        status.table_bytes = bytes as u64;
+    }
+
+    /// Empties the CPUs' tables into the totals.
+    pub(crate) fn drain(&mut self, which: Which) {
+        if let Some(live) = &self.live {
+            live.buffers
+                .drain(which, live.sources.costs, Some(&mut self.totals));
+        }
+    }
+
+    pub(crate) fn sources(&mut self) -> Option<&mut Sources> {
+        self.live.as_mut().map(|live| &mut live.sources)
+    }
+
+    pub(crate) fn module_coming(&mut self, machine: &Machine, module: Loaded<'_>) {
+        self.change_modules(machine, |images| watch(images, module));
+    }
+
+    pub(crate) fn module_live(&mut self, machine: &Machine, module: Loaded<'_>) {
+        self.change_modules(machine, |images| {
+            if !images.settle(module.key()) {
+                watch(images, module);
+            }
+        });
+    }
+
+    pub(crate) fn module_going(&mut self, machine: &Machine, module: Loaded<'_>) {
+        self.change_modules(machine, |images| images.leave(module.key()));
+    }
+
+    /// When this returns, no CPU uses anything of a module that `change` has removed.
+    fn change_modules(&mut self, machine: &Machine, change: impl FnOnce(&mut Images)) {
+        // The first drain names the samples so far by the modules as they were.
+        self.drain(Which::All);
+        let Some(live) = &self.live else {
+            return;
+        };
+        change(&mut self.totals.images);
+        let directory = self
+            .totals
+            .images
+            .ranges()
+            .and_then(|ranges| machine.directory(ranges));
+        live.buffers
+            .publish(directory.unwrap_or_else(|NoMemory| live.bare.clone()));
+        self.drain(Which::All);
+    }
+}
+
+fn arrive(images: &mut Images, mut module: Module) -> Result<(), NoMemory> {
+    module.symbols.sort();
+    images.arrive(module)
+}
+
+/// Takes note of a module that is being announced. Without the memory, its samples are unknown.
+fn watch(images: &mut Images, module: Loaded<'_>) {
+    let (count, bytes) = module.room_needed();
+    let copy = Symbols::with_capacity(count, bytes)
+        .ok()
+        .and_then(|room| module.copy(room, true));
+    if copy.is_none_or(|copy| arrive(images, copy).is_err()) {
+        module.code().iter().for_each(|span| images.vacate(span));
+        pr_warn!("no memory for a module's symbols; its samples will be unknown\n");
+    }
+}
+
+/// The status when there has been no run.
+pub(crate) fn idle_status(machine: &Machine) -> Result<KBox<kprof_status>, NoMemory> {
+    let mut status = zeroed::<kprof_status>()?;
+    (status.step, status.text_start, status.text_size) = (
+        machine.histogram.step(),
+        machine.text.start,
+        machine.text.len,
+    );
+    Ok(status)
+}

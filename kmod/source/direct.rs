@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `direct` source: kprof's own counter, LVTPC entry and NMI handler on each CPU.
+
+use kernel::sync::Arc;
+
+use super::counter::{held, Condition, Counter, MAX_INTERVAL};
+use super::event::Event;
+use super::pace::Pace;
+use super::pmu::Pmu;
+use crate::failure::{failure, Outcome};
+use crate::store::buffers::CpuBuffer;
+use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, UnsafeCell};
+use crate::sys::clock::{self, spin_until};
+use crate::sys::cpu::{masked, Hotplugging, Local, Slot};
+use crate::sys::interrupt::{Interrupt, NmiHandler, NmiRegistration};
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::module::Loaded;
+use crate::sys::pmu::{Hardware, Reservation};
+
+/// For this long after an overflow, one NMI that has no other explanation is claimed. Someone
+/// else's NMI may have found the overflow first, and then the counter's own follows it.
+const GRACE_MICROS: u64 = 20;
+/// How long a stop waits for the NMI of an overflow. AMD processors can deliver it late.
+const STOP_GRACE_MICROS: u64 = 100_000;
+
+const SAMPLING: u32 = 0;
+const STOPPING: u32 = 1;
+/// Someone else has programmed the counter, so kprof no longer touches it.
+const ABANDONED: u32 = 2;
+
+/// One CPU's counter and what goes with it.
+#[repr(align(128))]
+struct Station {
+    counter: Counter,
+    /// Only the NMI handler uses this.
+    pace: UnsafeCell<Pace>,
+    buffer: Arc<CpuBuffer>,
+    state: AtomicU32,
+    /// When the last overflow was handled; 0 once its grace is used up.
+    handled_at: AtomicU64,
+    /// The handler's meter when an inspection last found an overflow waiting.
+    stalled_at: AtomicU64,
+    first_interval: u64,
+}
+
+// SAFETY: All but `pace` is `Sync`, and that has one user, which never runs inside itself.
+unsafe impl Sync for Station {}
+
+// SAFETY: The slots are numbered: 0 here, 1 in `perf.rs` and 2 in `mod.rs`.
+static STATION: Slot<Station, 0> = unsafe { Slot::new() };
+
+/// The machine-wide part: the handler, and the reservation that keeps perf out.
+pub(super) struct Direct {
+    // The handler goes first, so that it is gone before another can be registered.
+    _handler: NmiRegistration,
+    _reservation: Reservation,
+}
+
+impl Direct {
+    pub(super) fn new(pmu: &Pmu) -> Outcome<Self> {
+        let reservation = reserve(pmu)?;
+        let handler = NmiRegistration::new::<Self>(&reservation).map_err(|_| NoMemory)?;
+        Ok(Self {
+            _handler: handler,
+            _reservation: reservation,
+        })
+    }
+
+    /// Finds out, on this CPU, whether a run could start now.
+    pub(super) fn rehearse(pmu: &Pmu) -> Outcome {
+        let _reservation = reserve(pmu)?;
+        masked(|local| {
+            Counter::claim(
+                &Hardware(local),
+                &Pmu::detect(local),
+                &Event::kernel_cycles(pmu),
+            )
+            .map(drop)
+        })
+    }
+
+    pub(super) fn arm(
+        &self,
+        thread: &mut Hotplugging,
+        buffer: Arc<CpuBuffer>,
+        event: &Event,
+        mut pace: Pace,
+    ) -> Outcome {
+        // Each CPU is asked for itself: firmware, and hybrid processors, make them differ.
+        let counter = Counter::claim(
+            &Hardware(thread.local()),
+            &Pmu::detect(thread.local()),
+            event,
+        )?;
+        let first_interval = pace.next();
+        let station = boxed(Station {
+            counter,
+            pace: UnsafeCell::new(pace),
+            buffer,
+            state: AtomicU32::new(SAMPLING),
+            handled_at: AtomicU64::new(0),
+            stalled_at: AtomicU64::new(u64::MAX),
+            first_interval,
+        })?;
+        // Once the handler can see the counter, it must not look as if it had overflowed.
+        station
+            .counter
+            .reload(&Hardware(thread.local()), first_interval);
+        STATION.replace(thread, Some(station));
+        let started = STATION
+            .get(thread.local())
+            .map_or(Ok(()), |station| station.start(thread.local()));
+        started.inspect_err(|_| release(thread))
+    }
+
+    pub(super) fn disarm(&self, thread: &mut Hotplugging) {
+        self.inspect(thread.local());
+        release(thread);
+    }
+
+    /// Notices a counter that was wiped or taken away, and restarts it if it is still free.
+    pub(super) fn inspect(&self, local: &Local) {
+        let Some(station) = STATION
+            .get(local)
+            .filter(|station| station.state.load(Relaxed) == SAMPLING)
+        else {
+            return;
+        };
+        let (cpu, meters) = (Hardware(local), &station.buffer.meters);
+        let ticks = meters.ticks.get();
+        let condition = station.counter.condition(&cpu);
+        let waiting = station.counter.overflowed(&cpu).is_some();
+        if condition == Condition::Taken {
+            station.state.store(ABANDONED, Relaxed);
+            meters.disturbed.add(1);
+            return;
+        }
+        // An NMI on its way looks like damage, but not at two inspections with no sample between.
+        let damaged = match waiting {
+            true => station.stalled_at.swap(ticks, Relaxed) == ticks,
+            false => condition == Condition::Wiped,
+        };
+        if damaged && meters.ticks.get() == ticks {
+            meters.disturbed.add(1);
+            station.stalled_at.store(u64::MAX, Relaxed);
+            // If this fails too, the next inspection counts it again.
+            let _ = station.start(local);
+        }
+    }
+}
+
+fn reserve(pmu: &Pmu) -> Outcome<Reservation> {
+    let mediated = |module: Loaded<'_>| {
+        module.name().starts_with(b"kvm") && module.has_flag(c"enable_mediated_pmu")
+    };
+    if pmu.counters == 0 {
+        Err(failure!(Missing, "this machine has no PMU that kprof can program; in a VM, have the host pass one through"))
+    } else if Loaded::all(&kernel::sync::rcu::read_lock()).any(mediated) {
+        Err(failure!(Missing, "KVM's mediated PMU takes the counters and tells only perf; load KVM without enable_mediated_pmu"))
+    } else {
+        Reservation::new(pmu).ok_or_else(held)
+    }
+}
+
+/// Stops this CPU's counter, waits for any NMI that it owes, and puts the registers back.
+fn release(thread: &mut Hotplugging) {
+    let Some(station) = STATION.get(thread.local()) else {
+        return;
+    };
+    let ours = station.state.load(Relaxed) == SAMPLING;
+    if ours {
+        let cpu = Hardware(thread.local());
+        station.state.store(STOPPING, Relaxed);
+        station.counter.halt(&cpu);
+        if !spin_until(STOP_GRACE_MICROS, || {
+            station.counter.overflowed(&cpu).is_none()
+        }) {
+            station.buffer.meters.disturbed.add(1);
+        }
+        spin_until(GRACE_MICROS, || false);
+    }
+    if let Some(station) = STATION.replace(thread, None).filter(|_| ours) {
+        station.counter.restore(&Hardware(thread.local()));
+    }
+}
+
+impl Station {
+    fn start(&self, local: &Local) -> Outcome {
+        self.counter.start(&Hardware(local), self.first_interval)
+    }
+
+    /// Whether an NMI that found no overflow is the counter's all the same.
+    #[cold]
+    fn explains(&self, cpu: &Hardware<'_>, now: u64) -> bool {
+        let since = now.wrapping_sub(self.handled_at.swap(0, Relaxed));
+        let ours = since < GRACE_MICROS.wrapping_mul(clock::tsc_khz().into()) / 1000;
+        if ours {
+            self.counter.unmask(cpu);
+        }
+        ours
+    }
+
+    /// Deals with an overflow that is no sample.
+    #[cold]
+    fn dismisses(&self, cpu: &Hardware<'_>) -> bool {
+        let ours = self.state.load(Relaxed) == STOPPING;
+        if ours {
+            self.counter.reload(cpu, MAX_INTERVAL);
+            self.counter.unmask(cpu);
+            self.handled_at.store(clock::ticks(), Relaxed);
+        }
+        ours
+    }
+}
+
+impl NmiHandler for Direct {
+    #[inline(always)]
+    fn handle(interrupt: &Interrupt<'_>) -> bool {
+        let Some(station) = STATION.get(interrupt.local()) else {
+            return false;
+        };
+        let began = clock::ticks();
+        let cpu = Hardware(interrupt.local());
+        let Some(late) = station.counter.overflowed(&cpu) else {
+            return station.explains(&cpu, began);
+        };
+        if station.state.load(Relaxed) != SAMPLING {
+            return station.dismisses(&cpu);
+        }
+        // SAFETY: Only this handler uses the pace, and NMIs do not nest.
+        let pace = station.pace.with_mut(|pace| unsafe { &mut *pace });
+        // SAFETY: The slot holds this CPU's buffer, which in this run only this handler records in.
+        unsafe {
+            station
+                .buffer
+                .record(|recorder| recorder.sample(interrupt, pace.weight()))
+        };
+
+        let now = clock::ticks();
+        station.handled_at.store(now, Relaxed);
+        pace.charge(
+            now,
+            station.buffer.meters.ticks.add(now.wrapping_sub(began)),
+        );
+        // Reloading this late keeps the handler's own events from causing the next overflow.
+        station.counter.reload(&cpu, pace.next_after(late));
+        station.counter.unmask(&cpu);
+        true
+    }
+}

@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What makes samples and counts, started and stopped on each CPU as it comes and goes.
+
+mod calls;
+pub(crate) mod counter;
+mod direct;
+pub(crate) mod event;
+pub(crate) mod pace;
+mod perf;
+pub(crate) mod pmu;
+pub(crate) mod sampler;
+mod sched;
+pub(crate) mod sleepers;
+
+use core::ops::Deref;
+
+use kernel::prelude::*;
+use kernel::sync::{new_mutex, Arc, Mutex};
+
+use crate::abi::*;
+use crate::config::{CpuSet, Plan};
+use crate::failure::{failure, Failure, Outcome, Text};
+use crate::plain::until_nul;
+use crate::store::buffers::{Buffers, Costs, CpuBuffer, Which};
+use crate::sys::clock;
+use crate::sys::cpu::{self, Following, Hotplug, Hotplugging, Slot, Steady};
+use crate::sys::ftrace::Hooks;
+use crate::sys::mem::{boxed, List, NoMemory};
+use crate::sys::sched::Probes;
+use pmu::Pmu;
+use sampler::Sampler;
+use sched::Absences;
+
+/// A CPU's buffer, for the hooks and tracepoints that fire on every CPU.
+struct Hooked {
+    buffer: Arc<CpuBuffer>,
+    /// Whether the run covers this CPU.
+    covered: bool,
+}
+
+impl Deref for Hooked {
+    type Target = CpuBuffer;
+
+    #[inline(always)]
+    fn deref(&self) -> &CpuBuffer {
+        &self.buffer
+    }
+}
+
+// SAFETY: The slots are numbered: 0 in `direct.rs`, 1 in `perf.rs` and 2 here.
+static HOOKED: Slot<Hooked, 2> = unsafe { Slot::new() };
+
+/// What becomes of a CPU that cannot take part.
+enum Trouble {
+    /// The run is starting, and fails with this.
+    Refuse(Option<Failure>),
+    /// The run goes on without it. It stays online: that is not kprof's to deny.
+    Count(u32),
+}
+
+/// The part of a run that each CPU does for itself.
+#[pin_data]
+struct Cpus {
+    plan: Plan,
+    set: List<u64>,
+    buffers: Arc<Buffers>,
+    sampler: Option<Sampler>,
+    #[pin]
+    trouble: Mutex<Trouble>,
+}
+
+impl Cpus {
+    fn start(
+        plan: &Plan,
+        config: &kprof_config,
+        buffers: &Arc<Buffers>,
+        sampler: Option<Sampler>,
+    ) -> Outcome<(Arc<Self>, Following<Self>)> {
+        let mut set = List::new();
+        set.extend(&config.cpus)?;
+        let init = pin_init!(Self {
+            plan: *plan,
+            set,
+            buffers: buffers.clone(),
+            sampler,
+            trouble <- new_mutex!(Trouble::Refuse(None)),
+        });
+        let cpus = Arc::pin_init(init, GFP_KERNEL).map_err(|_| NoMemory)?;
+        let following = Following::new(cpus.clone());
+        // A CPU that failed after that, by coming online just then, must not be lost sight of.
+        let trouble = core::mem::replace(&mut *cpus.trouble.lock(), Trouble::Count(0));
+        match (following, trouble) {
+            (_, Trouble::Refuse(Some(failure))) => Err(failure),
+            (Ok(following), _) => Ok((cpus, following)),
+            (Err(_), _) => Err(NoMemory.into()),
+        }
+    }
+
+    fn join(&self, thread: &mut Hotplugging) -> Outcome {
+        let covered = CpuSet(&self.set).covers(thread.cpu);
+        // A task that left a covered CPU may come back on any.
+        if !covered && !self.plan.counts_sleeps() {
+            return Ok(());
+        }
+        let buffer = self.buffers.attach(thread)?;
+        let hooked = boxed(Hooked {
+            buffer: buffer.clone(),
+            covered,
+        })?;
+        if let Some(sampler) = &self.sampler {
+            sampler.start(thread, &buffer)?;
+        }
+        HOOKED.replace(thread, Some(hooked));
+        Ok(())
+    }
+}
+
+impl Hotplug for Cpus {
+    fn online(&self, thread: &mut Hotplugging) -> Result {
+        let Err(failure) = self.join(thread) else {
+            return Ok(());
+        };
+        match &mut *self.trouble.lock() {
+            Trouble::Refuse(slot) => {
+                *slot = Some(failure);
+                Err(EIO)
+            }
+            Trouble::Count(count) => {
+                pr_warn!(
+                    "CPU {} is not profiled: {}\n",
+                    thread.cpu,
+                    failure.text.as_str()
+                );
+                *count = count.saturating_add(1);
+                Ok(())
+            }
+        }
+    }
+
+    fn offline(&self, thread: &mut Hotplugging) {
+        HOOKED.replace(thread, None);
+        if let Some(sampler) = &self.sampler {
+            sampler.stop(thread);
+        }
+    }
+}
+
+/// A run's sources, which stop when this is dropped.
+pub(crate) struct Sources {
+    // The fields are in the order of stopping.
+    _hooks: Option<Hooks>,
+    sched: Option<(Arc<Absences>, Probes<Absences>)>,
+    /// `None` while the machine sleeps.
+    following: Option<Following<Cpus>>,
+    cpus: Arc<Cpus>,
+    pub(crate) costs: Costs,
+}
+
+impl Sources {
+    /// Starts what `plan` needs, and sets `config.source` to the source in use.
+    ///
+    /// Also gives the reason why `auto` did not pick `direct`.
+    pub(crate) fn start(
+        plan: &Plan,
+        config: &mut kprof_config,
+        pmu: &Pmu,
+        buffers: &Arc<Buffers>,
+    ) -> Outcome<(Self, Text)> {
+        if let Some(cpu) = CpuSet(&config.cpus)
+            .named()
+            .find(|&cpu| !cpu::is_online(cpu))
+        {
+            return Err(failure!(
+                Invalid,
+                "CPU {cpu} is not online; choose from /sys/devices/system/cpu/online"
+            ));
+        }
+        let mut hooks = plan
+            .counts_calls()
+            .then(|| calls::choose(plan, until_nul(&config.functions)))
+            .transpose()?;
+
+        let sample = |source| {
+            Cpus::start(
+                plan,
+                config,
+                buffers,
+                Some(Sampler::new(source, plan, pmu)?),
+            )
+        };
+        let (source, (cpus, following), note) = match config.source {
+            _ if !plan.takes_samples() => (
+                KPROF_SOURCE_NONE,
+                Cpus::start(plan, config, buffers, None)?,
+                Text::EMPTY,
+            ),
+            KPROF_SOURCE_AUTO => sampler::pick(&plan.event, pmu, sample)?,
+            named => (named, sample(named)?, Text::EMPTY),
+        };
+        let costs = Costs {
+            interrupt: cpus.sampler.as_ref().map_or(0, Sampler::entry_ticks),
+            call: hooks.as_mut().map_or(Ok(0), calls::enable)?,
+        };
+        // What has been counted so far is calibration, and the work of starting.
+        buffers.drain(Which::All, costs, None);
+        let sched = plan
+            .counts_sleeps()
+            .then(|| sched::start(plan))
+            .transpose()?;
+        config.source = source;
+        Ok((
+            Self {
+                _hooks: hooks,
+                sched,
+                following: Some(following),
+                cpus,
+                costs,
+            },
+            note,
+        ))
+    }
+
+    /// Stops every CPU's counter, since sleep wipes them and a new kernel must not inherit them.
+    pub(crate) fn pause(&mut self) {
+        self.following = None;
+    }
+
+    /// Programs every CPU anew. Without the memory for that, the next inspection tries again.
+    pub(crate) fn resume(&mut self) {
+        self.following = None;
+        self.following = Following::new(self.cpus.clone()).ok();
+    }
+
+    /// Has each CPU check that its counter still runs.
+    pub(crate) fn inspect(&self) {
+        let Some(sampler) = self
+            .cpus
+            .sampler
+            .as_ref()
+            .filter(|sampler| sampler.needs_inspection())
+        else {
+            return;
+        };
+        let steady = Steady::new();
+        for cpu in (0..cpu::ids()).filter(|&cpu| CpuSet(&self.cpus.set).covers(cpu)) {
+            steady.call(cpu, |local| sampler.inspect(local));
+        }
+    }
+
+    /// Makes absences that are under way count from now.
+    pub(crate) fn restart(&self) {
+        if let Some((absences, _)) = &self.sched {
+            absences.0.restart(clock::monotonic_ns());
+        }
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.following.is_none()
+    }
+
+    /// How often a CPU could not take part.
+    pub(crate) fn failed_cpus(&self) -> u32 {
+        match *self.cpus.trouble.lock() {
+            Trouble::Count(count) => count,
+            Trouble::Refuse(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! When the next sample comes: the dithered period, stretched to keep within the budget.
+//!
+//! A stretch is a whole number of periods, and a sample weighs as many as the interval before it
+//! was long, so proportions stay true. Times are in TSC ticks. Nothing here can panic.
+
+/// The most samples between two looks at the budget.
+const WINDOW: u64 = 32;
+
+/// What a [`Pace`] must keep to.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// In the source's unit: events, or nanoseconds.
+    pub(crate) period: u64,
+    /// The longest interval that the source can be given, in the same unit.
+    pub(crate) max_interval: u64,
+    /// How long a period takes, where that is known beforehand; else 0.
+    pub(crate) period_ticks: u64,
+    pub(crate) budget_percent: u64,
+    /// A sample's cost outside the handler: the interrupt's entry and exit.
+    pub(crate) entry_ticks: u64,
+    /// The least mean time from one sample to the next, whatever they cost.
+    pub(crate) min_gap_ticks: u64,
+}
+
+pub(crate) struct Pace {
+    /// Intervals are uniform over `shortest..shortest + spread`.
+    shortest: u64,
+    spread: u64,
+    random: u64,
+    stretch: u64,
+    /// Samples until the next review.
+    left: u64,
+    window: u64,
+    /// The clock and the handler's total time at the last review.
+    reviewed: (u64, u64),
+    limits: Limits,
+}
+
+impl Pace {
+    /// `spent` is the handler's total time so far, as later passed to [`Self::charge`].
+    pub(crate) fn new(limits: Limits, seed: u64, now: u64, spent: u64) -> Self {
+        let mut pace = Self {
+            shortest: 0,
+            spread: 0,
+            random: seed,
+            stretch: 1,
+            left: 1,
+            window: 1,
+            reviewed: (now, spent),
+            limits,
+        };
+        let needed = pace.gap_needed(0, 1);
+        pace.stretch_to(
+            needed
+                .checked_div(limits.period_ticks)
+                .map_or(1, |n| n.saturating_add(1)),
+        );
+        pace
+    }
+
+    /// How many periods the intervals now given out stand for.
+    #[inline(always)]
+    pub(crate) fn weight(&self) -> u64 {
+        self.stretch
+    }
+
+    /// The next interval: within a quarter of its mean, so that it cannot lock step with a loop.
+    #[inline(always)]
+    pub(crate) fn next(&mut self) -> u64 {
+        self.random = self
+            .random
+            .wrapping_mul(0x5851_f42d_4c95_7f2d)
+            .wrapping_add(1);
+        let offset = (u128::from(self.random).wrapping_mul(self.spread.into()) >> 64) as u64;
+        self.shortest.wrapping_add(offset)
+    }
+
+    /// The next interval, less the `late` events by which the last one overran.
+    #[inline(always)]
+    pub(crate) fn next_after(&mut self, late: u64) -> u64 {
+        // Half the spread is a third of the shortest interval.
+        self.next().wrapping_sub(late.min(self.spread / 2))
+    }
+
+    /// Accounts for a sample that ended at `now` and brought the handler's total time to `spent`.
+    #[inline(always)]
+    pub(crate) fn charge(&mut self, now: u64, spent: u64) {
+        self.left = self.left.wrapping_sub(1);
+        if self.left == 0 {
+            self.review(now, spent);
+        }
+    }
+
+    /// Halves the highest rate for good, after the source found it too high.
+    pub(crate) fn back_off(&mut self) {
+        self.limits.min_gap_ticks = self.limits.min_gap_ticks.saturating_mul(2);
+        self.stretch_to(self.stretch.saturating_mul(2));
+    }
+
+    /// The time that `samples` must be spread over, if their handlers took `ticks`.
+    fn gap_needed(&self, ticks: u64, samples: u64) -> u64 {
+        let cost = self
+            .limits
+            .entry_ticks
+            .saturating_mul(samples)
+            .saturating_add(ticks);
+        let by_budget = cost.saturating_mul(100) / self.limits.budget_percent.max(1);
+        by_budget.max(self.limits.min_gap_ticks.saturating_mul(samples))
+    }
+
+    #[cold]
+    fn review(&mut self, now: u64, spent: u64) {
+        let elapsed = now.wrapping_sub(self.reviewed.0).max(1);
+        let needed = self.gap_needed(spent.wrapping_sub(self.reviewed.1), self.window);
+        self.reviewed = (now, spent);
+        let wanted = self.stretch.saturating_mul(needed).div_ceil(elapsed);
+        // One stall, such as an SMI, or one idle spell moves the stretch only so far. While it
+        // must go on rising, the next look comes soon.
+        let most = self.stretch.saturating_mul(2);
+        self.window = if wanted >= most && wanted > 2 {
+            2
+        } else {
+            self.window.saturating_mul(2).min(WINDOW)
+        };
+        self.left = self.window;
+        let stretch = wanted.max(self.stretch.div_ceil(2)).min(most);
+        if stretch != self.stretch {
+            self.stretch_to(stretch);
+        }
+    }
+
+    fn stretch_to(&mut self, stretch: u64) {
+        let Limits {
+            period,
+            max_interval,
+            ..
+        } = self.limits;
+        let most = (max_interval / 5).saturating_mul(4) / period.max(1);
+        self.stretch = stretch.min(most).max(1);
+        let mean = period.saturating_mul(self.stretch);
+        self.shortest = mean.saturating_sub(mean / 4);
+        self.spread = ((mean / 4) << 1) | 1;
+    }
+}
+
+/// `value * times / over`, without overflow in between, for `times` and `over` under 2^32.
+pub(crate) fn scale(value: u64, times: u64, over: u64) -> u64 {
+    let over = over.max(1);
+    (value / over)
+        .saturating_mul(times)
+        .saturating_add((value % over).saturating_mul(times) / over)
+}

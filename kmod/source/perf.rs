@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `shared` and `timer` sources: a counter, or a high-resolution timer, that perf runs.
+
+use kernel::prelude::*;
+use kernel::sync::Arc;
+
+use super::event::Event;
+use super::pace::{scale, Pace};
+use crate::failure::{failure, Outcome};
+use crate::store::buffers::CpuBuffer;
+use crate::sys::atomic::UnsafeCell;
+use crate::sys::clock;
+use crate::sys::cpu::{Hotplugging, Slot};
+use crate::sys::interrupt::Interrupt;
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::perf::{Firing, Overflow, PerfEvent};
+
+/// Half of perf's default limit, which is on the rate within each tick.
+pub(super) const MAX_RATE_HZ: u64 = 50_000;
+
+struct Rhythm {
+    pace: Pace,
+    /// The weights of the interval that is running and, for a counter, of the one after it.
+    weights: [u64; 2],
+}
+
+#[repr(align(128))]
+struct Station {
+    /// Only the callback uses this.
+    rhythm: UnsafeCell<Rhythm>,
+    buffer: Arc<CpuBuffer>,
+    event: Event,
+    /// For a timer, the rate of the cycles that its periods are given in.
+    timer_khz: Option<u64>,
+    _running: PerfEvent,
+}
+
+// SAFETY: All but `rhythm` is `Sync`, and that has one user, which never runs inside itself.
+unsafe impl Sync for Station {}
+
+// SAFETY: The slots are numbered: 0 in `direct.rs`, 1 here and 2 in `mod.rs`.
+static STATION: Slot<Station, 1> = unsafe { Slot::new() };
+
+#[inline(always)]
+fn next_period(pace: &mut Pace, timer_khz: Option<u64>) -> u64 {
+    let cycles = pace.next();
+    timer_khz.map_or(cycles, |khz| scale(cycles, 1_000_000, khz))
+}
+
+pub(super) fn arm(
+    thread: &mut Hotplugging,
+    buffer: Arc<CpuBuffer>,
+    event: &Event,
+    timer: bool,
+    mut pace: Pace,
+) -> Outcome {
+    let timer_khz = timer.then(|| clock::tsc_khz().into());
+    let period = next_period(&mut pace, timer_khz);
+    let running =
+        PerfEvent::new::<Station>(thread, (!timer).then_some(event), period).map_err(|error| {
+            match error {
+                ENOMEM => NoMemory.into(),
+                EBUSY => failure!(
+                    Held,
+                    "perf has no counter to spare; stop whatever else is counting"
+                ),
+                ENOENT | ENODEV | EOPNOTSUPP => failure!(
+                    Missing,
+                    "perf has no counter for {} on this machine; use the timer source, with cycles",
+                    event.name()
+                ),
+                _ => failure!(
+                    Broken,
+                    "perf refused {} with error {}; choose another event or source",
+                    event.name(),
+                    -error.to_errno()
+                ),
+            }
+        })?;
+    let rhythm = UnsafeCell::new(Rhythm {
+        weights: [pace.weight(); 2],
+        pace,
+    });
+    let station = boxed(Station {
+        rhythm,
+        buffer,
+        event: *event,
+        timer_khz,
+        _running: running,
+    })?;
+    STATION.replace(thread, Some(station));
+    Ok(())
+}
+
+pub(super) fn disarm(thread: &mut Hotplugging) {
+    STATION.replace(thread, None);
+}
+
+impl Overflow for Station {
+    fn overflow(interrupt: &Interrupt<'_>, firing: Firing<'_>) {
+        let Some(station) = STATION.get(interrupt.local()) else {
+            return;
+        };
+        let began = clock::ticks();
+        let meters = &station.buffer.meters;
+        // SAFETY: Only this callback uses the rhythm, and this CPU has one event to run it.
+        let Rhythm { pace, weights } = station.rhythm.with_mut(|rhythm| unsafe { &mut *rhythm });
+        // A timer fires in every mode. Where a counter would not have counted, it is no sample.
+        let counted = if interrupt.in_user_mode() {
+            station.event.counts_user()
+        } else {
+            station.event.counts_kernel()
+        };
+        if counted || station.timer_khz.is_none() {
+            // SAFETY: The slot holds this CPU's buffer, which in this run only this records in.
+            unsafe {
+                station
+                    .buffer
+                    .record(|recorder| recorder.sample(interrupt, weights[0]))
+            };
+        } else {
+            meters.idle_interrupts.add(1);
+        }
+        if firing.is_throttled() {
+            meters.throttled.add(1);
+            pace.back_off();
+        }
+
+        let now = clock::ticks();
+        pace.charge(now, meters.ticks.add(now.wrapping_sub(began)));
+        firing.set_period(next_period(pace, station.timer_khz));
+        // perf restarts a timer after this callback, but has reloaded a counter before it.
+        *weights = [
+            if station.timer_khz.is_some() {
+                pace.weight()
+            } else {
+                weights[1]
+            },
+            pace.weight(),
+        ];
+    }
+}

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where samples are counted: first by each CPU, then in the run's totals.
+
+pub(crate) mod arcs;
+pub(crate) mod buffers;
+pub(crate) mod directory;
+pub(crate) mod generated;
+pub(crate) mod handover;
+pub(crate) mod images;
+pub(crate) mod keyed;
+pub(crate) mod location;
+pub(crate) mod module;
+pub(crate) mod recorder;
+pub(crate) mod stacks;
+pub(crate) mod table;
+pub(crate) mod tasks;
+pub(crate) mod totals;

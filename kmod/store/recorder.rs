@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning an interrupt or a context switch into an entry of a CPU's table.
+//!
+//! All of this runs in NMIs or with interrupts off: it takes no lock and allocates nothing.
+
+use kernel::prelude::*;
+use kernel::sync::Arc;
+
+use super::directory::{in_core, Directory, Span};
+use super::generated::{Function, Generated};
+use super::location::Location;
+use super::table::{add, Detail, Table};
+use crate::abi::*;
+use crate::config::Plan;
+use crate::failure::{failure, Outcome};
+use crate::source::sleepers::Absence;
+use crate::sys::cpu::Local;
+use crate::sys::image::{SymbolText, MODULES_START};
+use crate::sys::interrupt::Interrupt;
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::task::{Pid, Tag, Task};
+use crate::sys::unwind::{is_ftrace_trampoline, Walk};
+use crate::unwind::trace::Trace;
+use crate::unwind::Unwinder;
+
+/// How far up from a task its ancestors are searched.
+const MAX_GENERATIONS: usize = 256;
+/// Each ftrace trampoline has a page to itself.
+const TRAMPOLINE_SIZE: u32 = 4096;
+
+/// Which processes a run keeps, and whose view of PIDs it reports.
+pub(crate) struct Focus {
+    starter: Pid,
+    process: Option<Pid>,
+    descendants: bool,
+}
+
+impl Focus {
+    /// Looks `pid` up in the current PID namespace. 0 keeps every process.
+    pub(crate) fn new(pid: u32, plan: &Plan) -> Outcome<Self> {
+        let gone = || {
+            failure!(
+                NoProcess,
+                "there is no process {pid}; give the PID of a running one"
+            )
+        };
+        Ok(Self {
+            starter: Pid::of_current().ok_or_else(gone)?,
+            process: (pid != 0)
+                .then(|| Pid::find(pid).ok_or_else(gone))
+                .transpose()?,
+            descendants: plan.has(KPROF_FLAG_DESCENDANTS),
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn keeps_current(&self, local: &Local) -> bool {
+        self.process
+            .as_ref()
+            .is_none_or(|process| self.includes(process, Task::current(local)))
+    }
+
+    #[inline(never)]
+    fn includes(&self, process: &Pid, task: Task<'_>) -> bool {
+        if self.descendants {
+            task.ancestors()
+                .take(MAX_GENERATIONS)
+                .any(|ancestor| ancestor.belongs_to(process))
+        } else {
+            task.belongs_to(process)
+        }
+    }
+}
+
+/// One of a CPU's two tables, with all that filling it needs.
+///
+/// # Invariants
+///
+/// While samples are recorded, the modules that have rules in `directory` are loaded.
+#[repr(align(128))]
+pub(crate) struct Recorder {
+    pub(crate) table: Table,
+    core: Span,
+    /// The task of the last sample, and its part of a detail, or `None` if it is not kept.
+    last_task: (Tag, Option<Detail>),
+    plan: Plan,
+    /// Whether the plan has stacks.
+    stacks: bool,
+    directory: Arc<Directory>,
+    focus: Arc<Focus>,
+    unwinder: Unwinder,
+    trace: Trace,
+}
+
+impl Recorder {
+    /// `share` is as for [`Table::new`].
+    #[inline(never)]
+    pub(crate) fn new(
+        plan: &Plan,
+        share: usize,
+        directory: Arc<Directory>,
+        focus: Arc<Focus>,
+    ) -> Result<KBox<Self>, NoMemory> {
+        let stacks = plan.has_stacks();
+        boxed(Self {
+            table: Table::new(share, stacks)?,
+            core: directory.core,
+            last_task: (Tag::NONE, None),
+            plan: *plan,
+            stacks,
+            directory,
+            focus,
+            unwinder: Unwinder::within(if stacks { share / 32 } else { 0 })?,
+            trace: Trace::new()?,
+        })
+    }
+
+    /// Makes an empty table fit to become the active one.
+    pub(crate) fn prepare(&mut self, directory: &Arc<Directory>) {
+        self.last_task = (Tag::NONE, None);
+        if !Arc::ptr_eq(&self.directory, directory) {
+            self.directory = directory.clone();
+            self.unwinder.cache.clear();
+        }
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.table
+            .memory()
+            .iter()
+            .map(|block| block.len())
+            .sum::<usize>()
+            + self.unwinder.cache.memory().len()
+            + self.trace.memory().len()
+            + size_of::<Self>()
+    }
+
+    /// Counts a sample. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+        add(&mut self.table.tally.interrupts, 1);
+        add(&mut self.table.tally.taken, weight);
+        let task = Task::current(interrupt.local());
+        if task.tag() != self.last_task.0 {
+            self.meet(interrupt.local());
+        }
+        let Some(detail) = self.last_task.1 else {
+            add(&mut self.table.tally.filtered, weight);
+            return false;
+        };
+        if interrupt.in_user_mode() {
+            return self.sample_user(interrupt.frame().ip, detail, weight);
+        }
+        let mut detail = detail.in_context(interrupt.context());
+        if self.stacks {
+            detail = detail.with_stack(self.stack(interrupt, task));
+        }
+        let ip = interrupt.frame().ip;
+        let location = in_core(&self.core, ip).unwrap_or_else(|| {
+            locate(
+                interrupt.local(),
+                &self.directory,
+                &mut self.table.generated,
+                ip,
+            )
+        });
+        self.table.count(location, detail, weight, [weight, 0])
+    }
+
+    #[inline(never)]
+    fn meet(&mut self, local: &Local) {
+        let task = Task::current(local);
+        let kept = self.focus.keeps_current(local);
+        self.last_task = (task.tag(), kept.then(|| self.detail_of(task)));
+    }
+
+    fn detail_of(&mut self, task: Task<'_>) -> Detail {
+        Detail::of_task(self.table.tasks.intern(&task.process(&self.focus.starter)))
+    }
+
+    /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
+    #[inline(never)]
+    fn sample_user(&mut self, ip: u64, detail: Detail, weight: u64) -> bool {
+        if !self.plan.has(KPROF_FLAG_USER) {
+            add(&mut self.table.tally.filtered, weight);
+            return false;
+        }
+        let location = Location::user(if self.plan.has(KPROF_FLAG_USER_ADDRESSES) {
+            ip
+        } else {
+            0
+        });
+        self.table.count(
+            location,
+            detail.in_context(KPROF_CONTEXT_USER),
+            weight,
+            [weight, 0],
+        )
+    }
+
+    /// Walks the interrupted stack, and gives its number in the table.
+    #[inline(never)]
+    fn stack(&mut self, interrupt: &Interrupt<'_>, current: Task<'_>) -> u16 {
+        // SAFETY: By the invariant.
+        let walked = unsafe {
+            self.unwinder
+                .fast(interrupt, current, &self.directory, &mut self.trace)
+        };
+        if walked.is_none() {
+            add(&mut self.table.tally.unwind_fallbacks, 1);
+            self.walk_slowly(interrupt);
+        } else if self.plan.has(KPROF_FLAG_CHECK_UNWIND) {
+            self.check(interrupt);
+        }
+        self.table
+            .stacks
+            .intern(self.trace.hash(), self.trace.frames(), self.trace.end())
+    }
+
+    #[inline(never)]
+    fn walk_slowly(&mut self, interrupt: &Interrupt<'_>) {
+        self.follow(interrupt.local(), Walk::of_interrupt(interrupt));
+    }
+
+    fn follow(&mut self, local: &Local, walk: Walk<'_>) {
+        let locate = |pc| locate(local, &self.directory, &mut self.table.generated, pc);
+        self.unwinder.finish(walk, locate, &mut self.trace);
+    }
+
+    /// Compares the trace with what the kernel's unwinder makes of the same stack.
+    #[inline(never)]
+    fn check(&mut self, interrupt: &Interrupt<'_>) {
+        let mut walk = Walk::of_interrupt(interrupt);
+        let mut next = || {
+            walk.next()
+                .map(|pc| self.directory.find(pc).map(|(location, _)| location))
+        };
+        let same_frames = self
+            .trace
+            .frames()
+            .iter()
+            .all(|&frame| next() == Ok(Some(frame)));
+        let same_end = next().err().unwrap_or(KPROF_STACK_TOO_DEEP) == u32::from(self.trace.end());
+        add(&mut self.table.tally.unwind_checked, 1);
+        add(
+            &mut self.table.tally.unwind_mismatches,
+            (!(same_frames && same_end)).into(),
+        );
+    }
+
+    /// Counts the absence of a task that is about to run. True if the table should now be emptied.
+    ///
+    /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
+    pub(crate) fn sleep(&mut self, local: &Local, task: Task<'_>, absence: &Absence) -> bool {
+        add(&mut self.table.tally.taken, 1);
+        add(&mut self.table.tally.interrupts, 1);
+        let mut walk = Walk::of_waiting(task);
+        let location = locate(
+            local,
+            &self.directory,
+            &mut self.table.generated,
+            walk.next().unwrap_or(0),
+        );
+        self.follow(local, walk);
+        let stack =
+            self.table
+                .stacks
+                .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
+        let detail = self.detail_of(task).with_stack(stack);
+        self.table
+            .count(location, detail, 1, [absence.asleep_ns, absence.waiting_ns])
+    }
+
+    /// Counts a task's leaving whose absence will not be recorded.
+    pub(crate) fn skip(&mut self, filtered: bool) {
+        let tally = &mut self.table.tally;
+        add(&mut tally.taken, 1);
+        add(&mut tally.interrupts, 1);
+        add(
+            if filtered {
+                &mut tally.filtered
+            } else {
+                &mut tally.lost
+            },
+            1,
+        );
+    }
+}
+
+/// The location of code that is running, or is to be returned to.
+#[inline(never)]
+fn locate(
+    local: &Local,
+    directory: &Directory,
+    generated: &mut Generated,
+    address: u64,
+) -> Location {
+    match directory.find(address) {
+        Some((location, _)) => location,
+        None => {
+            ask_kernel(local, directory, generated, address).unwrap_or(Location::unknown(address))
+        }
+    }
+}
+
+/// Names code that may have come or gone without notice.
+#[cold]
+#[inline(never)]
+fn ask_kernel(
+    local: &Local,
+    directory: &Directory,
+    generated: &mut Generated,
+    address: u64,
+) -> Option<Location> {
+    if address < MODULES_START {
+        return None;
+    }
+    match SymbolText::new().describe(address) {
+        Some(symbol) if symbol.in_module => {
+            directory.in_module(address).map(|(location, _)| location)
+        }
+        Some(symbol) => Some(generated.locate(
+            Function {
+                image: KPROF_IMAGE_BPF,
+                name: symbol.name,
+                size: symbol.size,
+            },
+            symbol.offset,
+        )),
+        None => is_ftrace_trampoline(local, address).then(|| {
+            let function = Function {
+                image: KPROF_IMAGE_FTRACE,
+                name: b"ftrace_trampoline",
+                size: TRAMPOLINE_SIZE,
+            };
+            generated.locate(function, address as u32 % TRAMPOLINE_SIZE)
+        }),
+    }
+}

@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A run's counts, added up from the CPUs' tables in bounded memory.
+//!
+//! As memory runs out, new rows lose their stack, then their process. What is left is for bare
+//! rows, and only a sample that finds no room even so is lost.
+
+use super::arcs::Arcs;
+use super::directory::Directory;
+use super::images::Images;
+use super::keyed::{Budget, Keyed};
+use super::location::Location;
+use super::table::{Entry, Table};
+use crate::abi::*;
+use crate::config::Plan;
+use crate::plain::{hash_bytes, mix, Plain};
+use crate::sys::mem::{List, NoMemory};
+
+/// The eighths of the budget within which new stacks, and new processes, are kept.
+const STACKS_WITHIN: usize = 5;
+const TASKS_WITHIN: usize = 6;
+
+/// The lists of a snapshot. Stack and task numbers are their indexes plus 1.
+pub(crate) struct Counts {
+    pub(crate) tasks: Keyed<kprof_task>,
+    pub(crate) stacks: Keyed<kprof_stack>,
+    pub(crate) frames: List<u64>,
+    pub(crate) rows: Keyed<kprof_row>,
+    pub(crate) arcs: Keyed<kprof_arc>,
+    pub(crate) sleeps: Keyed<kprof_sleep>,
+}
+
+impl Counts {
+    pub(crate) const fn new() -> Self {
+        Self {
+            tasks: Keyed::new(),
+            stacks: Keyed::new(),
+            frames: List::new(),
+            rows: Keyed::new(),
+            arcs: Keyed::new(),
+            sleeps: Keyed::new(),
+        }
+    }
+}
+
+pub(crate) struct Totals {
+    pub(crate) counts: Counts,
+    pub(crate) images: Images,
+    /// By CPU id.
+    pub(crate) books: List<kprof_books>,
+    budget: Budget,
+    has_stacks: bool,
+    counts_sleeps: bool,
+}
+
+/// Everything but the counts of a row or a sleep.
+#[derive(Clone, Copy)]
+struct Key {
+    location: u64,
+    stack: u32,
+    task: u32,
+    cpu: u16,
+    context: u8,
+}
+
+impl Totals {
+    pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
+        Ok(Self {
+            counts: Counts::new(),
+            images: Images::new(),
+            books: List::filled(cpu_ids as usize, Plain::ZERO)?,
+            budget: Budget::new(plan.totals_bytes),
+            has_stacks: plan.has_stacks(),
+            counts_sleeps: plan.counts_sleeps(),
+        })
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.counts = Counts::new();
+        self.images.reset();
+        self.books.fill(Plain::ZERO);
+        self.budget = Budget::new(self.budget.limit());
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.budget.used()
+    }
+
+    /// Adds a table that `cpu` filled.
+    #[inline(never)]
+    pub(crate) fn add_table(&mut self, cpu: u32, table: &Table) {
+        let mut books = self.books[cpu as usize];
+        books.interrupts += table.tally.interrupts;
+        books.taken += table.tally.taken;
+        books.filtered += table.tally.filtered;
+        books.lost += table.tally.lost;
+        books.unwind_fallbacks += table.tally.unwind_fallbacks;
+        books.unwind_checked += table.tally.unwind_checked;
+        books.unwind_mismatches += table.tally.unwind_mismatches;
+        for entry in table.entries() {
+            let weight = if self.counts_sleeps {
+                entry.count.into()
+            } else {
+                entry.sums[0]
+            };
+            let named = self
+                .images
+                .keep(entry.location, &table.generated, &mut self.budget);
+            let key = Key {
+                location: named.unwrap_or(Location::unknown(0)).0,
+                stack: self.stack(table, entry.detail.stack()).unwrap_or(0),
+                task: self.task(table, entry.detail.task()).unwrap_or(0),
+                cpu: cpu as u16,
+                context: entry.detail.context(),
+            };
+            let plainer = [
+                key,
+                Key { stack: 0, ..key },
+                Key {
+                    stack: 0,
+                    task: 0,
+                    ..key
+                },
+            ];
+            let Some(kept) = plainer
+                .into_iter()
+                .find(|key| self.add_entry(key, entry).is_some())
+            else {
+                books.lost += weight;
+                continue;
+            };
+            let when = |given_up: bool| if given_up { weight } else { 0 };
+            books.recorded += weight;
+            books.without_stack +=
+                when(self.has_stacks && kept.stack == 0 && !entry.location.is_user());
+            books.without_task += when(kept.task == 0);
+            books.without_name += when(named.is_err());
+        }
+        self.books[cpu as usize] = books;
+    }
+
+    fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
+        let Key {
+            location,
+            stack,
+            task,
+            cpu,
+            context,
+        } = *key;
+        let hash = mix(mix(0, location), (u64::from(stack) << 32) | u64::from(task));
+        let may_grow = (stack == 0 || self.budget.is_under(STACKS_WITHIN))
+            && (task == 0 || self.budget.is_under(TASKS_WITHIN));
+        let budget = may_grow.then_some(&mut self.budget);
+        if self.counts_sleeps {
+            let sleeps = &mut self.counts.sleeps;
+            let new = kprof_sleep {
+                location,
+                stack,
+                task,
+                ..Plain::ZERO
+            };
+            let same =
+                |old: &kprof_sleep| (old.location, old.stack, old.task) == (location, stack, task);
+            let index = intern(sleeps, hash, new, same, budget)?;
+            let sleep = &mut sleeps[index];
+            sleep.count += u64::from(entry.count);
+            sleep.asleep_ns = sleep.asleep_ns.saturating_add(entry.sums[0]);
+            sleep.waiting_ns = sleep.waiting_ns.saturating_add(entry.sums[1]);
+        } else {
+            let rows = &mut self.counts.rows;
+            let hash = mix(hash, (u64::from(cpu) << 8) | u64::from(context));
+            let new = kprof_row {
+                location,
+                stack,
+                task,
+                cpu,
+                context,
+                ..Plain::ZERO
+            };
+            let same = |old: &kprof_row| {
+                (old.location, old.stack, old.task, old.cpu, old.context)
+                    == (location, stack, task, cpu, context)
+            };
+            let index = intern(rows, hash, new, same, budget)?;
+            rows[index].interrupts += u64::from(entry.count);
+            rows[index].weight += entry.sums[0];
+        }
+        Some(())
+    }
+
+    fn task(&mut self, table: &Table, number: u16) -> Option<u32> {
+        let task = table.tasks.get(number)?;
+        let hash = mix(hash_bytes(&task.name[..4]), task.pid.into());
+        let same = |old: &kprof_task| (old.pid, old.name) == (task.pid, task.name);
+        let budget = self
+            .budget
+            .is_under(TASKS_WITHIN)
+            .then_some(&mut self.budget);
+        let index = intern(&mut self.counts.tasks, hash, *task, same, budget)?;
+        // A process that is nearly gone has no local PID any more.
+        let known = &mut self.counts.tasks[index];
+        known.local_pid = known.local_pid.max(task.local_pid);
+        Some(index as u32 + 1)
+    }
+
+    #[inline(never)]
+    fn stack(&mut self, table: &Table, number: u16) -> Option<u32> {
+        let (local, end) = table.stacks.get(number)?;
+        let mut frames = [0; KPROF_MAX_DEPTH as usize];
+        let frames = frames.get_mut(..local.len())?;
+        let mut hash = end.into();
+        for (frame, &location) in frames.iter_mut().zip(local) {
+            *frame = self
+                .images
+                .keep(location, &table.generated, &mut self.budget)
+                .ok()?
+                .0;
+            hash = mix(hash, *frame);
+        }
+        let Counts {
+            stacks,
+            frames: all,
+            ..
+        } = &mut self.counts;
+        let same = |old: &kprof_stack| {
+            old.end == end && all[old.first_frame as usize..][..old.depth.into()] == *frames
+        };
+        if let Some(index) = stacks.find(hash, same) {
+            return Some(index as u32 + 1);
+        }
+        self.budget.is_under(STACKS_WITHIN).then_some(())?;
+        self.budget.reserve(all, frames.len()).ok()?;
+        let new = kprof_stack {
+            first_frame: all.len() as u32,
+            depth: frames.len() as u16,
+            end,
+            reserved: 0,
+        };
+        let index = stacks.push(hash, new, &mut self.budget).ok()?;
+        all.extend(frames).ok()?;
+        Some(index as u32 + 1)
+    }
+
+    /// Adds calls that `cpu` counted while `directory` held.
+    #[inline(never)]
+    pub(crate) fn add_arcs(&mut self, cpu: u32, arcs: &Arcs, directory: &Directory) {
+        let (mut recorded, mut lost) = (0, arcs.lost);
+        for (return_address, callee, calls) in arcs.iter() {
+            // Only the kernel and modules have hooks, so a callee is never generated code. A
+            // caller may be, at an address that init text once had.
+            let certain = |address| directory.find(address).map(|(location, _)| location);
+            let likely = || directory.in_module(callee).map(|(location, _)| location);
+            let callee = certain(callee)
+                .or_else(likely)
+                .unwrap_or(Location::unknown(callee));
+            let caller = return_address.map_or(Location(0), |to| {
+                certain(to - 1).unwrap_or(Location::unknown(to - 1))
+            });
+            match self.arc(caller, callee) {
+                Some(arc) => {
+                    arc.calls += calls;
+                    recorded += calls;
+                }
+                None => lost += calls,
+            }
+        }
+        let books = &mut self.books[cpu as usize];
+        books.calls += recorded + arcs.filtered + lost;
+        books.calls_filtered += arcs.filtered;
+        books.calls_lost += lost;
+    }
+
+    fn arc(&mut self, caller: Location, callee: Location) -> Option<&mut kprof_arc> {
+        self.images.keep_symbols(caller, &mut self.budget).ok()?;
+        self.images.keep_symbols(callee, &mut self.budget).ok()?;
+        let new = kprof_arc {
+            caller: caller.0,
+            callee: callee.0,
+            calls: 0,
+        };
+        let same = |old: &kprof_arc| (old.caller, old.callee) == (new.caller, new.callee);
+        let hash = mix(mix(0, caller.0), callee.0);
+        let index = intern(
+            &mut self.counts.arcs,
+            hash,
+            new,
+            same,
+            Some(&mut self.budget),
+        )?;
+        Some(&mut self.counts.arcs[index])
+    }
+
+    /// The books of all CPUs together.
+    pub(crate) fn sum(&self) -> kprof_books {
+        let mut sum = kprof_books::ZERO;
+        macro_rules! sum {
+            ($($field:ident),*) => {
+                $(sum.$field = self.books.iter().fold(0, |n, books| books.$field.saturating_add(n));)*
+            };
+        }
+        sum!(
+            interrupts,
+            taken,
+            recorded,
+            filtered,
+            lost,
+            without_stack,
+            without_task,
+            without_name
+        );
+        sum!(
+            calls,
+            calls_filtered,
+            calls_lost,
+            cost_ns,
+            disturbed,
+            throttled
+        );
+        sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
+        sum
+    }
+}
+
+/// The index of the item that is the `same` as `new`, which is added if there is a budget for it.
+fn intern<T: Copy>(
+    list: &mut Keyed<T>,
+    hash: u64,
+    new: T,
+    same: impl Fn(&T) -> bool,
+    budget: Option<&mut Budget>,
+) -> Option<usize> {
+    list.find(hash, same)
+        .or_else(|| list.push(hash, new, budget?).ok())
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Clocks.
+
+use super::bindings;
+
+/// This CPU's time-stamp counter.
+#[inline(always)]
+pub(crate) fn ticks() -> u64 {
+    // SAFETY: Every x86-64 processor has the instruction, and it changes nothing.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+/// The rate of [`ticks`], or 0 if the kernel could not measure it.
+pub(crate) fn tsc_khz() -> u32 {
+    // SAFETY: An aligned integer, which the kernel refines at most once after boot.
+    unsafe { (&raw const bindings::tsc_khz).read_volatile() }
+}
+
+/// CLOCK_MONOTONIC, from any context.
+pub(crate) fn monotonic_ns() -> u64 {
+    // SAFETY: It has no preconditions.
+    unsafe { bindings::ktime_get_mono_fast_ns() }
+}
+
+pub(crate) fn real_ns() -> u64 {
+    // SAFETY: It has no preconditions.
+    unsafe { bindings::ktime_get_real_fast_ns() }
+}
+
+/// Spins until `done`, for at most `micros`. False if the time ran out.
+pub(crate) fn spin_until(micros: u64, mut done: impl FnMut() -> bool) -> bool {
+    let start = monotonic_ns();
+    while monotonic_ns().saturating_sub(start) < micros * 1000 {
+        if done() {
+            return true;
+        }
+        core::hint::spin_loop();
+    }
+    done()
+}

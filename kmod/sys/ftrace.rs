@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! ftrace's hooks at the entry of functions.
+
+use super::bindings;
+use super::cpu::Local;
+
+pub(crate) const AVAILABLE: bool = cfg!(CONFIG_DYNAMIC_FTRACE);
+
+pub(crate) trait Entry {
+    /// Runs with interrupts off, and never in an NMI. It runs again inside itself if it calls a
+    /// hooked function, which no Rust function and none of `helpers.c` is.
+    #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
+    fn enter(local: &Local, callee: u64, return_address: u64);
+}
+
+/// Calls a function that does nothing, and that every set of [`Hooks`] includes.
+pub(crate) fn call_hooked() {
+    // SAFETY: It does nothing.
+    unsafe { bindings::kprof_c_hooked() }
+}
+
+#[cfg(not(CONFIG_DYNAMIC_FTRACE))]
+pub(crate) use absent::Hooks;
+#[cfg(CONFIG_DYNAMIC_FTRACE)]
+pub(crate) use present::Hooks;
+
+#[cfg(not(CONFIG_DYNAMIC_FTRACE))]
+mod absent {
+    use kernel::prelude::*;
+
+    pub(crate) enum Hooks {}
+
+    impl Hooks {
+        #[allow(clippy::extra_unused_type_parameters)]
+        pub(crate) fn new<E: super::Entry>() -> Result<Self> {
+            Err(ENODEV)
+        }
+
+        pub(crate) fn add_glob(&mut self, _: &[u8]) -> Result {
+            match *self {}
+        }
+
+        pub(crate) fn add_module(&mut self, _: impl Fn(&[u8]) -> bool) -> Result {
+            match *self {}
+        }
+
+        pub(crate) fn enable(&mut self) -> Result {
+            match *self {}
+        }
+    }
+}
+
+#[cfg(CONFIG_DYNAMIC_FTRACE)]
+mod present {
+    use kernel::error::to_result;
+    use kernel::prelude::*;
+    use kernel::types::Opaque;
+
+    use super::{bindings, Entry};
+    use crate::abi::KPROF_TEXT_LEN;
+    use crate::plain::padded;
+    use crate::sys::cpu::masked;
+    use crate::sys::module::{collect, Loaded};
+
+    /// A set of functions to hook: all of them, until some are added.
+    pub(crate) struct Hooks {
+        ops: KBox<Opaque<bindings::ftrace_ops>>,
+        filtered: bool,
+        enabled: bool,
+    }
+
+    // SAFETY: ftrace takes its own locks, and any thread may call it.
+    unsafe impl Send for Hooks {}
+
+    impl Hooks {
+        pub(crate) fn new<E: Entry>() -> Result<Self> {
+            // With interrupts off, the callback cannot interrupt itself, so it needs neither
+            // ftrace's recursion protection nor a table for each context.
+            extern "C" fn trampoline<E: Entry>(
+                ip: c_ulong,
+                parent: c_ulong,
+                _: *mut bindings::ftrace_ops,
+                _: *mut bindings::ftrace_regs,
+            ) {
+                // SAFETY: It has no preconditions.
+                if !unsafe { bindings::kprof_c_in_nmi() } {
+                    masked(|local| E::enter(local, ip as u64, parent as u64));
+                }
+            }
+            let ops = KBox::new(Opaque::<bindings::ftrace_ops>::zeroed(), GFP_KERNEL)?;
+            // SAFETY: Zeroes are a valid `ftrace_ops`, and nothing else knows of it yet.
+            unsafe { (*ops.get()).func = Some(trampoline::<E>) };
+            Ok(Self {
+                ops,
+                filtered: false,
+                enabled: false,
+            })
+        }
+
+        /// Adds the functions whose names match. Fails with `EINVAL` if none does.
+        pub(crate) fn add_glob(&mut self, glob: &[u8]) -> Result {
+            // To ftrace, these are commands, removals and record numbers.
+            if glob.contains(&b':')
+                || glob
+                    .first()
+                    .is_none_or(|&first| first == b'!' || first.is_ascii_digit())
+            {
+                return Err(EINVAL);
+            }
+            let mut text: [u8; KPROF_TEXT_LEN as usize] = padded(glob);
+            let len = glob.len().min(text.len() - 1) as c_int;
+            self.filtered = true;
+            // SAFETY: The box keeps the ops in place, and ftrace may write to the string.
+            to_result(unsafe {
+                bindings::ftrace_set_filter(self.ops.get(), text.as_mut_ptr(), len, 0)
+            })
+        }
+
+        /// Adds the functions of the modules whose names match. Fails with `EINVAL` if there are none.
+        pub(crate) fn add_module(&mut self, matches: impl Fn(&[u8]) -> bool) -> Result {
+            let mut hooks = collect(|rcu, push| {
+                Loaded::all(rcu)
+                    .filter(|module| matches(module.name()))
+                    .flat_map(Loaded::hooks)
+                    .for_each(push);
+            })?;
+            self.add(&mut hooks)
+        }
+
+        fn add(&mut self, hooks: &mut [usize]) -> Result {
+            if hooks.is_empty() {
+                return Err(EINVAL);
+            }
+            self.filtered = true;
+            // SAFETY: The box keeps the ops in place, and ftrace checks each address.
+            to_result(unsafe {
+                bindings::ftrace_set_filter_ips(
+                    self.ops.get(),
+                    hooks.as_mut_ptr(),
+                    hooks.len() as c_uint,
+                    0,
+                    0,
+                )
+            })
+        }
+
+        pub(crate) fn enable(&mut self) -> Result {
+            if self.filtered {
+                self.add(&mut [bindings::kprof_c_hooked as *const () as usize])?;
+            }
+            // SAFETY: The box keeps the ops in place until they are unregistered.
+            to_result(unsafe { bindings::register_ftrace_function(self.ops.get()) })?;
+            self.enabled = true;
+            Ok(())
+        }
+    }
+
+    impl Drop for Hooks {
+        fn drop(&mut self) {
+            // SAFETY: The ops are ours. Unregistering waits until no callback is running.
+            unsafe {
+                if self.enabled {
+                    bindings::unregister_ftrace_function(self.ops.get());
+                }
+                bindings::ftrace_free_filter(self.ops.get());
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Wrappers of the macros and inline functions that Rust cannot call. This file is built without
+ * ftrace's entry hooks, since the hook's own callback uses it.
+ */
+
+#include "helpers.h"
+
+/* The Rust side copies these structures to user space whole, so they must have no padding. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+#include "../../include/kprof.h"
+#pragma GCC diagnostic pop
+
+static char *source = "auto";
+module_param(source, charp, 0444);
+MODULE_PARM_DESC(source, "What takes the samples: auto, direct, shared or timer");
+
+static DEFINE_PER_CPU(void *[KPROF_C_SLOTS], slots);
+
+const char *kprof_c_source_parameter(void)
+{
+	return source;
+}
+
+void *kprof_c_slot(unsigned long slot)
+{
+	return this_cpu_read(slots[slot]);
+}
+
+void kprof_c_set_slot(unsigned long slot, void *value)
+{
+	this_cpu_write(slots[slot], value);
+}
+
+unsigned int kprof_c_cpu_ids(void)
+{
+	return nr_cpu_ids;
+}
+
+bool kprof_c_cpu_online(unsigned int cpu)
+{
+	return cpu < nr_cpu_ids && cpu_online(cpu);
+}
+
+unsigned int kprof_c_irq_count(void)
+{
+	return irq_count();
+}
+
+bool kprof_c_in_nmi(void)
+{
+	return in_nmi();
+}
+
+unsigned long kprof_c_irq_save(void)
+{
+	return arch_local_irq_save();
+}
+
+void kprof_c_irq_restore(unsigned long flags)
+{
+	arch_local_irq_restore(flags);
+}
+
+int kprof_c_hotplug_setup(const char *name, kprof_c_hotplug_fn online, kprof_c_hotplug_fn offline)
+{
+	return cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, name, online, offline);
+}
+
+void kprof_c_hotplug_remove(int state)
+{
+	cpuhp_remove_multi_state(state);
+}
+
+int kprof_c_hotplug_add(int state, struct hlist_node *node)
+{
+	return cpuhp_state_add_instance(state, node);
+}
+
+void kprof_c_hotplug_delete(int state, struct hlist_node *node)
+{
+	cpuhp_state_remove_instance(state, node);
+}
+
+int kprof_c_rdmsr_safe(u32 msr, u64 *value)
+{
+	return rdmsrq_safe(msr, value);
+}
+
+int kprof_c_wrmsr_safe(u32 msr, u64 value)
+{
+	return wrmsrq_safe(msr, value);
+}
+
+void kprof_c_wrmsr(u32 msr, u64 value)
+{
+	native_wrmsrq(msr, value);
+}
+
+/* apic_read() and apic_write() are static calls that modules cannot make. */
+u32 kprof_c_lvtpc(void)
+{
+	return apic->read(APIC_LVTPC);
+}
+
+void kprof_c_set_lvtpc(u32 value)
+{
+	apic->write(APIC_LVTPC, value);
+}
+
+struct task_struct *kprof_c_current(void)
+{
+	return current;
+}
+
+struct pid *kprof_c_task_tgid(struct task_struct *task)
+{
+	return task_tgid(task);
+}
+
+struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid)
+{
+	return ns_of_pid(pid);
+}
+
+bool kprof_c_has_return_hooks(struct task_struct *task)
+{
+	return
+#ifdef CONFIG_RETHOOK
+		READ_ONCE(task->rethooks.first) ||
+#endif
+#ifdef CONFIG_FUNCTION_GRAPH_TRACER
+		(READ_ONCE(task->ret_stack) && READ_ONCE(task->curr_ret_depth) >= 0) ||
+#endif
+		false;
+}
+
+void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
+			  struct pt_regs *regs)
+{
+	unwind_start(state, task, regs, NULL);
+}
+
+bool kprof_c_has_proc_profile(void)
+{
+	return prof_on;
+}
+
+int kprof_c_allow_profiling(void)
+{
+	return perf_allow_kernel() ?: perf_allow_cpu();
+}
+
+void kprof_c_perf_set_period(struct perf_event *event, u64 period)
+{
+	event->hw.sample_period = period;
+}
+
+bool kprof_c_perf_active(struct perf_event *event)
+{
+	return READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE;
+}
+
+/* All ones is the perf core's private MAX_INTERRUPTS. */
+bool kprof_c_perf_throttled(struct perf_event *event)
+{
+	return event->hw.interrupts == U64_MAX;
+}
+
+void kprof_c_tracepoints_synchronize(void)
+{
+	tracepoint_synchronize_unregister();
+}
+
+void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *))
+{
+	init_irq_work(work, func);
+}
+
+void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func)
+{
+	INIT_DELAYED_WORK(work, func);
+}
+
+void *kprof_c_vmalloc_user(unsigned long size)
+{
+	return vmalloc_user(size);
+}
+
+bool kprof_c_vma_writable(struct vm_area_struct *vma)
+{
+	return vma->vm_flags & VM_WRITE;
+}
+
+void kprof_c_vma_forbid_writes(struct vm_area_struct *vma)
+{
+	vm_flags_clear(vma, VM_MAYWRITE);
+}

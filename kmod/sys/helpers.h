@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What kprof needs of the kernel beyond the `kernel` crate's bindings. Kbuild runs bindgen on it. */
+
+#include <linux/cpuhotplug.h>
+#include <linux/ftrace.h>
+#include <linux/irq_work.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/perf_event.h>
+#include <linux/proc_fs.h>
+#include <linux/profile.h>
+#include <linux/reboot.h>
+#include <linux/suspend.h>
+#include <linux/tracepoint.h>
+#include <linux/vmalloc.h>
+#include <asm/apic.h>
+#include <asm/nmi.h>
+#include <asm/orc_lookup.h>
+#include <asm/tsc.h>
+#include <asm/unwind.h>
+
+/* Macros that bindgen cannot evaluate. */
+enum kprof_c_constant {
+	KPROF_C_THREAD_SIZE = THREAD_SIZE,
+	KPROF_C_SYMBOL_LEN = KSYM_SYMBOL_LEN,
+	KPROF_C_HARDIRQ_MASK = HARDIRQ_MASK,
+	KPROF_C_HARDIRQ_OFFSET = HARDIRQ_OFFSET,
+	KPROF_C_SOFTIRQ_OFFSET = SOFTIRQ_OFFSET,
+	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
+	KPROF_C_SLOTS = 3,
+};
+
+enum kprof_c_address {
+	KPROF_C_IMAGE_START = __START_KERNEL_map,
+	KPROF_C_MODULES_START = MODULES_VADDR,
+};
+
+typedef int (*kprof_c_hotplug_fn)(unsigned int cpu, struct hlist_node *node);
+
+const char *kprof_c_source_parameter(void);
+void kprof_c_hooked(void);
+
+void *kprof_c_slot(unsigned long slot);
+void kprof_c_set_slot(unsigned long slot, void *value);
+unsigned int kprof_c_cpu_ids(void);
+bool kprof_c_cpu_online(unsigned int cpu);
+unsigned int kprof_c_irq_count(void);
+bool kprof_c_in_nmi(void);
+unsigned long kprof_c_irq_save(void);
+void kprof_c_irq_restore(unsigned long flags);
+int kprof_c_hotplug_setup(const char *name, kprof_c_hotplug_fn online, kprof_c_hotplug_fn offline);
+void kprof_c_hotplug_remove(int state);
+int kprof_c_hotplug_add(int state, struct hlist_node *node);
+void kprof_c_hotplug_delete(int state, struct hlist_node *node);
+
+int kprof_c_rdmsr_safe(u32 msr, u64 *value);
+int kprof_c_wrmsr_safe(u32 msr, u64 value);
+void kprof_c_wrmsr(u32 msr, u64 value);
+u32 kprof_c_lvtpc(void);
+void kprof_c_set_lvtpc(u32 value);
+
+struct task_struct *kprof_c_current(void);
+struct pid *kprof_c_task_tgid(struct task_struct *task);
+struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid);
+bool kprof_c_has_return_hooks(struct task_struct *task);
+void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
+			  struct pt_regs *regs);
+
+bool kprof_c_has_proc_profile(void);
+
+int kprof_c_allow_profiling(void);
+void kprof_c_perf_set_period(struct perf_event *event, u64 period);
+bool kprof_c_perf_active(struct perf_event *event);
+bool kprof_c_perf_throttled(struct perf_event *event);
+void kprof_c_tracepoints_synchronize(void);
+
+void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));
+void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func);
+void *kprof_c_vmalloc_user(unsigned long size);
+bool kprof_c_vma_writable(struct vm_area_struct *vma);
+void kprof_c_vma_forbid_writes(struct vm_area_struct *vma);

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel's own image, whose bounds are not exported, and its symbols.
+
+use kernel::prelude::*;
+
+use super::bindings;
+use crate::plain::until_nul;
+use crate::store::directory::Span;
+use crate::store::generated::Described;
+
+/// Modules and generated code lie from here on; the kernel's image lies below.
+pub(crate) const MODULES_START: u64 = bindings::KPROF_C_MODULES_START as u64;
+
+/// Whether the kernel takes `address` for code: its own, a module's, or generated.
+pub(super) fn is_code(address: u64) -> bool {
+    let mut state = bindings::unwind_state {
+        ip: address as c_ulong,
+        ..Default::default()
+    };
+    state.stack_info.type_ = bindings::STACK_TYPE_TASK;
+    // SAFETY: Given a walk that has not ended, it only checks the address and hands it back.
+    unsafe { bindings::unwind_get_return_address(&mut state) != 0 }
+}
+
+/// `_stext` to `_etext`, found by bisection outwards from a function of the kernel's.
+///
+/// The iomem tree has the same range, but its lock is not exported.
+pub(crate) fn text() -> Span {
+    let inside = bindings::sprint_symbol as *const () as u64;
+    let first = |mut low: u64, mut high: u64, code: bool| {
+        while low < high {
+            let middle = low + (high - low) / 2;
+            (low, high) = if is_code(middle) == code {
+                (low, middle)
+            } else {
+                (middle + 1, high)
+            };
+        }
+        low
+    };
+    let start = first(bindings::KPROF_C_IMAGE_START as u64, inside, true);
+    Span {
+        start,
+        len: first(inside, MODULES_START, false) - start,
+    }
+}
+
+/// Room for what kallsyms says of one address.
+pub(crate) struct SymbolText([u8; bindings::KPROF_C_SYMBOL_LEN as usize]);
+
+impl SymbolText {
+    #[inline(always)]
+    pub(crate) const fn new() -> Self {
+        Self([0; bindings::KPROF_C_SYMBOL_LEN as usize])
+    }
+
+    /// Asks kallsyms about any address. That takes no lock, and an oops does it from NMIs too.
+    pub(crate) fn describe(&mut self, address: u64) -> Option<Described<'_>> {
+        // SAFETY: The buffer has the length that the function asks for.
+        unsafe { bindings::sprint_symbol(self.0.as_mut_ptr(), address as c_ulong) };
+        Described::parse(until_nul(&self.0))
+    }
+}

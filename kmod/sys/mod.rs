@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Thin wrappers over the kernel's C interfaces. Whatever one registers, its drop undoes.
+//!
+//! This is the only code that names the bindings.
+
+pub(crate) mod chore;
+pub(crate) mod clock;
+pub(crate) mod cpu;
+pub(crate) mod device;
+pub(crate) mod ftrace;
+pub(crate) mod image;
+pub(crate) mod interrupt;
+pub(crate) mod mem;
+pub(crate) mod module;
+pub(crate) mod notifier;
+pub(crate) mod orc;
+pub(crate) mod perf;
+pub(crate) mod pmu;
+pub(crate) mod sched;
+pub(crate) mod task;
+pub(crate) mod unwind;
+
+/// Generated from `helpers.h`, on top of the `kernel` crate's bindings.
+#[allow(
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    dead_code,
+    improper_ctypes,
+    unsafe_op_in_unsafe_fn
+)]
+#[allow(
+    non_camel_case_types,
+    non_snake_case,
+    non_upper_case_globals,
+    unreachable_pub
+)]
+mod bindings {
+    pub(super) use kernel::bindings::*;
+    use kernel::ffi;
+    include!(concat!(env!("KPROF_GENERATED"), "/helpers_generated.rs"));
+}
+
+/// Generated from `include/kprof.h`.
+#[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]
+pub(crate) mod uapi {
+    include!(concat!(env!("KPROF_GENERATED"), "/uapi_generated.rs"));
+}
+
+/// What the lock-free code is built on. The host's tests put loom's types in their place.
+pub(crate) mod atomic {
+    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+
+    /// [`core::cell::UnsafeCell`], with loom's interface.
+    pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub(crate) const fn new(value: T) -> Self {
+            Self(core::cell::UnsafeCell::new(value))
+        }
+
+        #[inline(always)]
+        pub(crate) fn with_mut<R>(&self, f: impl FnOnce(*mut T) -> R) -> R {
+            f(self.0.get())
+        }
+    }
+}
+
+pub(crate) fn random() -> u64 {
+    // SAFETY: It has no preconditions.
+    unsafe { bindings::get_random_u64() }
+}
+
+/// kprof itself. The `kernel` crate's name for it differs between series; the symbol does not.
+fn this_module() -> *mut bindings::module {
+    &raw mut bindings::__this_module
+}

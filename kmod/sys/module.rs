@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading the kernel's modules.
+
+use core::marker::PhantomData;
+use core::mem::offset_of;
+use core::slice;
+
+use kernel::prelude::*;
+use kernel::sync::rcu;
+
+use super::bindings;
+use super::image::MODULES_START;
+use super::mem::{List, NoMemory};
+use super::orc::OrcTable;
+use crate::plain::{padded, until_nul};
+use crate::store::directory::Span;
+use crate::store::module::{BuildId, Module, Symbols};
+
+/// A formed module whose memory, init parts included, is not freed during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Loaded<'a>(*const bindings::module, PhantomData<&'a ()>);
+
+/// Reads a field of a module, which its loader may be writing.
+macro_rules! field {
+    ($module:expr, $($field:tt)*) => {
+        // SAFETY: A `Loaded` points to a module that is not freed during its lifetime.
+        unsafe { (&raw const (*$module.0).$($field)*).read_volatile() }
+    };
+}
+
+/// # Safety
+///
+/// `start` is null or points to `len` items that stay as they are during `'a`.
+unsafe fn items<'a, T>(start: *const T, len: u32) -> &'a [T] {
+    if start.is_null() {
+        return &[];
+    }
+    // SAFETY: By the caller's promise.
+    unsafe { slice::from_raw_parts(start, len as usize) }
+}
+
+impl<'a> Loaded<'a> {
+    /// # Safety
+    ///
+    /// `module` is the subject of a notification that lasts for `'a`.
+    pub(super) unsafe fn notified(module: *const bindings::module) -> Self {
+        Self(module, PhantomData)
+    }
+
+    /// All formed modules. The list's head is not exported, so this goes round from kprof.
+    pub(crate) fn all(_: &'a rcu::Guard) -> impl Iterator<Item = Self> {
+        let ours = super::this_module().cast_const();
+        let next = move |module: &Self| {
+            let node = field!(module, list.next);
+            let next = node
+                .wrapping_byte_sub(offset_of!(bindings::module, list))
+                .cast::<bindings::module>();
+            (next.cast_const() != ours).then_some(Self(next, PhantomData))
+        };
+        // The head is the one node in the kernel's own image. Only its `list` may be read.
+        core::iter::successors(Some(Self(ours, PhantomData)), next)
+            .filter(|module| module.0 as u64 >= MODULES_START)
+            .filter(|module| module.state() != bindings::module_state_MODULE_STATE_UNFORMED)
+    }
+
+    pub(crate) fn key(self) -> usize {
+        self.0 as usize
+    }
+
+    fn state(self) -> bindings::module_state {
+        field!(self, state)
+    }
+
+    /// Whether it is past its init function, and its going has yet to be announced.
+    pub(crate) fn is_live(self) -> bool {
+        self.state() == bindings::module_state_MODULE_STATE_LIVE
+    }
+
+    pub(crate) fn name(self) -> &'a [u8] {
+        // SAFETY: The name does not change.
+        until_nul(unsafe { &(*self.0).name })
+    }
+
+    fn region(self, kind: bindings::mod_mem_type) -> Span {
+        let (start, len) = (
+            field!(self, mem[kind as usize].base),
+            field!(self, mem[kind as usize].size),
+        );
+        Span {
+            start: start as u64,
+            len: if start.is_null() { 0 } else { len.into() },
+        }
+    }
+
+    /// Its text and its init text.
+    pub(crate) fn code(self) -> [Span; 2] {
+        [
+            bindings::mod_mem_type_MOD_TEXT,
+            bindings::mod_mem_type_MOD_INIT_TEXT,
+        ]
+        .map(|kind| self.region(kind))
+    }
+
+    /// The addresses, sizes, ELF infos and names of the symbols in its code.
+    fn symbols(self) -> impl Iterator<Item = (u64, u32, u8, &'a [u8])> {
+        let table = field!(self, kallsyms);
+        // SAFETY: Both tables that this may point to last as long as the module's memory.
+        let table = unsafe { &*table };
+        // SAFETY: Likewise.
+        let symbols = unsafe { items(table.symtab, table.num_symtab) };
+        let code = self.code();
+        let in_code = move |symbol: &&bindings::Elf64_Sym| {
+            code.iter()
+                .any(|span| span.offset_of(symbol.st_value).is_some())
+        };
+        let described = symbols
+            .iter()
+            .filter(|symbol| symbol.st_shndx != 0)
+            .filter(in_code)
+            .map(|symbol| {
+                // SAFETY: The loader has checked that each name is a string within the table.
+                let name =
+                    unsafe { CStr::from_char_ptr(table.strtab.add(symbol.st_name as usize)) };
+                (
+                    symbol.st_value,
+                    symbol.st_size as u32,
+                    symbol.st_info,
+                    name.to_bytes(),
+                )
+            });
+        described.filter(|(.., name)| !name.is_empty() && !name.starts_with(b".L"))
+    }
+
+    /// The number of symbols that [`Self::copy`] needs room for, and of bytes in their names.
+    pub(crate) fn room_needed(self) -> (usize, usize) {
+        self.symbols().fold((0, 0), |(count, bytes), (.., name)| {
+            (count + 1, bytes + name.len())
+        })
+    }
+
+    /// Copies what kprof keeps, without sleeping. Gives `None` if `room` is too small.
+    ///
+    /// `watched` says that kprof will hear of its going, and will then drop the copy.
+    pub(crate) fn copy(self, room: Symbols, watched: bool) -> Option<Module> {
+        let [text, init] = self.code();
+        let rodata = self.region(bindings::mod_mem_type_MOD_RODATA);
+        // SAFETY: A formed module's read-only data is mapped, and no longer written.
+        let rodata = unsafe { items(rodata.start as *const u8, rodata.len as u32) };
+        let mut module = Module {
+            key: self.key(),
+            name: padded(self.name()),
+            build_id: BuildId::find(rodata),
+            text,
+            init,
+            starting: self.state() == bindings::module_state_MODULE_STATE_COMING,
+            watched,
+            rules: OrcTable::of_module(&field!(self, arch)).filter(|_| watched),
+            symbols: room,
+        };
+        for (address, size, elf_info, name) in self.symbols() {
+            if let Some(offset) = module.offset_of(address) {
+                module
+                    .symbols
+                    .add(offset, size, elf_info, name)
+                    .then_some(())?;
+            }
+        }
+        Some(module)
+    }
+
+    /// The entry hooks in its lasting text.
+    #[cfg(CONFIG_DYNAMIC_FTRACE)]
+    pub(super) fn hooks(self) -> impl Iterator<Item = usize> + 'a {
+        let (start, len) = (
+            field!(self, ftrace_callsites),
+            field!(self, num_ftrace_callsites),
+        );
+        let [text, _] = self.code();
+        // SAFETY: The list is in the module's memory, and was sorted before the module formed.
+        let hooks = unsafe { items(start, len) };
+        hooks
+            .iter()
+            .copied()
+            .filter(move |&hook| text.offset_of(hook as u64).is_some())
+    }
+
+    /// Whether it has a parameter of type `bool` called `name`, and that is set.
+    pub(crate) fn has_flag(self, name: &CStr) -> bool {
+        let (start, len) = (field!(self, kp), field!(self, num_kp));
+        // SAFETY: The parameters are in the module's memory.
+        unsafe { items(start, len) }.iter().any(|parameter| {
+            // SAFETY: A parameter's name is a string, and a `bool` one's argument points to it.
+            unsafe {
+                parameter.ops == &raw const bindings::param_ops_bool
+                    && CStr::from_char_ptr(parameter.name) == name
+                    && parameter.__bindgen_anon_1.arg.cast::<u8>().read_volatile() != 0
+            }
+        })
+    }
+}
+
+/// Copies every formed module, and hands each copy to `each`, which may sleep.
+///
+/// The caller holds the lock that its notifier takes, so a module that is live now is watched.
+pub(crate) fn copy_all(
+    mut each: impl FnMut(Module) -> Result<(), NoMemory>,
+) -> Result<(), NoMemory> {
+    let keys = collect(|rcu, push| Loaded::all(rcu).for_each(|module| push(module.key())))?;
+    for &key in keys.iter() {
+        let Some((count, bytes)) = with(key, |module| module.room_needed()) else {
+            continue;
+        };
+        let room = Symbols::with_capacity(count, bytes)?;
+        // One that has outgrown its room is a newcomer at the same address, yet to be announced.
+        let copy = with(key, |module| module.copy(room, module.is_live())).flatten();
+        copy.map_or(Ok(()), &mut each)?;
+    }
+    Ok(())
+}
+
+/// Runs `f` under RCU on the module with this key, if it is still there.
+fn with<R>(key: usize, f: impl FnOnce(Loaded<'_>) -> R) -> Option<R> {
+    Loaded::all(&rcu::read_lock())
+        .find(|module| module.key() == key)
+        .map(f)
+}
+
+/// Gathers what `walk` pushes under RCU, where nothing can be allocated.
+pub(super) fn collect(
+    walk: impl Fn(&rcu::Guard, &mut dyn FnMut(usize)),
+) -> Result<List<usize>, NoMemory> {
+    let mut list = List::new();
+    loop {
+        let mut needed = 0;
+        walk(&rcu::read_lock(), &mut |item| {
+            needed += 1;
+            if list.len() < list.capacity() {
+                // Within its capacity, a list does not fail.
+                let _ = list.push(item);
+            }
+        });
+        if needed == list.len() {
+            return Ok(list);
+        }
+        list = List::with_capacity(needed + 8)?;
+    }
+}
+
+/// The module's `source` parameter, which `module!` cannot declare since it is a string.
+pub(crate) fn source_parameter() -> &'static [u8] {
+    // SAFETY: The parameter is a string that cannot be changed after loading.
+    unsafe { CStr::from_char_ptr(bindings::kprof_c_source_parameter()) }.to_bytes()
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counters and timers that perf runs on kprof's behalf.
+
+use core::ptr::{self, NonNull};
+
+use kernel::error::from_err_ptr;
+use kernel::prelude::*;
+
+use super::bindings;
+use super::cpu::Hotplugging;
+use super::interrupt::Interrupt;
+use crate::abi::*;
+use crate::source::event::Event;
+
+pub(crate) trait Overflow {
+    /// Runs on the event's CPU: in an NMI for a counter, in a hard interrupt for a timer.
+    fn overflow(interrupt: &Interrupt<'_>, event: Firing<'_>);
+}
+
+/// An event, inside its own callback.
+pub(crate) struct Firing<'a>(*mut bindings::perf_event, core::marker::PhantomData<&'a ()>);
+
+impl Firing<'_> {
+    /// Sets the length of the intervals that perf has yet to start.
+    pub(crate) fn set_period(&self, period: u64) {
+        // SAFETY: The event is live, and in its callback nothing else uses its period.
+        unsafe { bindings::kprof_c_perf_set_period(self.0, period.max(1)) }
+    }
+
+    /// Whether perf has just paused it until the next tick, for firing too often.
+    pub(crate) fn is_throttled(&self) -> bool {
+        // SAFETY: The event is live.
+        unsafe { bindings::kprof_c_perf_throttled(self.0) }
+    }
+}
+
+/// A running, pinned event on one CPU.
+pub(crate) struct PerfEvent(NonNull<bindings::perf_event>);
+
+// SAFETY: It offers nothing but its drop, which any thread may run.
+unsafe impl Send for PerfEvent {}
+// SAFETY: Likewise.
+unsafe impl Sync for PerfEvent {}
+
+impl PerfEvent {
+    /// Counts `event`, or with `None` nanoseconds in every mode, on this CPU.
+    pub(crate) fn new<H: Overflow>(
+        thread: &Hotplugging,
+        event: Option<&Event>,
+        period: u64,
+    ) -> Result<Self> {
+        unsafe extern "C" fn trampoline<H: Overflow>(
+            event: *mut bindings::perf_event,
+            _: *mut bindings::perf_sample_data,
+            regs: *mut bindings::pt_regs,
+        ) {
+            // SAFETY: perf passes the registers of the interrupt that it is handling.
+            H::overflow(
+                &unsafe { Interrupt::new(regs) },
+                Firing(event, core::marker::PhantomData),
+            );
+        }
+        let mut attr = bindings::perf_event_attr::default();
+        (attr.type_, attr.config) = match event {
+            Some(event) => encode(event),
+            None => (
+                bindings::PERF_TYPE_SOFTWARE,
+                bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
+            ),
+        };
+        attr.size = size_of_val(&attr) as u32;
+        // This is `sample_period`, which bindgen hides in a union of its own making.
+        attr.__bindgen_anon_1.bindgen_union_field = period;
+        attr.set_pinned(1);
+        attr.set_exclude_user(event.is_some_and(|event| !event.counts_user()).into());
+        attr.set_exclude_kernel(event.is_some_and(|event| !event.counts_kernel()).into());
+        // SAFETY: perf copies `attr`, and the callback needs no context.
+        let raw = from_err_ptr(unsafe {
+            bindings::perf_event_create_kernel_counter(
+                &mut attr,
+                thread.cpu as c_int,
+                ptr::null_mut(),
+                Some(trampoline::<H>),
+                ptr::null_mut(),
+            )
+        })?;
+        let event = Self(NonNull::new(raw).ok_or(EINVAL)?);
+        // A pinned event that found no counter is made all the same, in an error state.
+        // SAFETY: The event is ours.
+        unsafe { bindings::kprof_c_perf_active(raw) }
+            .then_some(event)
+            .ok_or(EBUSY)
+    }
+}
+
+/// Named events go by perf's names, which also hold on both core types of a hybrid processor.
+fn encode(event: &Event) -> (u32, u64) {
+    let id = match event.kind {
+        KPROF_EVENT_CYCLES => bindings::PERF_COUNT_HW_CPU_CYCLES,
+        KPROF_EVENT_INSTRUCTIONS => bindings::PERF_COUNT_HW_INSTRUCTIONS,
+        KPROF_EVENT_CACHE_REFERENCES => bindings::PERF_COUNT_HW_CACHE_REFERENCES,
+        KPROF_EVENT_CACHE_MISSES => bindings::PERF_COUNT_HW_CACHE_MISSES,
+        KPROF_EVENT_BRANCHES => bindings::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+        KPROF_EVENT_BRANCH_MISSES => bindings::PERF_COUNT_HW_BRANCH_MISSES,
+        // perf's own ref-cycles is a fixed counter, which runs at another rate than `direct`'s.
+        _ => return (bindings::PERF_TYPE_RAW, event.code()),
+    };
+    (bindings::PERF_TYPE_HARDWARE, id.into())
+}
+
+impl Drop for PerfEvent {
+    fn drop(&mut self) {
+        // SAFETY: The event is ours. No callback runs after this returns.
+        unsafe { bindings::perf_event_release_kernel(self.0.as_ptr()) };
+    }
+}
+
+/// Whether the current task may do what perf calls machine-wide kernel profiling.
+pub(crate) fn check_privilege() -> Result {
+    // SAFETY: It has no preconditions.
+    kernel::error::to_result(unsafe { bindings::kprof_c_allow_profiling() })
+}
+
+/// Fails if the kernel is locked down against showing its addresses.
+pub(crate) fn check_lockdown() -> Result {
+    #[cfg(CONFIG_SECURITY)]
+    // SAFETY: It has no preconditions.
+    kernel::error::to_result(unsafe {
+        bindings::security_locked_down(bindings::lockdown_reason_LOCKDOWN_PERF)
+    })?;
+    Ok(())
+}

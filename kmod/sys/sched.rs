@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The scheduler's tracepoints.
+
+use core::ptr::{self, NonNull};
+
+use kernel::prelude::*;
+use kernel::sync::Arc;
+
+use super::bindings::{self, task_struct, tracepoint};
+use super::cpu::{masked, Local};
+use super::task::Task;
+
+/// How a task leaves the CPU.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Leaving {
+    Runnable,
+    Asleep,
+    ForGood,
+}
+
+/// Both run with interrupts off, under a run queue's lock.
+pub(crate) trait Scheduler: Send + Sync {
+    /// `previous` is still the current task.
+    fn switch(&self, local: &Local, previous: Task<'_>, leaving: Leaving, next: Task<'_>);
+    fn wake(&self, task: Task<'_>);
+}
+
+/// A tracepoint that is not exported, by its name.
+fn find(name: &CStr) -> Option<NonNull<tracepoint>> {
+    struct Search<'a>(&'a CStr, *mut tracepoint);
+
+    #[cfg(CONFIG_TRACEPOINTS)]
+    unsafe extern "C" fn visit(point: *mut tracepoint, search: *mut c_void) {
+        // SAFETY: These are a static tracepoint with a name, and the argument given below.
+        let (name, search) = unsafe {
+            (
+                CStr::from_char_ptr((*point).name),
+                &mut *search.cast::<Search<'_>>(),
+            )
+        };
+        if name == search.0 {
+            search.1 = point;
+        }
+    }
+    let mut search = Search(name, ptr::null_mut());
+    #[cfg(CONFIG_TRACEPOINTS)]
+    // SAFETY: The search outlives the call.
+    unsafe {
+        bindings::for_each_kernel_tracepoint(Some(visit), ptr::from_mut(&mut search).cast())
+    };
+    NonNull::new(search.1)
+}
+
+pub(crate) fn available() -> bool {
+    find(c"sched_switch").is_some()
+}
+
+/// Calls a [`Scheduler`] until it is dropped.
+pub(crate) struct Probes<T: Scheduler> {
+    target: Arc<T>,
+    attached: [Option<(NonNull<tracepoint>, *mut c_void)>; 2],
+}
+
+// SAFETY: Any thread may remove the probes, and `T` is `Send` and `Sync`.
+unsafe impl<T: Scheduler> Send for Probes<T> {}
+
+impl<T: Scheduler> Probes<T> {
+    pub(crate) fn new(target: Arc<T>) -> Result<Self> {
+        let mut probes = Self {
+            target,
+            attached: [None; 2],
+        };
+        // Wake-ups come first, so that none is missed for a task that was seen to leave.
+        let wanted = [
+            (c"sched_wakeup", Self::wake as *mut c_void),
+            (c"sched_switch", Self::switch as *mut c_void),
+        ];
+        for (index, (name, probe)) in wanted.into_iter().enumerate() {
+            let point = find(name).ok_or(ENODEV)?;
+            #[cfg(CONFIG_TRACEPOINTS)]
+            // SAFETY: The probe has this tracepoint's signature, and the target outlives it.
+            kernel::error::to_result(unsafe {
+                bindings::tracepoint_probe_register(point.as_ptr(), probe, probes.data())
+            })?;
+            probes.attached[index] = Some((point, probe));
+        }
+        Ok(probes)
+    }
+
+    fn data(&self) -> *mut c_void {
+        Arc::as_ptr(&self.target).cast_mut().cast()
+    }
+
+    unsafe extern "C" fn switch(
+        target: *const T,
+        preempted: bool,
+        previous: *mut task_struct,
+        next: *mut task_struct,
+        state: c_uint,
+    ) {
+        let leaving = match state {
+            _ if preempted => Leaving::Runnable,
+            bindings::TASK_RUNNING => Leaving::Runnable,
+            bindings::TASK_DEAD => Leaving::ForGood,
+            _ => Leaving::Asleep,
+        };
+        // SAFETY: The target outlives the probe, and the scheduler holds both tasks.
+        masked(|local| unsafe {
+            (*target).switch(local, Task::new(previous), leaving, Task::new(next))
+        });
+    }
+
+    unsafe extern "C" fn wake(target: *const T, task: *mut task_struct) {
+        // SAFETY: The target outlives the probe, and the scheduler holds the task.
+        unsafe { (*target).wake(Task::new(task)) };
+    }
+}
+
+impl<T: Scheduler> Drop for Probes<T> {
+    fn drop(&mut self) {
+        #[cfg(CONFIG_TRACEPOINTS)]
+        for (point, probe) in self.attached.into_iter().rev().flatten() {
+            // SAFETY: `new` registered just this.
+            unsafe { bindings::tracepoint_probe_unregister(point.as_ptr(), probe, self.data()) };
+        }
+        // SAFETY: It may sleep, as this may. After it, no probe uses the target.
+        unsafe { bindings::kprof_c_tracepoints_synchronize() };
+    }
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Walking kernel stacks: by cached ORC rules where that is sure, else by the kernel's unwinder.
+
+pub(crate) mod orc;
+pub(crate) mod trace;
+
+use crate::abi::KPROF_STACK_TOO_DEEP;
+use crate::store::directory::Directory;
+use crate::store::location::Location;
+use crate::sys::interrupt::Interrupt;
+use crate::sys::mem::NoMemory;
+use crate::sys::task::Task;
+use crate::sys::unwind::{has_return_hooks, KernelStack, Walk};
+use orc::Cache;
+use trace::Trace;
+
+/// What one CPU has learned about walking its stacks.
+pub(crate) struct Unwinder {
+    pub(crate) cache: Cache,
+    interrupt_stack: KernelStack<'static>,
+}
+
+impl Unwinder {
+    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
+        Ok(Self {
+            cache: Cache::within(bytes)?,
+            interrupt_stack: KernelStack::NONE,
+        })
+    }
+
+    /// kprof's own walk of the interrupted stack. `None` leaves it to [`Self::finish`].
+    ///
+    /// # Safety
+    ///
+    /// The modules that have rules in `directory` stay loaded during the call.
+    #[inline(always)]
+    pub(crate) unsafe fn fast(
+        &mut self,
+        interrupt: &Interrupt<'_>,
+        current: Task<'_>,
+        directory: &Directory,
+        trace: &mut Trace,
+    ) -> Option<()> {
+        if has_return_hooks(current) {
+            return None;
+        }
+        let look_up = |pc| {
+            let (location, rules) = directory.find(pc)?;
+            // SAFETY: By the caller's promise.
+            Some((location, unsafe { rules?.rule(pc) }?))
+        };
+        let stacks = [KernelStack::of_current(current), self.interrupt_stack];
+        self.cache.walk(interrupt.frame(), &stacks, look_up, trace)
+    }
+
+    /// Follows a walk by the kernel's unwinder to its end.
+    pub(crate) fn finish(
+        &mut self,
+        mut walk: Walk<'_>,
+        mut locate: impl FnMut(u64) -> Location,
+        trace: &mut Trace,
+    ) {
+        let Some(mut frames) = trace.begin() else {
+            return;
+        };
+        let end = loop {
+            if let Some(stack) = walk.interrupt_stack() {
+                self.interrupt_stack = stack;
+            }
+            match walk.next() {
+                Ok(pc) if frames.push(locate(pc)) => {}
+                Ok(_) => break KPROF_STACK_TOO_DEEP,
+                Err(end) => break end,
+            }
+        };
+        frames.end(end);
+    }
+}

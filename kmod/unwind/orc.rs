@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Walking a stack by ORC rules, with a cache of them.
+//!
+//! This follows only the common rules, and only within stacks whose bounds it is given. At
+//! anything else it gives up, and the caller asks the kernel's unwinder instead.
+
+use super::trace::Trace;
+use crate::abi::*;
+use crate::plain::{Block, Plain};
+use crate::store::location::Location;
+use crate::sys::mem::NoMemory;
+
+/// The registers that a walk starts from.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    pub(crate) ip: u64,
+    pub(crate) sp: u64,
+    pub(crate) bp: u64,
+}
+
+/// One stack's memory.
+pub(crate) trait Stack: Copy {
+    /// The word at `address`, if that is on this stack.
+    fn read(&self, address: u64) -> Option<u64>;
+}
+
+/// Where the caller's stack pointer is found.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Base {
+    Sp,
+    Bp,
+    /// In the word that the stack pointer points at: a switch to the interrupt stack.
+    SpIndirect,
+}
+
+/// An ORC entry of a kind that this walk follows.
+#[derive(Clone, Copy)]
+pub(crate) enum Rule {
+    /// A called function. Its caller's frame pointer, if saved, is at `saved_bp` from the
+    /// caller's stack pointer.
+    Call {
+        base: Base,
+        offset: i16,
+        saved_bp: Option<i16>,
+    },
+    /// Entry code, with a `struct pt_regs` at the stack pointer plus `offset`. `exact` says that
+    /// its `ip` is an interrupted instruction rather than a return address.
+    Registers { offset: i16, exact: bool },
+    /// The start of a kernel thread.
+    End,
+}
+
+// The offsets in `struct pt_regs`, which `sys` checks.
+pub(crate) const REGS_BP: u64 = 4 * 8;
+pub(crate) const REGS_IP: u64 = 16 * 8;
+pub(crate) const REGS_CS: u64 = 17 * 8;
+pub(crate) const REGS_SP: u64 = 19 * 8;
+
+const UNKNOWN: u32 = 0;
+const CALL_SP: u32 = 1;
+const CALL_BP: u32 = 2;
+const CALL_INDIRECT: u32 = 3;
+const REGISTERS: u32 = 4;
+const REGISTERS_EXACT: u32 = 5;
+const END: u32 = 6;
+
+/// A [`Rule`] and a location, laid out for the walk's inner loop.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Step {
+    pc: u64,
+    location: Location,
+    offset: i64,
+    /// 0 if the frame pointer is unchanged.
+    saved_bp: i32,
+    kind: u32,
+}
+
+// SAFETY: Integers that fill 32 bytes.
+unsafe impl Plain for Step {}
+
+impl Step {
+    fn new(pc: u64, found: Option<(Location, Rule)>) -> Self {
+        let Some((location, rule)) = found else {
+            return Self::ZERO;
+        };
+        let (kind, offset, saved_bp) = match rule {
+            Rule::Call {
+                base: Base::Sp,
+                offset: ..8,
+                ..
+            }
+            | Rule::Call {
+                saved_bp: Some(0..),
+                ..
+            } => (UNKNOWN, 0, None),
+            Rule::Call {
+                base: Base::Sp,
+                offset,
+                saved_bp,
+            } => (CALL_SP, offset, saved_bp),
+            Rule::Call {
+                base: Base::Bp,
+                offset,
+                saved_bp,
+            } => (CALL_BP, offset, saved_bp),
+            Rule::Call {
+                base: Base::SpIndirect,
+                offset,
+                saved_bp,
+            } => (CALL_INDIRECT, offset, saved_bp),
+            Rule::Registers {
+                offset,
+                exact: false,
+            } => (REGISTERS, offset, None),
+            Rule::Registers {
+                offset,
+                exact: true,
+            } => (REGISTERS_EXACT, offset, None),
+            Rule::End => (END, 0, None),
+        };
+        Self {
+            pc,
+            location,
+            offset: offset.into(),
+            saved_bp: saved_bp.unwrap_or(0).into(),
+            kind,
+        }
+    }
+}
+
+pub(crate) struct Cache(Block<Step>);
+
+impl Cache {
+    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
+        Block::within(bytes).map(Self)
+    }
+
+    /// Forgets everything, as is due whenever a module has come or gone.
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub(crate) fn memory(&self) -> &[u8] {
+        self.0.memory()
+    }
+
+    #[inline(always)]
+    fn step(&mut self, pc: u64, look_up: &impl Fn(u64) -> Option<(Location, Rule)>) -> &Step {
+        let step = self
+            .0
+            .at(((pc as u32).wrapping_mul(0x9e37_79b1) >> 16) as usize);
+        if step.pc != pc {
+            Self::fill(step, pc, look_up);
+        }
+        step
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fill(step: &mut Step, pc: u64, look_up: &impl Fn(u64) -> Option<(Location, Rule)>) {
+        *step = Step::new(pc, look_up(pc));
+    }
+
+    /// Puts the callers of `start` into `trace`, or gives `None` where it cannot be sure of them.
+    ///
+    /// `stacks` are those that the walk may touch. `look_up` finds the location and rule of an
+    /// address, which must stay the same until the cache is cleared.
+    #[inline(always)]
+    pub(crate) fn walk<S: Stack>(
+        &mut self,
+        start: Frame,
+        stacks: &[S],
+        look_up: impl Fn(u64) -> Option<(Location, Rule)>,
+        trace: &mut Trace,
+    ) -> Option<()> {
+        let stack_at = |sp: u64| {
+            stacks
+                .iter()
+                .copied()
+                .find(|stack| stack.read(sp).is_some())
+        };
+        let Frame { ip, mut sp, mut bp } = start;
+        let mut stack = stack_at(sp)?;
+        let mut step = self.step(ip, &look_up);
+        let mut frames = trace.begin()?;
+        loop {
+            let pc = if step.kind == CALL_SP {
+                sp = sp.wrapping_add_signed(step.offset);
+                Self::returns(step, &stack, sp, &mut bp)?
+            } else {
+                match step.kind {
+                    CALL_BP => {
+                        sp = Some(bp.wrapping_add_signed(step.offset))
+                            .filter(|&caller| caller > sp)?;
+                        Self::returns(step, &stack, sp, &mut bp)?
+                    }
+                    CALL_INDIRECT => {
+                        let outer = stack.read(sp)?;
+                        stack = stack_at(outer)?;
+                        sp = outer.wrapping_add_signed(step.offset);
+                        Self::returns(step, &stack, sp, &mut bp)?
+                    }
+                    REGISTERS | REGISTERS_EXACT => {
+                        let regs = sp.wrapping_add_signed(step.offset);
+                        let register = |offset: u64| stack.read(regs.wrapping_add(offset));
+                        if register(REGS_CS)? & 3 != 0 {
+                            frames.end(KPROF_STACK_ROOT);
+                            return Some(());
+                        }
+                        let ip = register(REGS_IP)?;
+                        (sp, bp) = (register(REGS_SP)?, register(REGS_BP)?);
+                        stack = stack_at(sp)?;
+                        ip.wrapping_sub((step.kind == REGISTERS).into())
+                    }
+                    END => {
+                        frames.end(KPROF_STACK_ROOT);
+                        return Some(());
+                    }
+                    _ => return None,
+                }
+            };
+            step = self.step(pc, &look_up);
+            if !frames.push(step.location) {
+                frames.end(KPROF_STACK_TOO_DEEP);
+                return (step.kind != UNKNOWN).then_some(());
+            }
+        }
+    }
+
+    /// Finishes a call frame, given the caller's `sp`. Gives an address inside the call.
+    #[inline(always)]
+    fn returns(step: &Step, stack: &impl Stack, sp: u64, bp: &mut u64) -> Option<u64> {
+        if step.saved_bp != 0 {
+            *bp = stack.read(sp.wrapping_add_signed(step.saved_bp.into()))?;
+        }
+        Some(stack.read(sp.wrapping_sub(8))?.wrapping_sub(1))
+    }
+}
+
+/// Finds the last of a sorted run of ORC entries that starts at or below `pc`.
+///
+/// Each of `starts` holds an address as its distance from the entry itself.
+pub(crate) fn search(starts: &[i32], pc: u64) -> Option<usize> {
+    let address =
+        |start: &i32| (core::ptr::from_ref(start) as u64).wrapping_add_signed((*start).into());
+    starts
+        .partition_point(|start| address(start) <= pc)
+        .checked_sub(1)
+}

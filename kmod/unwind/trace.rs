@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The result of one stack walk.
+
+use core::mem::size_of;
+
+use crate::abi::KPROF_MAX_DEPTH;
+use crate::plain::{mix, Block};
+use crate::store::location::Location;
+use crate::sys::mem::NoMemory;
+
+const MAX_CALLERS: usize = KPROF_MAX_DEPTH as usize - 1;
+
+/// The callers of a sampled address, innermost first, and how the walk ended.
+pub(crate) struct Trace {
+    frames: Block<Location>,
+    summary: Summary,
+}
+
+#[derive(Default)]
+struct Summary {
+    depth: usize,
+    hash: u64,
+    /// An `enum kprof_stack_end`.
+    end: u8,
+}
+
+/// A walk in progress. It is apart from the [`Trace`] so that it can live in registers.
+pub(crate) struct Frames<'a> {
+    frames: &'a mut [Location; MAX_CALLERS],
+    summary: &'a mut Summary,
+    depth: usize,
+    hash: u64,
+}
+
+impl Trace {
+    pub(crate) fn new() -> Result<Self, NoMemory> {
+        let frames = Block::within(MAX_CALLERS.next_power_of_two() * size_of::<Location>())?;
+        Ok(Self {
+            frames,
+            summary: Summary::default(),
+        })
+    }
+
+    /// Starts a walk. The block is long enough, so this does not fail.
+    #[inline(always)]
+    pub(crate) fn begin(&mut self) -> Option<Frames<'_>> {
+        Some(Frames {
+            frames: self.frames.first_chunk_mut()?,
+            summary: &mut self.summary,
+            depth: 0,
+            hash: 1,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn frames(&self) -> &[Location] {
+        self.frames.get(..self.summary.depth).unwrap_or(&[])
+    }
+
+    pub(crate) fn hash(&self) -> u64 {
+        self.summary.hash
+    }
+
+    pub(crate) fn end(&self) -> u8 {
+        self.summary.end
+    }
+
+    pub(crate) fn memory(&self) -> &[u8] {
+        self.frames.memory()
+    }
+}
+
+impl Frames<'_> {
+    /// Adds a caller. False if the trace is full.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, location: Location) -> bool {
+        let Some(frame) = self.frames.get_mut(self.depth) else {
+            return false;
+        };
+        *frame = location;
+        self.depth = self.depth.wrapping_add(1);
+        self.hash = mix(self.hash, location.0);
+        true
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(self, end: u32) {
+        *self.summary = Summary {
+            depth: self.depth,
+            hash: self.hash,
+            end: end as u8,
+        };
+    }
+}
