@@ -54,6 +54,13 @@ format: ## run rustfmt on all Rust
 	cd user && $(CARGO) fmt --all
 	scripts/toolchain -- rustfmt --edition 2021 kmod/kprof.rs
 
+demo: ## profile a real workload in the VM, with the README's three lines
+	scripts/vm --smp 2 -- bash -c "$$(cat scripts/demo)"
+
+bench: ## measure kprof beside its peers; ONLY=TEXT picks the rows with TEXT in their name
+	scripts/vm --build-only
+	cd user && $(CARGO) run --quiet --locked -p vmtest --bin bench -- $(ONLY)
+
 clean: ## remove what was built; the cache outside the checkout stays
 	rm -rf build user/target
 
