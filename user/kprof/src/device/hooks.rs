@@ -120,7 +120,7 @@ impl Filter {
 
     fn accepts(&self, image: &str, name: &str) -> bool {
         match self {
-            Self::Module(module) => text::matches(module, image),
+            Self::Module(module) => module == image,
             Self::Glob(pattern) => pattern.matches(name),
         }
     }
