@@ -25,7 +25,10 @@ module: ## build build/module/kprof.ko for KDIR; LLVM=1 passes through
 
 # Only the last link is static, so that tests and tools share their dependencies' builds.
 user: ## build the tools, statically linked, in user/target/release
-	@true
+	cd user && for tool in kprof kprof-read; do \
+		$(CARGO) rustc --quiet --locked --release --target-dir target -p kprof --bin $$tool -- \
+			-C target-feature=+crt-static || exit; \
+	done
 
 guest: $(GUEST)/kprof.ko ## build the module for the VM's kernel, series KPROF_KERNEL
 
