@@ -28,10 +28,12 @@ pub fn find_running() -> Result<KernelSymbols, Error> {
     })
 }
 
-/// Reads kallsyms only as far as `_etext`: it is in order, and each line is dear to make.
+/// Reads kallsyms only up to `_etext`, or until it proves hidden: each line is dear to make.
 pub(super) fn read_core_text(kallsyms: impl Read) -> Result<Bytes, input::Error> {
     let mut lines = BufReader::new(kallsyms.take(MAX_MAP_SIZE));
     let mut text = Vec::new();
-    while lines.read_until(b'\n', &mut text)? > 0 && !text.ends_with(b" _etext\n") {}
+    let hidden = b"0000000000000000 T _stext\n";
+    let is_last = |text: &[u8]| text.ends_with(b" _etext\n") || text.ends_with(hidden);
+    while lines.read_until(b'\n', &mut text)? > 0 && !is_last(&text) {}
     Ok(Bytes::Read(text))
 }

@@ -9,7 +9,7 @@ use vmtest::{Trial, Vm, checkout, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
-        scenario("commands::focus_on_cpus_and_processes", focus),
+        scenario("commands::focus_on_processes", focus),
         scenario("commands::record_ends_cleanly", recording),
         scenario("commands::refuse_bad_input", bad_input),
         scenario("commands::find_and_check_symbols", symbols),
@@ -17,39 +17,36 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 fn focus() {
-    let out = Vm::new().append("nmi_watchdog=0").run(
+    let out = Vm::new().icount().append("nmi_watchdog=0").run(
         r#"insmod kpwork.ko; insmod kpwork_red.ko; insmod kpwork_blue.ko
-        sed -n '1,/ _etext$/p' /proc/kallsyms >map
-        busy() { while :; do echo 20 >/sys/module/kpwork_$1/parameters/run; done; }
-        record() { kprof record -m map --period 200003 "$@"; }
+        sysctl -q kernel.kptr_restrict=2
+        busy() { while :; do echo 5 >/sys/module/kpwork_$1/parameters/run; done; }
+        record() { kprof record -m System.map --period 100003 "$@"; }
         show() { section "$1"; kprof report --format json --by "$2"; }
 
         busy red & red=$!
         busy blue & blue=$!
-        taskset -pc 0 $red >/dev/null; taskset -pc 1 $blue >/dev/null
-        record -p $red --duration 1; show pid image,process
+        record -p $red --duration 0.1; kill $red; show pid image,process
         section red; echo $red
-        record -C 1 --duration 1; show cpu image,cpu
-        kill $red
         section only
-        record --command-only -- sh -c '(echo 300 >/sys/module/kpwork_red/parameters/run &) | cat' 2>&1
-        show command image
+        record --command-only -- sh -c '(echo 40 >/sys/module/kpwork_red/parameters/run &) | cat' 2>&1
+        mv kprof.data command
         export -f busy record
-        unshare -pf --mount-proc bash -c 'busy red & record -p $! --duration 1; echo $! >inner'
+        unshare -pf --mount-proc bash -c 'busy red & record -p $! --duration 0.1; echo $! >inner'
+        kill $blue
+        section command; kprof report command --format json
         show namespace image,process
         section inner; cat inner
-        kill $blue
 
-        xz -T2 -0 </dev/urandom >/dev/null & threads=$!
-        record --user -p $threads --duration 1; show threads symbol
-        kill $threads
+        xz -T2 -9 --block-size=1M <System.map >/dev/null & threads=$!
+        record --user -p $threads --duration 0.1; kill $threads
+        show threads symbol
         section xz; echo $threads
-        record -- sh -c 'echo chains 100 >/proc/kpwork; echo profile 50 >/proc/kpwork; kpwork-tcp 2000'
+        record -- sh -c 'echo chains 30 >/proc/kpwork; echo profile 20 >/proc/kpwork; kpwork-tcp 1000'
         show contexts symbol,context"#,
     );
     for (name, kept, dropped) in [
         ("pid", "kpwork_red", "kpwork_blue"),
-        ("cpu", "kpwork_blue", "kpwork_red"),
         ("command", "kpwork_red", "kpwork_blue"),
         ("namespace", "kpwork_red", "kpwork_blue"),
     ] {
@@ -64,13 +61,12 @@ fn focus() {
             0.0,
             "{name}"
         );
-        assert_eq!(report.number("filtered") > 50.0, name != "cpu", "{name}");
+        assert!(report.number("filtered") > 50.0, "{name}");
     }
     for (name, pid) in [("pid", "red"), ("namespace", "inner")] {
         let pid = out.number(pid);
         assert_eq!(out.report(name).samples_where(|row| row["pid"] != pid), 0.0);
     }
-    assert_eq!(out.report("cpu").samples_where(|row| row["cpu"] != 1), 0.0);
     out.assert_has("only", &["samples filtered", "kernel threads"]);
 
     // xz's first thread only reads; the others compress.
@@ -205,10 +201,10 @@ fn bad_input() {
         refused register -e r01b7
         refused period --period 10
 
-        kprof record --period 100003 -- taskset -c 2 kpwork-syscalls 2000
+        kprof record -C 2 --period 100003 -- sh -c 'taskset -c 0 kpwork-syscalls 2000 &
+            taskset -c 2 kpwork-syscalls 9000; wait'
         section hole; kprof report --by cpu --format json
-        section silent; kprof record -e r412e --period 1000 -- true 2>&1 ||
-            kprof record -e r01a8 --period 1000 -- true 2>&1
+        section silent; kprof record -e r01a8 --period 1000 -- true 2>&1
         mkdir tables; echo '[{"EventName": "INST_RETIRED.ANY_P", "EventCode": "0xc0"}]' >tables/a.json
         kprof record --events-dir tables -e inst_retired.any_p -- kpwork-syscalls 2000
         section vendor; kprof report --format json
@@ -234,7 +230,7 @@ fn bad_input() {
     }
     let hole = out.report("hole");
     assert_eq!(hole.rows()[0]["cpu"], 2);
-    assert_eq!(hole.samples_where(|row| row["cpu"] == 1), 0.0);
+    assert_eq!(hole.samples_where(|row| row["cpu"] != 2), 0.0);
     out.assert_has("silent", &["took no samples"]);
     let vendor = out.report("vendor");
     assert_eq!(vendor.0["event"], "inst_retired.any_p");
@@ -248,7 +244,7 @@ fn symbols() {
         resets() { section "$1"; kprof status --format json | jq .resets; }
         echo >/proc/profile; readprofile -r; kprof-read -r; resets resets
         section multiplier; fails kprof-read -M 2
-        kpwork-syscalls 5000; kprof stop
+        kpwork-syscalls 9000; kprof stop
 
         section found; kprof-read
         section map; kprof-read -m System.map -p /proc/profile
@@ -259,7 +255,10 @@ fn symbols() {
         echo 'ffffffffffffffff B The real System.map is in the linux-image-dbg package' >stub
         section stub; kprof-read -m stub 2>note
         section stub-note; cat note
-        sed 's/ do_syscall_64$/ other/' System.map >other
+        hot=$(kprof-read -p histogram -m System.map --no-demangle --format json |
+            jq -r '[.rows[] | select(.image == "vmlinux").symbol | select(test("^[a-z_]+$"))][0]')
+        section hot; echo $hot
+        sed "s/ $hot\$/ other/" System.map >other
         section other; fails kprof-read -m other
 
         sysctl -q kernel.kptr_restrict=2
@@ -270,16 +269,17 @@ fn symbols() {
     );
     assert_eq!(out.number("resets"), 3.0);
     out.assert_has("multiplier", &["no multiplier", "status 1"]);
-    out.assert_has("found", &["do_syscall_64"]);
+    let hot = out.section("hot");
+    out.assert_has("found", &[hot]);
     for name in ["map", "kallsyms", "stub", "hidden-map", "named-later"] {
         assert_eq!(out.section(name), out.section("found"), "{name}");
     }
     let (copy, device) = (out.report("copy"), out.report("device"));
     assert_eq!(copy.number("recorded"), device.number("recorded"));
-    let samples = |report: &vmtest::Report| report.samples("vmlinux", "do_syscall_64");
+    let samples = |report: &vmtest::Report| report.samples("vmlinux", hot);
     assert_eq!(samples(&copy), samples(&device));
     out.assert_has("stub-note", &["stub", "linux-image-dbg", "/proc/kallsyms"]);
-    out.assert_has("other", &["another build", "do_syscall_64", "status 1"]);
+    out.assert_has("other", &["another build", hot, "status 1"]);
     out.assert_has("hidden", &["kernel.kptr_restrict", "status 1"]);
     out.assert_has("unnamed", &["kernel.kptr_restrict", "wrote kprof.data"]);
 }

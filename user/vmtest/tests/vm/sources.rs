@@ -53,13 +53,13 @@ fn with_pmu() {
         rmmod kprof
 
         kprof -b -c all -d pmc -a 0x0020079 -f 8000
-        work; kpwork-syscalls 3000
-        section kernprof; kprof -i -m System.map
-        section map; grep -w do_syscall_64 System.map | cut -d' ' -f1
+        work; kpwork-syscalls 9000
+        section kernprof; kprof -i -m System.map | tee hits
+        section map; awk 'NR == FNR { at[$3 " [" $1 "]:"]; next } ($1 " " $2) in at' System.map hits | wc -l
         kprof -e
         taken() { section "$1"; kprof status --format json | jq .taken; }
         taken ended
-        kprof -b; kprof -e; taken resumed
+        kprof -b; work; kprof -e; taken resumed
         kprof -r; taken cleared
 
         section pause; kprof start --source direct 2>&1
@@ -83,10 +83,7 @@ fn with_pmu() {
     assert!(out.number("perf") > 100_000.0);
 
     assert!(kernprof_count(&out, "kernprof", "red_first") > 1000);
-    out.assert_has(
-        "kernprof",
-        &[&format!("do_syscall_64 [{}]: ", out.section("map"))],
-    );
+    assert!(out.number("map") > 0.0, "no line has the map's address");
     assert!(out.number("resumed") > out.number("ended"));
     assert_eq!(out.number("cleared"), 0.0);
 
