@@ -1,1 +1,0 @@
-//! The module's kernel-independent files, compiled for the host.

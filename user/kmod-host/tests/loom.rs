@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The module's lock-free hand-overs, under every interleaving that loom can make.
+
+#![allow(dead_code)]
+
+#[path = "host/atomic.rs"]
+pub mod atomic;
+#[rustfmt::skip]
+#[path = "../../../kmod/store/handover.rs"]
+mod handover;
+#[path = "host/mem.rs"]
+pub mod mem;
+#[rustfmt::skip]
+#[path = "../../../kmod/plain.rs"]
+mod plain;
+#[rustfmt::skip]
+#[path = "../../../kmod/source/sleepers.rs"]
+mod sleepers;
+
+mod sys {
+    pub use crate::{atomic, mem};
+}
+
+use loom::sync::{mpsc, Arc};
+use loom::thread;
+
+use handover::Handover;
+use sleepers::{Absence, Sleepers};
+
+/// A CPU counts samples, and between them serves two IPIs from a reader. Gives what was read.
+fn drain_twice(reader_waits: bool) -> u32 {
+    let buffers = Arc::new(Handover::new(0_u32, 0));
+    let (ipi, ipis) = mpsc::channel();
+    let (done, dones) = mpsc::channel();
+    let cpu = thread::spawn({
+        let buffers = buffers.clone();
+        move || {
+            for _ in 0..2 {
+                // SAFETY: This thread is the only writer, and also the one that swaps.
+                unsafe {
+                    buffers.write(|count| *count += 1);
+                    ipis.recv().unwrap();
+                    buffers.write(|count| *count += 10);
+                    buffers.swap();
+                }
+                done.send(()).unwrap();
+            }
+        }
+    });
+    let mut total = 0;
+    for _ in 0..2 {
+        // SAFETY: This thread is the only reader. Loom checks that the rest holds.
+        let take = || unsafe { buffers.read(std::mem::take) };
+        assert!(take() == 0 || !reader_waits, "the spare was not empty");
+        ipi.send(()).unwrap();
+        if !reader_waits {
+            total += take();
+        }
+        dones.recv().unwrap();
+        total += take();
+    }
+    cpu.join().unwrap();
+    total
+}
+
+#[test]
+fn each_sample_is_read_once() {
+    loom::model(|| assert_eq!(drain_twice(true), 22));
+}
+
+/// Loom aborts on a second panic while unwinding, so the racy model runs in a process of its own.
+#[test]
+fn the_model_catches_a_reader_that_does_not_wait() {
+    const NAME: &str = "the_model_catches_a_reader_that_does_not_wait";
+    if std::env::var_os("RACE").is_some() {
+        return loom::model(|| assert_eq!(drain_twice(false), 22));
+    }
+    let out = std::process::Command::new(std::env::current_exe().unwrap())
+        .args([NAME, "--nocapture"])
+        .env("RACE", "1")
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&out.stderr);
+    assert!(
+        !out.status.success() && said.contains("Causality violation"),
+        "{said}"
+    );
+}
+
+fn absence(asleep_ns: u64, waiting_ns: u64) -> Option<Absence> {
+    Some(Absence {
+        asleep_ns,
+        waiting_ns,
+    })
+}
+
+#[test]
+fn two_tasks_never_share_a_slot() {
+    loom::model(|| {
+        let sleepers = Arc::new(Sleepers::new(1).unwrap());
+        let nap = |task: u64| {
+            let sleepers = sleepers.clone();
+            thread::spawn(move || {
+                let left = sleepers.leave(task, 100 * task, false);
+                sleepers.wake(task, 101 * task);
+                let expected = absence(task, 2 * task).filter(|_| left);
+                assert_eq!(sleepers.come_back(task, 103 * task), expected);
+                left
+            })
+        };
+        let [first, second] = [nap(1), nap(2)].map(|task| task.join().unwrap());
+        assert!(first || second);
+    });
+}
+
+#[test]
+fn a_reset_cuts_an_absence_short_and_preemption_is_no_sleep() {
+    loom::model(|| {
+        let sleepers = Sleepers::new(2).unwrap();
+        assert!(sleepers.leave(1, 10, false) && sleepers.leave(2, 60, true));
+        assert!(!sleepers.leave(3, 60, true));
+        sleepers.restart(50);
+        sleepers.wake(1, 70);
+        sleepers.wake(1, 75);
+        sleepers.wake(2, 75);
+        assert_eq!(sleepers.come_back(1, 80), absence(20, 10));
+        assert_eq!(sleepers.come_back(2, 80), absence(0, 20));
+        assert_eq!(sleepers.come_back(2, 90), None);
+    });
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Period arithmetic.
+
+use proptest::prelude::*;
+
+use crate::source::counter::MAX_INTERVAL;
+use crate::source::pace::{scale, Limits, Pace};
+
+fn limits(period: u64) -> Limits {
+    Limits {
+        period,
+        max_interval: MAX_INTERVAL,
+        period_ticks: period,
+        budget_percent: 25,
+        entry_ticks: 800,
+        min_gap_ticks: 0,
+    }
+}
+
+/// A busy CPU that counts one event a tick.
+#[derive(Default)]
+struct Cpu {
+    now: u64,
+    spent: u64,
+}
+
+impl Cpu {
+    /// Gives the share of time that sampling took, and the weight over the periods that passed.
+    fn run(&mut self, pace: &mut Pace, period: u64, handler: u64, samples: u64) -> (f64, f64) {
+        let (began, mut weight, mut events) = (self.now, 0, 0);
+        for _ in 0..samples {
+            let interval = pace.next();
+            (weight, events) = (weight + pace.weight(), events + interval);
+            self.now += interval + handler;
+            self.spent += handler;
+            pace.charge(self.now, self.spent);
+        }
+        let cost = (samples * (handler + 800)) as f64;
+        (
+            cost / (self.now - began) as f64,
+            (weight * period) as f64 / events as f64,
+        )
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn intervals_spread_evenly_around_the_period(period in 10_000_u64..=1_000_000_000, seed: u64) {
+        let mut pace = Pace::new(limits(period), seed, 0, 0);
+        let intervals: Vec<_> = (0..4000).map(|_| pace.next()).collect();
+        let (least, most) = (*intervals.iter().min().unwrap(), *intervals.iter().max().unwrap());
+        prop_assert!(least >= period - period / 4 && most <= period + period / 4);
+        prop_assert!(most - least > period * 48 / 100);
+        let mean = intervals.iter().sum::<u64>() as f64 / 4000.0;
+        prop_assert!((mean / period as f64 - 1.0).abs() < 0.012);
+    }
+
+    #[test]
+    fn the_budget_holds_and_weights_stay_true(period in 1000_u64..20_000, handler in 100_u64..30_000, seed: u64) {
+        let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(period), seed, 0, 0));
+        cpu.run(&mut pace, period, handler, 40);
+        let (share, truth) = cpu.run(&mut pace, period, handler, 4000);
+        prop_assert!(share < 0.26, "{share}");
+        prop_assert!((truth - 1.0).abs() < 0.015, "{truth}");
+    }
+
+    #[test]
+    fn nothing_panics_and_every_interval_can_be_loaded(
+        period in 1000_u64..=1_000_000_000,
+        (period_ticks, budget_percent, entry_ticks, min_gap_ticks) in any::<(u64, u64, u64, u64)>(),
+        steps in prop::collection::vec(any::<(u64, u64, u64, bool)>(), 100),
+    ) {
+        let limits = Limits { period_ticks, budget_percent, entry_ticks, min_gap_ticks, ..limits(period) };
+        let mut pace = Pace::new(limits, 0, 0, 0);
+        for (now, spent, late, throttled) in steps {
+            pace.charge(now, spent);
+            if throttled {
+                pace.back_off();
+            }
+            prop_assert!((period / 2..=MAX_INTERVAL).contains(&pace.next_after(late)));
+        }
+    }
+
+    #[test]
+    fn scaling_is_exact(value: u64, times in 0_u64..1 << 32, over in 1_u64..1 << 32) {
+        let exact = u128::from(value) * u128::from(times) / u128::from(over);
+        prop_assert_eq!(scale(value, times, over), u64::try_from(exact).unwrap_or(u64::MAX));
+    }
+}
+
+#[test]
+fn the_first_interval_is_stretched_already() {
+    assert_eq!(Pace::new(limits(1000), 1, 0, 0).weight(), 4);
+    assert_eq!(Pace::new(limits(8000), 1, 0, 0).weight(), 1);
+}
+
+#[test]
+fn the_asked_period_returns_when_samples_get_cheap() {
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(8000), 1, 0, 0));
+    cpu.run(&mut pace, 8000, 50_000, 200);
+    assert!(pace.weight() > 15);
+    cpu.run(&mut pace, 8000, 100, 200);
+    assert_eq!(pace.weight(), 1);
+}
+
+#[test]
+fn one_stall_at_most_doubles_the_period() {
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(50_000), 1, 0, 0));
+    cpu.run(&mut pace, 50_000, 100, 200);
+    cpu.run(&mut pace, 50_000, 1_000_000_000, 1);
+    let mut weights = (0..100).map(|_| {
+        cpu.run(&mut pace, 50_000, 100, 1);
+        pace.weight()
+    });
+    assert_eq!(weights.by_ref().max(), Some(2));
+    assert_eq!(pace.weight(), 1);
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The histogram and the snapshot.
+
+use proptest::prelude::*;
+use zerocopy::FromBytes;
+
+use crate::abi::*;
+use crate::device::histogram::{Histogram, Shape};
+use crate::device::snapshot;
+use crate::plain::Plain;
+use crate::store::location::Location;
+use crate::store::table::Table;
+use crate::tables::{take, totals};
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn any_part_of_the_histogram_matches_a_dense_one(
+        shift in 0..5_u32,
+        samples in prop::collection::vec((0..4_u32, 0..203_u32, prop_oneof![1..9_u64, any::<u64>()]), 0..60),
+        start in 0..60_usize,
+        len in 0..900_usize,
+    ) {
+        let bins = 203 >> shift;
+        let mut dense = vec![0_u32; bins + 2];
+        dense[0] = 1 << shift;
+        let mut rows = vec![kprof_row { location: Location::user(5).0, weight: 1, ..Plain::ZERO }];
+        for (image, offset, weight) in samples {
+            let word = if image == KPROF_IMAGE_VMLINUX { 1 + (offset as usize >> shift).min(bins - 1) } else { bins + 1 };
+            dense[word] = u64::from(dense[word]).saturating_add(weight).min(u32::MAX.into()) as u32;
+            rows.push(kprof_row { location: Location::new(image, offset).0, weight, ..Plain::ZERO });
+        }
+        let dense: Vec<_> = dense.into_iter().flat_map(u32::to_ne_bytes).collect();
+        let shape = Shape::new(1 << shift, 203).ok().unwrap();
+        prop_assert_eq!(shape.bytes(), dense.len() as u64);
+        let expected = &dense[start.min(dense.len())..(start + len).min(dense.len())];
+        let mut out = vec![0xff; expected.len()];
+        Histogram::new(shape, &rows).unwrap().render(start as u64, &mut out);
+        prop_assert_eq!(&out, expected);
+    }
+}
+
+#[test]
+fn a_snapshots_sections_tile_it() {
+    let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true).unwrap());
+    let here = Location::new(KPROF_IMAGE_VMLINUX, 9);
+    take(&mut table, here, 1, &[here; 3], 1);
+    totals.add_table(6, &table);
+    let mut bytes = vec![0; snapshot::write(&mut [], &Plain::ZERO, Some(&totals))];
+    snapshot::write(&mut bytes, &Plain::ZERO, Some(&totals));
+
+    let (header, mut rest) = kprof_snapshot::read_from_prefix(&bytes).unwrap();
+    assert_eq!(
+        (header.magic, header.size, header.sections),
+        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 11)
+    );
+    let mut end = 24 + 11 * 24;
+    for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0]) {
+        let section;
+        (section, rest) = kprof_section::read_from_prefix(rest).unwrap();
+        assert_eq!(
+            (section.kind, section.count, section.offset),
+            (kind, count, end)
+        );
+        end += count * u64::from(section.entry_size);
+    }
+    assert_eq!(end, header.size);
+}

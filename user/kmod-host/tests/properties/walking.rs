@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The cached ORC walk, on stacks made for it.
+
+use std::cell::Cell;
+
+use proptest::prelude::*;
+
+use crate::abi::*;
+use crate::store::location::Location;
+use crate::unwind::orc::{search, Base, Cache, Frame, Rule, Stack};
+use crate::unwind::trace::Trace;
+
+#[derive(Clone, Copy)]
+struct Words<'a>(u64, &'a [u64]);
+
+impl Stack for Words<'_> {
+    fn read(&self, address: u64) -> Option<u64> {
+        self.1
+            .get(usize::try_from(address.checked_sub(self.0)? / 8).ok()?)
+            .copied()
+    }
+}
+
+/// Functions are 0x100 long, and go by their number.
+fn look_up(pc: u64) -> Option<(Location, Rule)> {
+    let rule = match pc >> 8 {
+        1 => Rule::Call {
+            base: Base::Sp,
+            offset: 8,
+            saved_bp: None,
+        },
+        2 => Rule::Call {
+            base: Base::Sp,
+            offset: 24,
+            saved_bp: Some(-16),
+        },
+        3 => Rule::Call {
+            base: Base::Bp,
+            offset: 16,
+            saved_bp: Some(-16),
+        },
+        4 => Rule::Call {
+            base: Base::SpIndirect,
+            offset: 8,
+            saved_bp: None,
+        },
+        5 => Rule::Registers {
+            offset: 0,
+            exact: true,
+        },
+        6 => Rule::End,
+        _ => return None,
+    };
+    Some((Location(pc), rule))
+}
+
+fn walk(ip: u64, stacks: &[Words<'_>]) -> Option<(Vec<u64>, u32)> {
+    let (mut cache, mut trace) = (Cache::within(256).unwrap(), Trace::new().unwrap());
+    cache.walk(
+        Frame {
+            ip,
+            sp: stacks[0].0,
+            bp: 0,
+        },
+        stacks,
+        look_up,
+        &mut trace,
+    )?;
+    Some((
+        trace.frames().iter().map(|frame| frame.0).collect(),
+        trace.end().into(),
+    ))
+}
+
+fn registers(ip: u64, cs: u64, sp: u64, bp: u64) -> Vec<u64> {
+    let mut regs = vec![0; 21];
+    (regs[4], regs[16], regs[17], regs[19]) = (bp, ip, cs, sp);
+    regs
+}
+
+#[test]
+fn a_walk_crosses_an_interrupt_and_ends_at_user_mode() {
+    // A leaf and its caller on the interrupt stack, called by the stack switch.
+    let irq = [0x210, 0, 0, 0x410, 0x2000];
+    // Entry code, which interrupted the first instruction of a function with a frame pointer.
+    let frame = 0x2000 + 8 * 22;
+    let task = [
+        vec![0x510],
+        registers(0x300, 0x10, frame, frame + 8),
+        vec![0, 0, 0x520],
+        registers(1, 0x33, 0, 0),
+    ]
+    .concat();
+    let frames = vec![0x20f, 0x40f, 0x50f, 0x300, 0x51f];
+    assert_eq!(
+        walk(0x100, &[Words(0x1000, &irq), Words(0x2000, &task)]),
+        Some((frames, KPROF_STACK_ROOT))
+    );
+    assert_eq!(
+        walk(0x100, &[Words(0x1000, &irq)]),
+        None,
+        "the task's stack was not given"
+    );
+}
+
+#[test]
+fn a_return_just_past_a_function_belongs_to_it() {
+    assert_eq!(
+        walk(0x100, &[Words(0x1000, &[0x700])]),
+        Some((vec![0x6ff], KPROF_STACK_ROOT))
+    );
+}
+
+#[test]
+fn the_depth_limit_is_exact() {
+    let end = |callers: usize| {
+        let stack = [vec![0x110; callers - 1], vec![0x610]].concat();
+        walk(0x100, &[Words(0x1000, &stack)]).map(|(frames, end)| (frames.len(), end))
+    };
+    assert_eq!(end(126), Some((126, KPROF_STACK_ROOT)));
+    assert_eq!(end(127), Some((126, KPROF_STACK_TOO_DEEP)));
+}
+
+#[test]
+fn rules_are_looked_up_once_until_the_cache_is_cleared() {
+    let (mut cache, mut trace, asked) = (
+        Cache::within(4096).unwrap(),
+        Trace::new().unwrap(),
+        Cell::new(0),
+    );
+    let counting = |pc| look_up(pc).inspect(|_| asked.set(asked.get() + 1));
+    for (clear, total) in [(false, 2), (false, 2), (true, 4)] {
+        if clear {
+            cache.clear();
+        }
+        cache
+            .walk(
+                Frame {
+                    ip: 0x100,
+                    sp: 8,
+                    bp: 0,
+                },
+                &[Words(8, &[0x610])],
+                counting,
+                &mut trace,
+            )
+            .unwrap();
+        assert_eq!(asked.get(), total);
+    }
+}
+
+#[test]
+fn the_last_entry_at_or_below_an_address_applies() {
+    let mut starts = [0_i32; 4];
+    let base = starts.as_ptr() as u64;
+    for (index, (start, address)) in (0..).zip(starts.iter_mut().zip([100, 120, 120, 130])) {
+        *start = address - 4 * index;
+    }
+    let found = [99, 100, 119, 120, 500].map(|address| search(&starts, base + address));
+    assert_eq!(found, [None, Some(0), Some(0), Some(2), Some(3)]);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(2000))]
+
+    #[test]
+    fn a_damaged_stack_ends_the_walk(
+        ip in 0x100..0x800_u64,
+        words in prop::collection::vec(prop_oneof![8 => 0x100..0x700_u64, 4 => 0x1000..0x1200_u64, 1 => any::<u64>()], 64),
+    ) {
+        if let Some((frames, _)) = walk(ip, &[Words(0x1000, &words)]) {
+            prop_assert!(frames.len() < KPROF_MAX_DEPTH as usize && frames.iter().all(|&pc| look_up(pc).is_some()));
+        }
+    }
+}
