@@ -103,12 +103,14 @@ impl Counter {
 
     /// Starts counting, with the first overflow after `interval` events.
     pub(crate) fn start(&self, cpu: &impl Registers, interval: u64) -> Outcome {
-        self.reload(cpu, interval);
+        // An overflow during the check would mask the LVTPC, and look like a refusal.
+        self.reload(cpu, MAX_INTERVAL);
         cpu.set_lvtpc(LVTPC_NMI);
         let started = self
             .enable_globally(cpu, true)
             .and_then(|()| cpu.write(self.layout.select, self.select));
         if started.is_some() && self.condition(cpu) == Condition::Intact {
+            self.reload(cpu, interval);
             return Ok(());
         }
         Err(failure!(

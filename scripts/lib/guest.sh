@@ -68,21 +68,17 @@ ensure_guest() {
 
 # stage_checkout TREE: put the module, the tools and the workloads where the guest expects them.
 stage_checkout() {
-	local tree=$1 build=$TOP/build file
+	local tree=$1 build=$TOP/build/$SERIES
 	mkdir -p "$tree"/{work,usr/local/bin,vm}
 	cp "$TOP"/scripts/guest/{init,shares} "$tree/vm/"
 	cp "$TOP"/scripts/guest/bin/* "$tree/usr/local/bin/"
-	for file in "$build/$SERIES/kprof.ko" "$build/$SERIES"/workload/*.ko; do
-		[[ ! -e $file ]] || cp "$file" "$tree/work/"
-	done
-	for file in "$TOP"/user/target/release/{kprof,kprof-read} "$build/$SERIES"/workload/bin/*; do
-		[[ ! -e $file ]] || cp "$file" "$tree/usr/local/bin/"
-	done
+	cp "$build/kprof.ko" "$build"/workload/*.ko "$tree/work/"
+	cp "$TOP"/user/target/release/{kprof,kprof-read} "$build"/workload/bin/* "$tree/usr/local/bin/"
 }
 
 # build_checkout: bring what stage_checkout copies up to date.
 build_checkout() {
 	unset MAKEFLAGS
 	in_root make -C "$TOP/scripts/workload" OUT="$TOP/build/$SERIES/workload"
-	[[ ! -e $TOP/Makefile ]] || KPROF_KERNEL=$SERIES env -u KDIR make -C "$TOP" guest user
+	KPROF_KERNEL=$SERIES env -u KDIR make -C "$TOP" guest user
 }

@@ -23,7 +23,6 @@
 #define MERGE_NS      1000000
 #define RETRY_NS      20000
 #define MAX_RETRIES   4
-#define REARM_STEP_NS 50
 
 static const PmuModel models[] = {
     { "none",         VENDOR_NONE },
@@ -93,6 +92,15 @@ static uint64_t counting(Pmu *pmu, uint64_t wanted)
     return slots;
 }
 
+/*
+ * An overflow behind a masked LVTPC is lost for good. In real time the host may stall a CPU for any
+ * time among the few instructions from reload to unmask, so there the counters stand still.
+ */
+static bool stands_still(Pmu *pmu)
+{
+    return pmu->rearming && !icount_enabled();
+}
+
 static void advance(Pmu *pmu)
 {
     int64_t now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
@@ -100,13 +108,9 @@ static void advance(Pmu *pmu)
 
     pmu->counted_to = now;
     pmu->stats[STAT_BUSY] += pmu->halted ? 0 : cycles;
-    /*
-     * An overflow behind a masked LVTPC is lost for good. The host may stall this thread for any
-     * time among the few instructions from reload to unmask, and that is no work of the guest's.
-     */
     pmu->rearming &= in_nmi(pmu);
-    if (pmu->rearming && !icount_enabled()) {
-        cycles = MIN(cycles, REARM_STEP_NS);
+    if (stands_still(pmu)) {
+        return;
     }
     for (uint64_t left = counting(pmu, 0); left; left &= left - 1) {
         int slot = ctz64(left);
@@ -213,7 +217,9 @@ Pmu *pmu_enter(CPUState *cs)
 
 void pmu_leave(Pmu *pmu)
 {
-    wake_within(pmu, cycles_to_interrupt(pmu));
+    if (!stands_still(pmu)) {
+        wake_within(pmu, cycles_to_interrupt(pmu));
+    }
     qemu_mutex_unlock(&pmu->lock);
 }
 

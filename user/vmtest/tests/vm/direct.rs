@@ -19,14 +19,19 @@ pub fn scenarios() -> Vec<Trial> {
 
 /// Every CPU first works in kpwork_red, which the reset must forget, and then in kpwork_blue.
 fn three_lines(model: &str) {
-    let out = Vm::new().cpu(model).smp(4).run(
-        r#"sysctl -q kernel.nmi_watchdog=0
+    // On perfmon v6 a reservation cannot keep perf out, so `auto` never picks `direct` there.
+    let source = if model == "intel-v6" {
+        "source=direct"
+    } else {
+        ""
+    };
+    let script = r#"sysctl -q kernel.nmi_watchdog=0
         insmod kpwork_red.ko; insmod kpwork_blue.ko
         on_all_cpus() { for cpu in 0 1 2 3; do taskset -c $cpu sh -c "$1" & done; }
         by_cpu() { kprof save -o /tmp/data; kprof report /tmp/data --by cpu,image --format json; }
         section found; vm-pmu dump
 
-        insmod kprof.ko event=0x79 period=8000
+        insmod kprof.ko event=0x79 period=8000 $source
         on_all_cpus 'echo 20 >/sys/module/kpwork_red/parameters/run'; wait
         section before; by_cpu
         on_all_cpus 'until [ -e /tmp/stop ]; do echo 5 >/sys/module/kpwork_blue/parameters/run; done'
@@ -39,8 +44,9 @@ fn three_lines(model: &str) {
         section mapped; fails while-mapped 'rmmod kprof'
         rmmod kprof
         section left; vm-pmu dump
-        section log; dmesg | grep 'kprof:'"#,
-    );
+        section log; dmesg | grep 'kprof:'"#;
+    let vm = Vm::new().cpu(model).smp(4);
+    let out = vm.run(&format!("source={source}; {script}"));
     let profile = out.report("profile");
     profile.assert_balanced();
     assert_eq!(profile.0["source"], "direct");
