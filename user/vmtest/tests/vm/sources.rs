@@ -113,8 +113,8 @@ fn without_pmu() {
         section status; kprof status --format json"#
     ));
     assert_profile(&out, "timer");
-    for refusal in ["named", "event", "pmc"] {
-        out.assert_has(refusal, &["counters", "status 1"]);
+    for (refusal, cause) in [("named", "no PMU"), ("event", "PMU"), ("pmc", "-d time")] {
+        out.assert_has(refusal, &[cause, "status 1"]);
     }
     out.assert_has("events", &["[by the timer only]", "[not on this CPU]"]);
     assert!(kernprof_count(&out, "kernprof", "red_first") > 10);
