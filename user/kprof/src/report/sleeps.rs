@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-/// The scheduler's ways in, which say nothing of why a task left the CPU.
-const SCHEDULER: [&str; 10] = [
+/// The scheduler's ways in, and the interrupts that preempt, which say nothing of why a task left the CPU.
+const SCHEDULER: [&str; 13] = [
     "__traceiter_sched_switch",
     "__schedule",
     "schedule",
@@ -22,7 +22,10 @@ const SCHEDULER: [&str; 10] = [
     "io_schedule*",
     "preempt_schedule*",
     "__cond_resched*",
-    "*irqentry_exit_cond_resched",
+    "*irqentry_exit*",
+    "asm_sysvec_*",
+    "asm_common_interrupt",
+    "dynamic_*_resched",
 ];
 
 #[derive(Debug, thiserror::Error)]

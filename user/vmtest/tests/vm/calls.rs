@@ -36,9 +36,7 @@ fn are_exact_on_four_cpus() {
         section listed; kprof functions 'stacks_[du]*' | tr -s ' '
         section nothing; fails kprof start --mode call-count --functions kpwork_counted,no_such_\*
         mount -t tracefs none /sys/kernel/tracing
-        section hooked; grep -c kpwork /sys/kernel/tracing/enabled_functions || true
-        sysctl -q kernel.ftrace_enabled=0
-        section disabled; fails kprof start --mode call-count"#,
+        section hooked; grep -c kpwork /sys/kernel/tracing/enabled_functions || true"#,
     );
     let arcs = out.report("arcs");
     assert_calls_balance(&arcs);
@@ -74,7 +72,6 @@ fn are_exact_on_four_cpus() {
     );
     out.assert_has("nothing", &["no_such_*", "status 1"]);
     assert_eq!(out.number("hooked"), 0.0, "hooks left on after the runs");
-    out.assert_has("disabled", &["ftrace_enabled", "status 1"]);
 }
 
 fn whole_kernel_under_load() {

@@ -23,7 +23,7 @@ fn under(report: &Report, frame: &str, key: &str) -> f64 {
 
 fn times_sleeps_and_waits() {
     let out = Vm::new().icount().run(
-        r#"insmod kprof.ko; insmod kpwork.ko; insmod kpwork_red.ko
+        r#"insmod kprof.ko; insmod kpwork.ko
         kprof record --mode sched -- sh -c 'echo sleep 20 >/proc/kpwork'
         section all; kprof report --format json
         section pid; echo $$
@@ -32,7 +32,7 @@ fn times_sleeps_and_waits() {
         echo sleep 5 >/proc/kpwork
         kprof stop
         section one; kprof report /dev/kprof --format json
-        spin() { echo 100 >/sys/module/kpwork_red/parameters/run; }; export -f spin
+        spin() { echo chains 100 >/proc/kpwork; }; export -f spin
         kprof record --mode sched -- bash -c 'spin & spin; wait'
         section rivals; kprof report --format json"#,
     );
@@ -63,7 +63,7 @@ fn times_sleeps_and_waits() {
     );
 
     // Two tasks of 100 ms share one CPU, so each waits while the other runs.
-    let (rivals, spinning) = (out.report("rivals"), "set_run [kpwork_red]");
+    let (rivals, spinning) = (out.report("rivals"), "kpwork_chains [kpwork]");
     assert_eq!(under(&rivals, spinning, "asleep_ns"), 0.0);
     assert_near(
         "the rivals' wait",

@@ -52,7 +52,9 @@ fn middle<'a>(chain: &'a [&'a str]) -> Option<&'a [&'a str]> {
 }
 
 fn known_and_damaged_chains() {
-    let out = Vm::new().icount().run(
+    // The kernel's unwinder says this, once, of the frame that is its own caller.
+    let vm = Vm::new().expect("stack going in the wrong direction");
+    let out = vm.icount().run(
         r#"insmod kprof.ko; insmod kpwork.ko; insmod kpwork_stacks.ko
         for source in shared timer direct; do
             kprof record -g --source $source --period 100003 -- sh -c \
@@ -169,13 +171,18 @@ fn reach_the_root_as_perfs_do() {
             assert!(all > 1000.0);
             (rooted / all, all)
         });
-        // The runs are not the same samples, so allow for a few that chance puts in only one.
+        // The kernel has no unwinding rule for a few instructions, such as a retpoline's. Chance
+        // decides how many of each run's samples fall there, so allow four standard deviations.
+        let missed = |(share, all): (f64, f64)| (1.0 - share) * all;
+        let noise = 4.0 * (missed(kprof) + missed(perf)).sqrt() / kprof.1;
         assert!(
-            perf.0 > 0.9 && kprof.0 >= perf.0 - 3.0 / kprof.1,
+            perf.0 > 0.99 && kprof.0 >= (perf.0 - noise).max(0.99),
             "{work}: {kprof:?} against {perf:?}"
         );
+        // perf's unwinder, run on kprof's very samples, leaves nothing to chance.
         let report = out.report(&format!("report {work}"));
         report.assert_balanced();
+        assert!(report.number("unwind_checked") > 0.9 * report.number("interrupts"));
         assert_eq!(
             report.number("without_stack") + report.number("unwind_mismatches"),
             0.0

@@ -7,7 +7,7 @@ use kprof::device::{Settings, hooks};
 use kprof::text::{printable, some_of};
 use std::io::Write;
 
-const WITHOUT_HOOK: &str = "ftrace entry hook (Rust, assembly, notrace or init code)";
+const WITHOUT_HOOK: &str = "ftrace entry hook (Rust, assembly, notrace, init or exit code)";
 
 #[derive(clap::Args)]
 pub struct Args {
