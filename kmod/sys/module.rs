@@ -77,6 +77,11 @@ impl<'a> Loaded<'a> {
         self.state() == bindings::module_state_MODULE_STATE_LIVE
     }
 
+    /// Whether it is kprof, which outlasts every run, even one that its init function starts.
+    fn is_ours(self) -> bool {
+        self.0 == super::this_module().cast_const()
+    }
+
     pub(crate) fn name(self) -> &'a [u8] {
         // SAFETY: The name does not change.
         until_nul(unsafe { &(*self.0).name })
@@ -213,7 +218,8 @@ pub(crate) fn copy_all(
         };
         let room = Symbols::with_capacity(count, bytes)?;
         // One that has outgrown its room is a newcomer at the same address, yet to be announced.
-        let copy = with(key, |module| module.copy(room, module.is_live())).flatten();
+        let watched = |module: Loaded<'_>| module.is_live() || module.is_ours();
+        let copy = with(key, |module| module.copy(room, watched(module))).flatten();
         copy.map_or(Ok(()), &mut each)?;
     }
     Ok(())
