@@ -3,9 +3,27 @@
 
 use crate::text::printable;
 use std::fmt::Display;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// What else is using the terminal.
+struct Screen {
+    has_passing_line: bool,
+    /// The messages that wait while a full-screen view is up.
+    held: Option<Vec<String>>,
+}
+
+fn screen() -> MutexGuard<'static, Screen> {
+    static SCREEN: Mutex<Screen> = Mutex::new(Screen {
+        has_passing_line: false,
+        held: None,
+    });
+    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The name that this program was called by.
 pub fn program() -> String {
@@ -16,8 +34,39 @@ pub fn program() -> String {
 
 /// Prints one line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub fn say(message: impl Display) {
-    let line = format!("{}: {message}", program());
-    let _ = io::stderr().write_all(format!("{}\n", printable(&line)).as_bytes());
+    let message = printable(&message.to_string()).into_owned();
+    let mut screen = screen();
+    if let Some(held) = &mut screen.held {
+        return held.push(message);
+    }
+    let erase = match std::mem::take(&mut screen.has_passing_line) {
+        true => ERASE_LINE,
+        false => "",
+    };
+    let line = format!("{erase}{}: {message}\n", printable(&program()));
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// Shows, or takes away, a line that the next message replaces.
+pub(crate) fn set_passing_line(line: Option<&str>) {
+    let mut screen = screen();
+    if screen.held.is_none() && (screen.has_passing_line || line.is_some()) {
+        screen.has_passing_line = line.is_some();
+        // With wrapping off, so that one erasure takes all of it.
+        let line = line.map(|line| format!("\x1b[?7l{line}\x1b[?7h"));
+        let _ = write!(io::stderr(), "{ERASE_LINE}{}", line.unwrap_or_default());
+    }
+}
+
+/// Starts or stops keeping messages off the terminal, and gives those kept since the last call.
+pub fn hold_messages(hold: bool) -> Vec<String> {
+    std::mem::replace(&mut screen().held, hold.then(Vec::new)).unwrap_or_default()
+}
+
+/// Whether standard output is a terminal whose user wants colour.
+pub fn has_colour() -> bool {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    io::stdout().is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
 }
 
 /// Lends a buffered standard output to `write`. A reader that has left is no error.

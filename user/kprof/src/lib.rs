@@ -10,11 +10,13 @@
 pub mod capture;
 pub mod console;
 pub mod device;
+pub mod diff;
 pub mod event;
 pub mod export;
 pub mod input;
 pub mod load;
 pub mod profile;
+pub mod progress;
 pub mod report;
 pub mod symbols;
 mod sys;

@@ -72,6 +72,7 @@ fn open(path: &Path) -> Result<Opened, Error> {
 ///
 /// The counts are read before any symbol, which keeps that work out of the profile.
 pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
+    let _working = crate::progress::begin(format!("reading {}", path.display()));
     match open(path)? {
         Opened::Device(device) => {
             let mut capture = snapshot(&device)?;

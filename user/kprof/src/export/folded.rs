@@ -7,7 +7,11 @@ use std::io::Write;
 
 /// A frame's name, with nothing that a reader of folded stacks takes for syntax.
 pub(super) fn name(profile: &Profile, frame: Frame) -> String {
-    let mut name = one_line(&profile.frame_label(frame)).replace(';', ":");
+    escape(&profile.frame_label(frame))
+}
+
+pub(super) fn escape(name: &str) -> String {
+    let mut name = one_line(name).replace(';', ":");
     // A number at the end would be read as a second count, and `#` at the start as a comment.
     let stem = name
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')

@@ -2,6 +2,7 @@
 //! Writes a profile in the formats of other tools.
 
 pub mod callgrind;
+pub mod differential;
 pub mod flamegraph;
 pub mod folded;
 pub mod gmon;

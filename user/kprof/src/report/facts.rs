@@ -229,7 +229,8 @@ pub fn warnings(run: &Run) -> Vec<String> {
     warnings
 }
 
-fn capture_warnings(capture: &Capture) -> Vec<String> {
+/// The run's warnings, and those about the capture's stacks and symbols.
+pub fn capture_warnings(capture: &Capture) -> Vec<String> {
     // Functions are aligned to 16 bytes, so no smaller bin lies in two.
     const MAX_EXACT_STEP: u32 = 16;
     let step = capture.machine.step;

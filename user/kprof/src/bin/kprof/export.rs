@@ -90,7 +90,7 @@ pub fn write_gmon(profile: &Profile, path: &Path) -> Result<()> {
 }
 
 /// Replaces a file only with a whole export.
-fn write(path: &Path, export: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<()> {
+pub fn write(path: &Path, export: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<()> {
     let cannot_write = || match path.to_str() {
         Some(STDOUT) => "cannot write the output".into(),
         _ => format!("cannot write {}", path.display()),
@@ -106,6 +106,8 @@ fn write(path: &Path, export: impl FnOnce(&mut dyn Write) -> Result<(), Error>) 
             );
         }
     }
+    let _working = matches!(output, Output::File(_))
+        .then(|| kprof::progress::begin(format!("writing {}", path.display())));
     match output.export(export) {
         Err(Error::Io(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         Err(Error::Io(error)) => Err(error).with_context(cannot_write),

@@ -2,6 +2,7 @@
 //! `kprof`: controls runs and reports on them. Each subcommand has a file with `Args` and `run`.
 #![forbid(unsafe_code)]
 
+mod diff;
 mod events;
 mod export;
 mod functions;
@@ -42,6 +43,8 @@ enum Command {
     Record(record::Args),
     /// Print where the time went
     Report(report::Args),
+    /// Compare two captures, and tell real changes from sampling noise
+    Diff(diff::Args),
     /// Write a profile for other tools: flame graphs, pprof, gprof, KCachegrind
     Export(export::Args),
     /// Start a run that lasts until it is stopped
@@ -73,6 +76,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         Some(Command::Record(args)) => return record::run(args),
         Some(Command::Report(args)) => report::run(args),
+        Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Start(args)) => start::run(args),
         Some(Command::Stop) => stop::run(),
         Some(Command::Reset) => reset::run(),

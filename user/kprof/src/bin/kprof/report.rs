@@ -54,7 +54,7 @@ pub struct Args {
     format: Format,
 }
 
-fn percent(text: &str) -> Result<f64, &'static str> {
+pub fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
     (number.filter(|number| (0.0..=100.0).contains(number))).ok_or("give a number from 0 to 100")
 }

@@ -44,6 +44,7 @@ impl Args {
             map: self.map.clone(),
             ..load::Options::default()
         };
+        let _working = kprof::progress::begin("saving");
         // The counts are worth more than the names, which `kprof report -m` can add later.
         let named = load::name_running(&mut capture, &options);
         report::say_notes(&capture);
