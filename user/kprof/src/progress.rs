@@ -38,3 +38,9 @@ impl Drop for Progress {
         }
     }
 }
+
+/// Shows `activity` while `work` runs.
+pub fn during<T>(activity: &str, work: impl FnOnce() -> T) -> T {
+    let _working = begin(activity);
+    work()
+}
