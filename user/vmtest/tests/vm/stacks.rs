@@ -76,8 +76,9 @@ fn known_and_damaged_chains() {
                     "kpwork_interrupted",
                     "asm_sysvec_irq_work",
                     "sysvec_irq_work",
+                    "__sysvec_irq_work",
+                    "irq_work_run",
                     ..,
-                    "irq_work_single",
                     "kpwork_in_irq"
                 ])
             )
