@@ -7,8 +7,10 @@
 //! files are the stable interface; the Rust items here may change in any release.
 #![deny(unsafe_code)]
 
+pub mod annotate;
 pub mod capture;
 pub mod console;
+pub mod debug;
 pub mod device;
 pub mod diff;
 pub mod event;
@@ -21,3 +23,4 @@ pub mod report;
 pub mod symbols;
 mod sys;
 pub mod text;
+pub mod user;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-//! The crate's only unsafe code: the device's ioctls, and mapping files.
+//! The crate's only unsafe code: the device's ioctls, mapping files, and perf's ring buffer.
 #![allow(unsafe_code)]
+
+pub mod ring;
 
 use crate::device::abi::*;
 use memmap2::{Mmap, MmapOptions};

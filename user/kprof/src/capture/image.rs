@@ -73,6 +73,29 @@ pub enum ImageKind {
     Unknown,
 }
 
+/// Why user-mode addresses have no names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Doubt {
+    Reused,
+    NoFile,
+    FileChanged,
+    /// Also any doubt that a later version adds.
+    #[serde(other)]
+    Missed,
+}
+
+impl Doubt {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Reused => "the address held different code at different times",
+            Self::NoFile => "code that has no file",
+            Self::FileChanged => "the file is gone, changed or unreadable",
+            Self::Missed => "the process's mappings were not all seen",
+        }
+    }
+}
+
 /// One build of a kernel, a module or a user-mode file, or a kind of code that has no file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -92,6 +115,9 @@ pub struct Image {
     pub init_size: u32,
     /// Why the image has no symbols, if none could be read.
     pub symbol_error: Option<String>,
+    /// Why a user-mode image's addresses are not named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
     /// The functions that the capture's locations lie in, in order and disjoint.
     #[serde(skip)]
     pub symbols: Vec<Symbol>,

@@ -12,7 +12,7 @@ mod snapshot;
 
 pub use crate::device::{Books, Event, EventKind, Mode, Run, Settings, Source};
 pub use builder::Builder;
-pub use image::{Image, ImageId, ImageKind, Location, Symbol};
+pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
 pub use output::Output;
 pub(crate) use snapshot::ImageIds;
 

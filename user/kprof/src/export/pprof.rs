@@ -6,7 +6,9 @@
 
 use super::{describe, distinct_names, one_line};
 use crate::capture::{ImageId, ImageKind, Location, Mode};
+use crate::debug::SourceFrame;
 use crate::profile::{Frame, Profile};
+use crate::text;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 use rustc_hash::FxHashMap;
@@ -58,6 +60,9 @@ mod proto {
             filename: i64 = (int64, tag = "5"),
             build_id: i64 = (int64, tag = "6"),
             has_functions: bool = (bool, tag = "7"),
+            has_filenames: bool = (bool, tag = "8"),
+            has_line_numbers: bool = (bool, tag = "9"),
+            has_inline_frames: bool = (bool, tag = "10"),
         }
         Location {
             id: u64 = (uint64, tag = "1"),
@@ -67,11 +72,13 @@ mod proto {
         }
         Line {
             function_id: u64 = (uint64, tag = "1"),
+            line: i64 = (int64, tag = "2"),
         }
         Function {
             id: u64 = (uint64, tag = "1"),
             name: i64 = (int64, tag = "2"),
             system_name: i64 = (int64, tag = "3"),
+            filename: i64 = (int64, tag = "4"),
         }
     }
 }
@@ -107,7 +114,8 @@ struct Encoder<'p> {
     message: proto::Profile,
     strings: FxHashMap<String, i64>,
     mappings: FxHashMap<ImageId, u64>,
-    functions: FxHashMap<Frame, u64>,
+    /// By name, system name and file.
+    functions: FxHashMap<[i64; 3], u64>,
     locations: FxHashMap<(Frame, u32), u64>,
 }
 
@@ -273,24 +281,44 @@ impl Encoder<'_> {
         }
         let id = self.locations.len() as u64 + 1;
         self.locations.insert((frame, offset), id);
+        let mapping_id = self.mapping(at.image());
         let location = proto::Location {
             id,
-            mapping_id: self.mapping(at.image()),
+            mapping_id,
             address: offset.into(),
-            line: vec![proto::Line {
-                function_id: self.function(frame),
-            }],
+            line: self.lines(frame, at, mapping_id),
         };
         self.message.location.push(location);
         id
     }
 
-    fn function(&mut self, frame: Frame) -> u64 {
-        if let Some(&id) = self.functions.get(&frame) {
-            return id;
-        }
-        let id = self.functions.len() as u64 + 1;
-        self.functions.insert(frame, id);
+    /// The functions inlined at a location, innermost first, and then the frame's own.
+    fn lines(&mut self, frame: Frame, at: Location, mapping_id: u64) -> Vec<proto::Line> {
+        let Some((own, inlined)) = self.profile.lines.at(at).split_last() else {
+            let function_id = self.function(frame, "");
+            return vec![proto::Line {
+                function_id,
+                line: 0,
+            }];
+        };
+        let mapping = &mut self.message.mapping[mapping_id as usize - 1];
+        (mapping.has_filenames, mapping.has_line_numbers) = (true, true);
+        mapping.has_inline_frames = true;
+        let mut ids = Vec::from_iter(
+            (inlined.iter()).map(|at| self.named_function(&one_line(&at.function), "", &at.file)),
+        );
+        ids.push(self.function(frame, &own.file));
+        let line = |(function_id, at): (u64, &SourceFrame)| proto::Line {
+            function_id,
+            line: at.line.into(),
+        };
+        ids.into_iter()
+            .zip(inlined.iter().chain([own]))
+            .map(line)
+            .collect()
+    }
+
+    fn function(&mut self, frame: Frame, file: &str) -> u64 {
         let symbol = (frame.function()).and_then(|id| self.profile.function(id).symbol());
         let name = match symbol {
             // Namesakes there end in their offset.
@@ -303,13 +331,22 @@ impl Encoder<'_> {
         let system_name = symbol
             .map(|symbol| one_line(&symbol.name))
             .filter(|raw| *raw != name);
-        let function = proto::Function {
-            id,
-            name: self.string(&name),
-            system_name: self.string(&system_name.unwrap_or_default()),
-        };
-        self.message.function.push(function);
-        id
+        self.named_function(&name, &system_name.unwrap_or_default(), file)
+    }
+
+    fn named_function(&mut self, name: &str, system_name: &str, file: &str) -> u64 {
+        let key = [name, system_name, &text::printable(file)].map(|text| self.string(text));
+        let [name, system_name, filename] = key;
+        let id = self.functions.len() as u64 + 1;
+        *self.functions.entry(key).or_insert_with(|| {
+            self.message.function.push(proto::Function {
+                id,
+                name,
+                system_name,
+                filename,
+            });
+            id
+        })
     }
 
     fn mapping(&mut self, image: ImageId) -> u64 {
@@ -325,6 +362,7 @@ impl Encoder<'_> {
             filename: self.string(&one_line(self.profile.image_label(image))),
             build_id: self.string(&build_id.map(one_line).unwrap_or_default()),
             has_functions: true,
+            ..proto::Mapping::default()
         };
         self.message.mapping.push(mapping);
         id

@@ -8,7 +8,8 @@ mod tree;
 pub use stacks::{Cost, Edge, Frame, Measure, Share, StackEnds, Stacks, WrongMode, has_stacks};
 pub use tree::{Direction, Node, Tree};
 
-use crate::capture::{Capture, ImageId, ImageKind, Location, Row, Symbol};
+use crate::capture::{Capture, Doubt, ImageId, ImageKind, Location, Row, Symbol};
+use crate::debug::Lines;
 use rustc_hash::FxHashMap;
 
 /// An index into [`Profile::functions`]. Ids rise with the image and the offset.
@@ -26,6 +27,8 @@ pub enum Unknown {
     NoSymbols,
     /// The address is in a gap between the image's functions, or past the last.
     NoFunction,
+    /// A user-mode address that cannot be tied to one file.
+    Doubt(Doubt),
 }
 
 impl Unknown {
@@ -35,6 +38,7 @@ impl Unknown {
             Self::OutsideText => "outside the core kernel's text",
             Self::NoSymbols => "no symbols for this image",
             Self::NoFunction => "in no known function",
+            Self::Doubt(doubt) => doubt.reason(),
         }
     }
 }
@@ -78,6 +82,8 @@ impl<'c> Function<'c> {
 /// A capture with its names worked out. Each lookup takes constant time.
 pub struct Profile<'c> {
     pub capture: &'c Capture,
+    /// Empty unless the caller has read them.
+    pub lines: Lines,
     functions: Vec<Function<'c>>,
     by_location: FxHashMap<Location, FunctionId>,
     by_process: FxHashMap<String, FunctionId>,
@@ -93,6 +99,7 @@ impl<'c> Profile<'c> {
     pub fn with_demangling(capture: &'c Capture, demangle: bool) -> Self {
         let mut profile = Self {
             capture,
+            lines: Lines::default(),
             functions: Vec::new(),
             by_location: FxHashMap::default(),
             by_process: FxHashMap::default(),
@@ -111,6 +118,7 @@ impl<'c> Profile<'c> {
                 _ if image.symbol_error.is_some() => Unknown::NoSymbols,
                 _ => Unknown::NoFunction,
             };
+            let why = image.doubt.map_or(why, Unknown::Doubt);
             profile.add(id, "[unknown]".into(), Origin::Unknown(why));
         }
         for location in capture.locations() {

@@ -2,6 +2,7 @@
 //! Adds up samples by image, symbol, CPU, process or context.
 
 use crate::capture::{Context, ImageId, Location, Mode, Row};
+use crate::debug::SourceFrame;
 use crate::profile::{Function, FunctionId, Profile};
 use crate::text;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,8 @@ pub enum Error {
     Histogram,
     #[error("calls are counted by function alone; add up by image or symbol, or use --arcs")]
     Calls,
+    #[error("calls are counted by function, not by line; add up by symbol, or use --arcs")]
+    CallLines,
     #[error("this capture has no such column to sort by; record with {0}")]
     Sort(&'static str),
 }
@@ -26,6 +29,7 @@ pub enum Key {
     Cpu,
     Process,
     Context,
+    Line,
 }
 
 /// The column that orders a report, and that its threshold is about.
@@ -58,11 +62,18 @@ pub struct Options {
 }
 
 impl Options {
-    /// The report's columns. A symbol comes with its image, and an address with its symbol.
+    /// The report's columns. A symbol comes with its image, a line or an address with its symbol.
     fn keys(&self) -> Vec<Key> {
         let mut keys = Vec::new();
         let symbol = (self.by.is_empty() || self.details).then_some(&Key::Symbol);
-        for &key in self.by.iter().chain(symbol) {
+        let needs_symbol = |key: &Key| *key == Key::Line && !self.by.contains(&Key::Symbol);
+        let by = (self.by.iter()).flat_map(|key| {
+            needs_symbol(key)
+                .then_some(&Key::Symbol)
+                .into_iter()
+                .chain([key])
+        });
+        for &key in by.chain(symbol) {
             if key == Key::Symbol && !self.by.contains(&Key::Image) && !keys.contains(&Key::Image) {
                 keys.push(Key::Image);
             }
@@ -106,6 +117,8 @@ pub struct Group {
     pub cpu: Option<u16>,
     pub task: Option<u32>,
     pub context: Option<Context>,
+    /// The first location of the source line; also `None` where there is no line.
+    pub line: Option<Location>,
 }
 
 /// One line of a report.
@@ -172,7 +185,10 @@ impl<'p> Report<'p> {
         let functions = profile.functions().iter();
         let kept: Vec<_> = functions.map(|f| options.keeps(profile, f)).collect();
         let tasks = profile.distinct_tasks();
-        let group = |row: &Row, function| Group {
+        let by_line = keys.contains(&Key::Line);
+        let first_locations = by_line.then(|| first_locations(profile));
+        let group = |row: &Row, function, location| Group {
+            line: (first_locations.as_ref()).and_then(|firsts| firsts.get(&location).copied()),
             image: image.then(|| profile.function(function).image),
             function: symbol.then_some(function),
             cpu: cpu.then_some(row.cpu),
@@ -182,7 +198,10 @@ impl<'p> Report<'p> {
 
         let (mode, total) = (capture.mode(), capture.samples());
         let has_totals = mode == Mode::Backtrace && (image || symbol);
-        let has_calls = mode.counts_calls() && !(cpu || process || context);
+        let has_calls = mode.counts_calls() && !(cpu || process || context || by_line);
+        if by_line && mode.counts_calls() && !mode.takes_samples() {
+            return Err(Error::CallLines);
+        }
         if mode.counts_calls() && !mode.takes_samples() && (!has_calls || options.details) {
             return Err(Error::Calls);
         }
@@ -212,7 +231,9 @@ impl<'p> Report<'p> {
         {
             let leaf = profile.leaf(row);
             if is_kept(&leaf) {
-                let (line, _) = lines.entry(group(row, leaf)).or_insert_with_key(new_line);
+                let (line, _) = lines
+                    .entry(group(row, leaf, row.location))
+                    .or_insert_with_key(new_line);
                 line.samples += row.weight;
                 line.interrupts += row.interrupts;
                 if options.details && row.location != Location::user(0) {
@@ -222,9 +243,11 @@ impl<'p> Report<'p> {
             if !has_totals {
                 continue;
             }
-            for function in profile.callers(row.stack).chain([leaf]).filter(is_kept) {
+            let callers = (profile.callers(row.stack)).zip(capture.callers(row.stack));
+            let frames = callers.chain([(leaf, &row.location)]);
+            for (function, &location) in frames.filter(|(function, _)| is_kept(function)) {
                 let (line, last_row) = lines
-                    .entry(group(row, function))
+                    .entry(group(row, function, location))
                     .or_insert_with_key(new_line);
                 if std::mem::replace(last_row, index) != index {
                     line.total += row.weight;
@@ -235,7 +258,7 @@ impl<'p> Report<'p> {
             let callee = profile.function_at(arc.callee);
             if is_kept(&callee) {
                 let (line, _) = lines
-                    .entry(group(&Row::default(), callee))
+                    .entry(group(&Row::default(), callee, arc.callee))
                     .or_insert_with_key(new_line);
                 line.calls += arc.calls;
             }
@@ -259,10 +282,27 @@ impl<'p> Report<'p> {
         })
     }
 
+    /// The source line that a line of the report is of.
+    pub fn source(&self, line: &Line) -> Option<&SourceFrame> {
+        SourceFrame::innermost(self.profile.lines.at(line.group.line?))
+    }
+
     /// The samples that the filters and the threshold left out.
     pub fn hidden(&self) -> u64 {
         self.total - self.lines.iter().map(|line| line.samples).sum::<u64>()
     }
+}
+
+/// For each location that has a source line, the first that has the same.
+fn first_locations(profile: &Profile) -> FxHashMap<Location, Location> {
+    let mut firsts = FxHashMap::default();
+    let first = |location| {
+        let frame = SourceFrame::innermost(profile.lines.at(location))?;
+        let first = firsts.entry((&frame.file, frame.line)).or_insert(location);
+        Some((location, *first))
+    };
+    let locations = profile.capture.distinct_locations();
+    locations.into_iter().filter_map(first).collect()
 }
 
 pub(super) fn percent(part: u64, whole: u64) -> f64 {

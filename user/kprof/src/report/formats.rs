@@ -65,6 +65,10 @@ struct JsonRow<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Option<&'a str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<Option<u32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     addresses: Option<Vec<Address>>,
 }
 
@@ -85,6 +89,7 @@ fn heading(key: Key) -> &'static str {
         Key::Cpu => "cpu",
         Key::Process => "process",
         Key::Context => "context",
+        Key::Line => "line",
     }
 }
 
@@ -129,6 +134,7 @@ impl Report<'_> {
             Key::Cpu => group.cpu.map(|cpu| cpu.to_string()),
             Key::Process => group.task.map(|task| profile.task_label(task)),
             Key::Context => group.context.map(|context| context.name().into()),
+            Key::Line => Some((self.source(line)).map_or("[unknown]".into(), |at| at.place(3))),
         };
         cell.unwrap_or_default()
     }
@@ -220,7 +226,10 @@ impl Report<'_> {
             let values = [count.into(), rounded(percent(count, whole)).into()];
             count_keys(column).map(String::from).into_iter().zip(values)
         });
+        let source = (self.keys.contains(&Key::Line)).then(|| self.source(line));
         JsonRow {
+            file: source.map(|at| at.map(|at| at.file.as_str())),
+            line: source.map(|at| at.map(|at| at.line)),
             more_counts: more_counts.collect(),
             samples: line.samples,
             percent: rounded(percent(line.samples, self.total)),

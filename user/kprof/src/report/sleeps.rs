@@ -29,7 +29,9 @@ const SCHEDULER: [&str; 13] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error("sched mode keeps no addresses, CPUs or contexts; add up by image, symbol or process")]
+#[error(
+    "sched mode keeps no addresses, lines, CPUs or contexts; add up by image, symbol or process"
+)]
 pub struct NotKept;
 
 /// The values of a line's keys.
@@ -55,12 +57,17 @@ impl<'p> Sleeps<'p> {
         measure: Measure,
     ) -> Result<Self, NotKept> {
         let by = options.by.clone();
-        if options.details || by.contains(&Key::Cpu) || by.contains(&Key::Context) {
+        if options.details
+            || [Key::Cpu, Key::Context, Key::Line]
+                .iter()
+                .any(|key| by.contains(key))
+        {
             return Err(NotKept);
         }
         let is_scheduler = |frame| {
             let name = profile.frame_name(frame);
             frame.function().is_none()
+                || name.ends_with(crate::debug::INLINED)
                 || profile.frame_image(frame) == ImageId::VMLINUX
                     && SCHEDULER.iter().any(|pattern| text::matches(pattern, name))
         };

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Gives a capture the symbols that its locations need.
 
+mod binary;
 mod elf;
 mod find;
 mod map;
 mod modules;
 mod table;
 
+pub use binary::{Binary, BinaryError};
+pub(crate) use binary::{Named, open_regular};
 pub use find::{KALLSYMS, find_running};
 pub use modules::name_modules;
 

@@ -41,6 +41,11 @@ pub struct Args {
     /// What folded stacks and flame graphs of sched mode weigh [default: off-cpu]
     #[arg(long)]
     measure: Option<Measure>,
+    /// Add inlined functions as frames, and to pprof source lines too; needs debug files
+    #[arg(long)]
+    inline: bool,
+    #[command(flatten)]
+    debug: crate::debug::Args,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -56,8 +61,17 @@ pub fn run(args: Args) -> Result<()> {
             "--measure is for folded and flamegraph; the other formats hold every measure",
         );
     }
-    let capture = args.input.load()?;
-    let profile = args.input.profile(&capture);
+    if args.inline && format == Format::Gmon {
+        crate::usage_error("gmon.out has no inlined functions; use --format pprof or callgrind");
+    }
+    let mut capture = args.input.load()?;
+    if args.inline && format != Format::Pprof {
+        (args.debug.lines(&args.input, &capture)?).expand(&mut capture);
+    }
+    let mut profile = args.input.profile(&capture);
+    if args.inline && format == Format::Pprof {
+        profile.lines = args.debug.lines(&args.input, &capture)?;
+    }
     let measure = profile.measure(args.measure)?;
     report::say_notes(&capture);
     match format {

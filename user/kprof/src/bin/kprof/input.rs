@@ -14,7 +14,7 @@ pub struct Args {
     file: Option<PathBuf>,
     /// The kernel's symbols, if the profile lacks them: System.map, kallsyms or vmlinux
     #[arg(short, long)]
-    map: Option<PathBuf>,
+    pub map: Option<PathBuf>,
     /// Leave Rust names mangled
     #[arg(long)]
     no_demangle: bool,

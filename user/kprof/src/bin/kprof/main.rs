@@ -2,6 +2,8 @@
 //! `kprof`: controls runs and reports on them. Each subcommand has a file with `Args` and `run`.
 #![forbid(unsafe_code)]
 
+mod annotate;
+mod debug;
 mod diff;
 mod events;
 mod export;
@@ -45,6 +47,8 @@ enum Command {
     Report(report::Args),
     /// Compare two captures, and tell real changes from sampling noise
     Diff(diff::Args),
+    /// Show a function's source lines and instructions, with their samples
+    Annotate(annotate::Args),
     /// Write a profile for other tools: flame graphs, pprof, gprof, KCachegrind
     Export(export::Args),
     /// Start a run that lasts until it is stopped
@@ -77,6 +81,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Record(args)) => return record::run(args),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Diff(args)) => diff::run(args),
+        Some(Command::Annotate(args)) => annotate::run(args),
         Some(Command::Start(args)) => start::run(args),
         Some(Command::Stop) => stop::run(),
         Some(Command::Reset) => reset::run(),

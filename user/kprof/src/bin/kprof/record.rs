@@ -5,7 +5,8 @@ use crate::workload::{End, Workload};
 use anyhow::{Result, bail};
 use kprof::console::say;
 use kprof::device::{self, Device, Lifetime, watchdog};
-use kprof::load;
+use kprof::user::Watcher;
+use kprof::{load, progress};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -54,6 +55,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ..Lifetime::default()
     };
     crate::functions::say_uncountable(&settings);
+    let mut watcher = Watcher::for_run(&mut settings).unwrap_or_else(|error| {
+        say(error);
+        None
+    });
     let run_id = watchdog::start(&device, &settings, lifetime)?;
     if args.command.is_empty() && args.duration.is_none() {
         say("recording; press Ctrl-C to stop");
@@ -70,6 +75,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         drop(device);
         watchdog::restore();
+        if let Some(watcher) = &mut watcher {
+            progress::during("naming user-mode samples", || watcher.name(&mut capture));
+        }
         args.save.save(output, capture)
     });
     let status = workload.finish(end);

@@ -49,6 +49,11 @@ pub struct Args {
     /// What orders the lines of sched mode, and gives their percentages [default: off-cpu]
     #[arg(long)]
     measure: Option<Measure>,
+    /// Show inlined functions as frames of their own; needs debug files
+    #[arg(long, conflicts_with = "details")]
+    inline: bool,
+    #[command(flatten)]
+    debug: crate::debug::Args,
     /// The layout
     #[arg(long, default_value = "table")]
     format: Format,
@@ -60,8 +65,18 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let capture = args.input.load()?;
-    let profile = args.input.profile(&capture);
+    let by_line = args.by.contains(&Key::Line);
+    if by_line && args.inline {
+        crate::usage_error("--by line already gives the lines of inlined code; leave out --inline");
+    }
+    let mut capture = args.input.load()?;
+    if args.inline {
+        (args.debug.lines(&args.input, &capture)?).expand(&mut capture);
+    }
+    let mut profile = args.input.profile(&capture);
+    if by_line {
+        profile.lines = args.debug.lines(&args.input, &capture)?;
+    }
     let measure = profile.measure(args.measure)?;
     let view = match &args.callers {
         Some(symbol) => Some(View::Around(symbol)),

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Reads a function from the running kernel, if that is provably the profiled build.
+
+use super::disassemble::{Code, name_in, sorted};
+use crate::capture::{Capture, Image, ImageId, ImageKind, Symbol};
+use crate::device::host;
+use crate::symbols::{KALLSYMS, Named};
+use goblin::container::{Container, Ctx, Endian};
+use goblin::elf::{Elf, ProgramHeader, program_header::PT_LOAD};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+const KCORE: &str = "/proc/kcore";
+const PAGE_SIZE: u64 = 4096;
+
+/// On failure, says why.
+pub(super) fn read(
+    capture: &Capture,
+    image: &Image,
+    symbol: &Symbol,
+    start: i64,
+) -> Result<Code<'static>, String> {
+    let is =
+        |running: Option<String>, image: &Image| running.is_some() && running == image.build_id;
+    let (owner, is_running) = match image.kind {
+        ImageKind::Module => {
+            let note = std::fs::read(format!(
+                "/sys/module/{}/notes/.note.gnu.build-id",
+                image.name
+            ));
+            let running = note.ok().and_then(|note| host::build_id(&note));
+            (format!("[{}]", image.name), is(running, image))
+        }
+        ImageKind::Kernel => (String::new(), is(host::kernel_build_id(), image)),
+        // A BPF program's name holds a hash of its instructions.
+        ImageKind::Bpf => {
+            let kernel = capture.image(ImageId::VMLINUX);
+            (image.name.clone(), is(host::kernel_build_id(), kernel))
+        }
+        _ => return Err("no file of that build was found".into()),
+    };
+    if !is_running {
+        return Err("no file of that build was found, and it is not running here".into());
+    }
+
+    let kallsyms = std::fs::read_to_string(KALLSYMS).map_err(|e| format!("{KALLSYMS}: {e}"))?;
+    let namesakes = entries(&kallsyms)
+        .filter(|(named, of)| named.name == symbol.name.as_bytes() && *of == owner)
+        .map(|(named, _)| named.address)
+        .filter(|address| {
+            image.kind == ImageKind::Bpf
+                || address % PAGE_SIZE == u64::from(symbol.offset) % PAGE_SIZE
+        });
+    let [entry @ 1..=u64::MAX] = Vec::from_iter(namesakes)[..] else {
+        return Err(format!(
+            "{KALLSYMS} does not show it, which takes root and kernel.kptr_restrict below 2"
+        ));
+    };
+    let len = (i64::from(symbol.size) - start) as usize;
+    let bytes = memory(entry.wrapping_add_signed(start), len)
+        .map_err(|error| format!("{KCORE}: {error}; reading it takes root, and no lockdown"))?;
+    // Only whole matches: kallsyms has no sizes.
+    let names: std::collections::HashMap<_, _> = {
+        let symbols = sorted(entries(&kallsyms).map(|(named, _)| named));
+        let targets = super::disassemble::targets(&bytes, entry.wrapping_add_signed(start));
+        targets
+            .filter_map(|at| Some((at, name_in(&symbols, at)?)))
+            .collect()
+    };
+    Ok(Code {
+        file: KCORE.into(),
+        section: None,
+        bytes,
+        start,
+        entry,
+        shown_entry: entry,
+        name_of: Box::new(move |address| names.get(&address).cloned()),
+    })
+}
+
+/// Each line's symbol, and its module in brackets.
+fn entries(kallsyms: &str) -> impl Iterator<Item = (Named<'_>, &str)> {
+    kallsyms.lines().filter_map(|line| {
+        let mut words = line.split_ascii_whitespace();
+        let named = Named {
+            address: u64::from_str_radix(words.next()?, 16).ok()?,
+            size: 0,
+            is_function: words.next()?.eq_ignore_ascii_case("t"),
+            name: words.next()?.as_bytes(),
+        };
+        Some((named, words.next().unwrap_or_default()))
+    })
+}
+
+fn memory(address: u64, len: usize) -> io::Result<Vec<u8>> {
+    let kcore = File::open(KCORE)?;
+    let mut start = Vec::new();
+    (&kcore).take(4 * PAGE_SIZE).read_to_end(&mut start)?;
+    let header = Elf::parse_header(&start).map_err(io::Error::other)?;
+    let (offset, count) = (header.e_phoff as usize, header.e_phnum.into());
+    let context = Ctx::new(Container::Big, Endian::Little);
+    let segments =
+        ProgramHeader::parse(&start, offset, count, context).map_err(io::Error::other)?;
+    let segment = (segments.iter())
+        .find(|s| s.p_type == PT_LOAD && address.wrapping_sub(s.p_vaddr) < s.p_memsz)
+        .ok_or_else(|| io::Error::other("it lacks that address"))?;
+    let mut bytes = vec![0; len];
+    kcore.read_exact_at(&mut bytes, segment.p_offset + (address - segment.p_vaddr))?;
+    Ok(bytes)
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof annotate`
+
+use anyhow::Result;
+use kprof::annotate::{self, Annotation, Tone};
+use kprof::console::{self, say};
+use kprof::{progress, report};
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The function, as SYMBOL or IMAGE:SYMBOL; * and ? are wildcards
+    symbol: String,
+    #[command(flatten)]
+    input: crate::input::Args,
+    #[command(flatten)]
+    debug: crate::debug::Args,
+    /// A source tree, if it is not where it was built; can be repeated
+    #[arg(long, value_name = "DIR")]
+    source_path: Vec<PathBuf>,
+    /// List only the instructions near samples
+    #[arg(long)]
+    hot: bool,
+    /// The layout
+    #[arg(long, default_value = "table")]
+    format: Format,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let capture = args.input.load()?;
+    let profile = args.input.profile(&capture);
+    let function = annotate::choose(&profile, &args.symbol)?;
+    let mut finder = args.debug.finder(&args.input);
+    finder.sources = args.source_path;
+    let annotation = progress::during("finding and reading debug files", || {
+        Annotation::new(&profile, function, &finder)
+    })?;
+    report::say_notes(&capture);
+    annotation.notes.iter().for_each(say);
+    let coloured = console::has_colour();
+    Ok(console::print(|out| match args.format {
+        Format::Json => report::write_json(out, &annotation),
+        Format::Table => annotation.listing(args.hot).iter().try_for_each(|line| {
+            match colour(line.tone).filter(|_| coloured) {
+                Some(code) => writeln!(out, "\x1b[{code}m{}\x1b[0m", line.text),
+                None => writeln!(out, "{}", line.text),
+            }
+        }),
+    })?)
+}
+
+/// The terminal's code for a tone.
+fn colour(tone: Tone) -> Option<&'static str> {
+    match tone {
+        Tone::Heading => Some("1"),
+        Tone::Source => Some("36"),
+        Tone::Cold => None,
+        Tone::Warm => Some("32"),
+        Tone::Hot => Some("1;31"),
+    }
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! One CPU's records of forks, execs and mappings, from perf's dummy event, which needs no counter.
+
+use memmap2::{MmapOptions, MmapRaw};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const PAGE: usize = 4096;
+/// Bytes of records; a power of two.
+const SIZE: usize = 512 << 10;
+/// More than any record: one with a whole path.
+const MAX_RECORD: usize = 2 * PAGE;
+/// Where `struct perf_event_mmap_page` has `data_head` and `data_tail`.
+const HEAD: usize = 1024;
+const TAIL: usize = 1032;
+
+/// `struct perf_event_attr` as far as `clockid`, with the fields that stay 0 lumped together.
+#[derive(Default)]
+#[repr(C)]
+struct Attributes {
+    kind: u32,
+    size: u32,
+    config: u64,
+    sample_period: u64,
+    sample_type: u64,
+    read_format: u64,
+    flags: u64,
+    wakeup_watermark: u32,
+    unused: [u32; 10],
+    clockid: i32,
+}
+
+const TYPE_SOFTWARE: u32 = 1;
+const COUNT_SW_DUMMY: u64 = 9;
+const SAMPLE_TIME: u64 = 1 << 2;
+const FLAG_FD_CLOEXEC: libc::c_ulong = 1 << 3;
+
+const MMAP: u64 = 1 << 8;
+const COMM: u64 = 1 << 9;
+const TASK: u64 = 1 << 13;
+const WATERMARK: u64 = 1 << 14;
+const SAMPLE_ID_ALL: u64 = 1 << 18;
+const MMAP2: u64 = 1 << 23;
+const COMM_EXEC: u64 = 1 << 24;
+const USE_CLOCKID: u64 = 1 << 25;
+const BUILD_ID: u64 = 1 << 34;
+
+/// Each record ends in its time by `CLOCK_MONOTONIC`.
+pub struct Ring {
+    event: File,
+    memory: MmapRaw,
+}
+
+impl Ring {
+    pub fn open(cpu: u32) -> io::Result<Self> {
+        let records = MMAP | MMAP2 | BUILD_ID | COMM | COMM_EXEC | TASK;
+        let attributes = Attributes {
+            kind: TYPE_SOFTWARE,
+            size: size_of::<Attributes>() as u32,
+            config: COUNT_SW_DUMMY,
+            sample_type: SAMPLE_TIME,
+            flags: records | WATERMARK | SAMPLE_ID_ALL | USE_CLOCKID,
+            wakeup_watermark: SIZE as u32 / 8,
+            clockid: libc::CLOCK_MONOTONIC,
+            ..Attributes::default()
+        };
+        let (any_process, no_group) = (-1, -1);
+        // SAFETY: The kernel is given `size` bytes that live through the call.
+        let fd = unsafe {
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                &raw const attributes,
+                any_process,
+                cpu,
+                no_group,
+                FLAG_FD_CLOEXEC,
+            )
+        };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: The descriptor is new, so nothing else owns it.
+        let event = unsafe { File::from_raw_fd(fd as i32) };
+        let memory = MmapOptions::new().len(PAGE + SIZE).map_raw(&event)?;
+        Ok(Self { event, memory })
+    }
+
+    fn position(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: `HEAD` and `TAIL` are aligned and inside the mapping, which lives as long as
+        // `self`. The kernel reads and writes them whole.
+        unsafe { AtomicU64::from_ptr(self.memory.as_mut_ptr().add(offset).cast()) }
+    }
+
+    /// Takes the records that have come, and tells whether any may not have fitted after them.
+    pub fn drain(&mut self) -> (Vec<u8>, bool) {
+        // Pairs with the kernel's barrier between writing a record and moving the head.
+        let head = self.position(HEAD).load(Ordering::Acquire);
+        let tail = self.position(TAIL).load(Ordering::Relaxed);
+        let len = (head.wrapping_sub(tail) as usize).min(SIZE);
+        let start = tail as usize % SIZE;
+        let first = len.min(SIZE - start);
+        let mut records = Vec::with_capacity(len);
+        for (at, len) in [(start, first), (0, len - first)] {
+            // SAFETY: Both parts lie in the `SIZE` bytes after the first page. The kernel leaves
+            // them alone until the tail has passed them, and `&mut self` keeps the tail.
+            let part =
+                unsafe { std::slice::from_raw_parts(self.memory.as_ptr().add(PAGE + at), len) };
+            records.extend_from_slice(part);
+        }
+        // Pairs with the kernel's reading of the tail before it reuses the room.
+        self.position(TAIL).store(head, Ordering::Release);
+        let used = self
+            .position(HEAD)
+            .load(Ordering::Relaxed)
+            .wrapping_sub(tail);
+        (records, used as usize > SIZE - MAX_RECORD)
+    }
+}
+
+impl AsFd for Ring {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.event.as_fd()
+    }
+}
