@@ -6,6 +6,7 @@ pub mod differential;
 pub mod flamegraph;
 pub mod folded;
 pub mod gmon;
+pub mod html;
 pub mod pprof;
 
 use crate::profile::{Frame, Profile, WrongMode};

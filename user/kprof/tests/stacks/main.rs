@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The reports and exports of stacks, calls and sleeps, through the `kprof` command.
 
+mod browser;
 mod captures;
+mod diff;
 mod exports;
+mod page;
 mod peers;
 mod reports;
 

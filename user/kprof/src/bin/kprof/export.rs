@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, bail};
 use kprof::capture::{Mode, Output, file::is_capture};
 use kprof::console::say;
-use kprof::export::{Error, callgrind, flamegraph, folded, gmon::Gmon, pprof};
+use kprof::export::{Error, callgrind, flamegraph, folded, gmon::Gmon, html, pprof};
 use kprof::profile::{Measure, Profile};
 use kprof::report;
 use std::fs::File;
@@ -16,6 +16,8 @@ pub const GMON_FILE: &str = "gmon.out";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
+    /// One page to share: table, callers, flame graph and breakdowns
+    Html,
     /// A line for each stack, for flamegraph.pl, speedscope and the like
     Folded,
     /// An interactive SVG, coloured by image
@@ -38,7 +40,7 @@ pub struct Args {
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "OUT", default_value = STDOUT, hide_default_value = true)]
     output: PathBuf,
-    /// What folded stacks and flame graphs of sched mode weigh [default: off-cpu]
+    /// What folded stacks, flame graphs and pages of sched mode weigh [default: off-cpu]
     #[arg(long)]
     measure: Option<Measure>,
     /// Add inlined functions as frames, and to pprof source lines too; needs debug files
@@ -56,9 +58,11 @@ pub fn run(args: Args) -> Result<()> {
     {
         bail!("that format is not text; give -o FILE, or send it to a file or a pipe");
     }
-    if args.measure.is_some() && !matches!(format, Format::Folded | Format::Flamegraph) {
+    if args.measure.is_some()
+        && !matches!(format, Format::Folded | Format::Flamegraph | Format::Html)
+    {
         crate::usage_error(
-            "--measure is for folded and flamegraph; the other formats hold every measure",
+            "--measure is for folded, flamegraph and html; the other formats hold every measure",
         );
     }
     if args.inline && format == Format::Gmon {
@@ -77,6 +81,7 @@ pub fn run(args: Args) -> Result<()> {
     match format {
         Format::Folded => write(path, |out| folded::write(&profile, measure, out)),
         Format::Flamegraph => write(path, |out| flamegraph::write(&profile, measure, out)),
+        Format::Html => write(path, |out| html::write(&profile, measure, out)),
         Format::Pprof => write(path, |out| Ok(pprof::write(&profile, out)?)),
         Format::Callgrind => write(path, |out| Ok(callgrind::write(&profile, out)?)),
         Format::Gmon => write_gmon(&profile, path),

@@ -49,7 +49,7 @@ enum Command {
     Diff(diff::Args),
     /// Show a function's source lines and instructions, with their samples
     Annotate(annotate::Args),
-    /// Write a profile for other tools: flame graphs, pprof, gprof, KCachegrind
+    /// Write a profile as a web page, or for other tools: flame graphs, pprof, gprof, KCachegrind
     Export(export::Args),
     /// Start a run that lasts until it is stopped
     Start(start::Args),
