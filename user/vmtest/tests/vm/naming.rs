@@ -104,6 +104,8 @@ fn agrees_with_perf() {
     let out = Vm::new().icount().append("nmi_watchdog=0").run(
         r#"sysctl -q kernel.perf_cpu_time_max_percent=0
         work='kpwork-ext4 1500; kpwork-tcp 10000'
+        # Until its generator is seeded, the kernel makes random numbers in a dearer way.
+        head -c 1 /dev/random >/dev/null
         kpwork-ext4 100; sleep 5
         section kprof
         kprof record --command-only --period 30011 -- sh -c "$work"
