@@ -8,6 +8,7 @@ pub mod histogram;
 mod image;
 mod output;
 mod sections;
+mod since;
 mod snapshot;
 
 pub use crate::device::{Books, Event, EventKind, Mode, Run, Settings, Source};

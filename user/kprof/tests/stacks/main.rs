@@ -8,6 +8,7 @@ mod exports;
 mod page;
 mod peers;
 mod reports;
+mod top;
 
 use kprof::capture::Capture;
 use std::path::PathBuf;

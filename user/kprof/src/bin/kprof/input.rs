@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 #[group(id = "input")]
 pub struct Args {
     /// A capture, or /dev/kprof for the run as it stands [default: kprof.data]
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     /// The kernel's symbols, if the profile lacks them: System.map, kallsyms or vmlinux
     #[arg(short, long)]
     pub map: Option<PathBuf>,

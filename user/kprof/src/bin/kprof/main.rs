@@ -18,6 +18,7 @@ mod settings;
 mod start;
 mod status;
 mod stop;
+mod top;
 mod workload;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -45,6 +46,8 @@ enum Command {
     Record(record::Args),
     /// Print where the time went
     Report(report::Args),
+    /// Watch where the time goes, live, or browse a capture
+    Top(top::Args),
     /// Compare two captures, and tell real changes from sampling noise
     Diff(diff::Args),
     /// Show a function's source lines and instructions, with their samples
@@ -82,6 +85,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Annotate(args)) => annotate::run(args),
+        Some(Command::Top(args)) => top::run(args),
         Some(Command::Start(args)) => start::run(args),
         Some(Command::Stop) => stop::run(),
         Some(Command::Reset) => reset::run(),
