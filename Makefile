@@ -45,13 +45,14 @@ test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their na
 	scripts/vm --build-only
 	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY)
 
-lint: ## rustfmt, clippy and shellcheck, with warnings denied
+lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 	cd user && $(CARGO) fmt --all --check
 	cd user && $(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
 	scripts/toolchain -- rustfmt --edition 2021 --check kmod/kprof.rs
 	$(call guest_kbuild,build/clippy,CLIPPY=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror)
 	scripts/toolchain -- shellcheck -x $(SCRIPTS)
 	scripts/bindings --check
+	scripts/toolchain -- scripts/check-module $(GUEST)/kprof.ko
 
 format: ## run rustfmt on all Rust
 	cd user && $(CARGO) fmt --all

@@ -24,6 +24,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Checks every field of `config`, and writes the defaults back into it.
+    #[inline(never)]
     pub(crate) fn new(config: &mut kprof_config, pmu: &Pmu, tsc_khz: u32) -> Outcome<Self> {
         check_shape(config)?;
         let event = Event::new(&config.events[0], config.flags & KPROF_FLAG_USER != 0, pmu)?;
@@ -68,6 +69,8 @@ impl Plan {
             "a list of functions needs a mode that counts calls: call-count, call-graph or annotated"
         } else if !self.takes_samples() && config.source != KPROF_SOURCE_AUTO {
             "this mode takes no samples; leave the source out, or use pc, backtrace or annotated"
+        } else if config.source == KPROF_SOURCE_TIMER && !self.event.is_cycles() {
+            "a timer stands in only for cycles; ask for cycles, or for another source"
         } else if !self.takes_samples() && self.has(KPROF_FLAG_USER) {
             "this mode cannot see user mode; use pc, backtrace or annotated"
         } else if self.has(KPROF_FLAG_USER_ADDRESSES) && !self.has(KPROF_FLAG_USER) {

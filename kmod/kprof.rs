@@ -95,6 +95,7 @@ fn value<T: Copy>(parameter: impl Borrow<T>) -> T {
     *parameter.borrow()
 }
 
+#[inline(never)]
 fn refuse(failure: Failure) -> Error {
     pr_err!("{}\n", failure.text.as_str());
     match failure.cause {

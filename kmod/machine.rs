@@ -46,6 +46,7 @@ impl Machine {
     }
 
     /// `direct` says that a run of kprof's own holds the counters.
+    #[inline(never)]
     pub(crate) fn info(&self, direct: bool) -> kprof_info {
         let (auto_source, note) = match direct && self.pmu.can_exclude_perf() {
             true => (KPROF_SOURCE_DIRECT, crate::failure::Text::EMPTY),

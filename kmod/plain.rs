@@ -130,9 +130,14 @@ pub(crate) fn hash_bytes(bytes: &[u8]) -> u64 {
     bytes.iter().fold(1, |hash, &byte| mix(hash, byte.into()))
 }
 
-/// The bytes before the first NUL.
+/// The bytes before the first `end`.
+pub(crate) fn until(end: u8, bytes: &[u8]) -> &[u8] {
+    let len = (0..bytes.len()).find(|&at| bytes.get(at) == Some(&end));
+    len.and_then(|len| bytes.get(..len)).unwrap_or(bytes)
+}
+
 pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
-    bytes.split(|&byte| byte == 0).next().unwrap_or(bytes)
+    until(0, bytes)
 }
 
 /// As much of `text` as fits in `N` bytes with a NUL after it.

@@ -9,12 +9,10 @@ use kernel::prelude::*;
 use kernel::sync::global_lock;
 
 use crate::abi::*;
-use crate::config::Plan;
 use crate::failure::{failure, Outcome};
 use crate::machine::Machine;
-use crate::run::{idle_status, Run};
+use crate::run::{idle_status, Request, Run};
 use crate::store::buffers::Which;
-use crate::store::recorder::Focus;
 use crate::store::totals::Totals;
 use crate::sys::chore::{self, Chore};
 use crate::sys::module::Loaded;
@@ -57,7 +55,7 @@ pub(crate) fn with<R>(f: impl FnOnce(&mut Profiler) -> R) -> Result<R> {
 }
 
 impl Profiler {
-    /// Starts a run. Gives its id and the status's note.
+    /// Starts a run, and gives its status. Bad input leaves a run that is going alone.
     pub(crate) fn start(
         &mut self,
         client: Client,
@@ -67,8 +65,8 @@ impl Profiler {
             failure!(Denied, "the kernel is locked down against profiling; boot without lockdown=confidentiality")
         };
         perf::check_lockdown().map_err(locked)?;
-        let plan = Plan::new(config, &self.machine.pmu, clock::tsc_khz())?;
-        let focus = Focus::new(config.pid, &plan)?;
+        let request = Request::new(&self.machine, config)?;
+        let plan = request.plan;
         let background = plan.has(KPROF_FLAG_BACKGROUND);
         let running = self
             .running()
@@ -88,12 +86,12 @@ impl Profiler {
             Some((run, old_owner))
                 if plan.has(KPROF_FLAG_RESUME) && run.plan.counts_like(&plan) =>
             {
-                run.start(&self.machine, plan, config, focus)?;
+                run.start(&self.machine, request, config)?;
                 *old_owner = owner;
             }
             _ => {
                 let mut run = Run::new(plan, &self.idle)?;
-                run.start(&self.machine, plan, config, focus)?;
+                run.start(&self.machine, request, config)?;
                 match background {
                     true => self.background = Some((run, client)),
                     false => self.ordinary = Some((run, owner)),
@@ -166,6 +164,7 @@ impl Profiler {
     }
 
     /// Ends what lasts only as long as `client` does.
+    #[inline(never)]
     pub(crate) fn release(&mut self, client: Client) {
         self.background.take_if(|(_, owner)| *owner == client);
         if let Some((run, owner)) = self

@@ -9,7 +9,7 @@ use crate::abi::*;
 use crate::config::{Plan, SOURCE_NAMES};
 use crate::failure::Outcome;
 use crate::machine::Machine;
-use crate::source::Sources;
+use crate::source::{Calls, Sources};
 use crate::store::buffers::{Buffers, Which};
 use crate::store::directory::Directory;
 use crate::store::images::Images;
@@ -19,6 +19,25 @@ use crate::store::totals::Totals;
 use crate::sys::mem::{boxed, zeroed, List, NoMemory};
 use crate::sys::module::{self, Loaded};
 use crate::sys::{self, clock, cpu};
+
+/// A configuration that has passed every check which needs no counter.
+pub(crate) struct Request {
+    pub(crate) plan: Plan,
+    focus: Focus,
+    calls: Option<Calls>,
+}
+
+impl Request {
+    #[inline(never)]
+    pub(crate) fn new(machine: &Machine, config: &mut kprof_config) -> Outcome<Self> {
+        let plan = Plan::new(config, &machine.pmu, clock::tsc_khz())?;
+        Ok(Self {
+            plan,
+            focus: Focus::new(config.pid, &plan)?,
+            calls: Sources::prepare(&plan, config)?,
+        })
+    }
+}
 
 /// What a run has only while it is running.
 struct Live {
@@ -40,6 +59,7 @@ pub(crate) struct Run {
 
 impl Run {
     /// A run that has yet to start.
+    #[inline(never)]
     pub(crate) fn new(plan: Plan, idle: &kprof_status) -> Result<KBox<Self>, NoMemory> {
         let mut status = zeroed::<kprof_status>()?;
         *status = *idle;
@@ -61,16 +81,16 @@ impl Run {
     pub(crate) fn start(
         &mut self,
         machine: &Machine,
-        plan: Plan,
+        request: Request,
         config: &mut kprof_config,
-        focus: Focus,
     ) -> Outcome {
+        let Request { plan, focus, calls } = request;
         let images = &mut self.totals.images;
         let started = (|| {
             module::copy_all(|module| arrive(images, module))?;
             let bare = machine.directory(List::new())?;
             let buffers = Buffers::new(plan, focus, machine.directory(images.ranges()?)?)?;
-            let (sources, note) = Sources::start(&plan, config, &machine.pmu, &buffers)?;
+            let (sources, note) = Sources::start(&plan, config, &machine.pmu, &buffers, calls)?;
             Outcome::Ok((
                 Live {
                     sources,
@@ -105,6 +125,7 @@ impl Run {
         Ok(())
     }
 
+    #[inline(never)]
     pub(crate) fn stop(&mut self) {
         self.clock();
         let Some(Live {
@@ -168,6 +189,9 @@ impl Run {
 
     pub(crate) fn module_coming(&mut self, machine: &Machine, module: Loaded<'_>) {
         self.change_modules(machine, |images| watch(images, module));
+        if let Some(calls) = self.sources().and_then(|sources| sources.calls.as_mut()) {
+            calls.module_coming();
+        }
     }
 
     pub(crate) fn module_live(&mut self, machine: &Machine, module: Loaded<'_>) {
@@ -180,6 +204,9 @@ impl Run {
 
     pub(crate) fn module_going(&mut self, machine: &Machine, module: Loaded<'_>) {
         self.change_modules(machine, |images| images.leave(module.key()));
+        if let Some(calls) = self.sources().and_then(|sources| sources.calls.as_mut()) {
+            calls.module_going(module);
+        }
     }
 
     /// When this returns, no CPU uses anything of a module that `change` has removed.

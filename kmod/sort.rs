@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Heapsort. The sort in `core` recurses and keeps kilobytes on the stack, which a kernel thread
-//! cannot spare.
+//! Sorting and searching, where `core`'s do not suit the kernel.
 
+/// Heapsort. The sort in `core` recurses, and keeps kilobytes on the stack.
 pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     let sift_down = |heap: &mut [T], mut parent: usize| loop {
         let children = (2 * parent + 1..heap.len()).take(2);
@@ -21,4 +21,20 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
         items.swap(0, last);
         sift_down(&mut items[..last], 0);
     }
+}
+
+/// The index of the last of the sorted `items` that is `at_or_below` what is sought.
+///
+/// Unlike `partition_point`, this has no overflow check, so interrupt handlers may use it.
+#[inline]
+pub(crate) fn last_where<T>(items: &[T], at_or_below: impl Fn(&T) -> bool) -> Option<usize> {
+    let (mut low, mut high) = (0, items.len());
+    while low < high {
+        let middle = low.wrapping_add(high) / 2;
+        match at_or_below(items.get(middle)?) {
+            true => low = middle.wrapping_add(1),
+            false => high = middle,
+        }
+    }
+    low.checked_sub(1)
 }

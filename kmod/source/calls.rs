@@ -7,11 +7,12 @@ use kernel::prelude::*;
 use super::HOOKED;
 use crate::abi::KPROF_MODE_CALL_COUNT;
 use crate::config::Plan;
-use crate::failure::{failure, valid_prefix, Outcome};
+use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::sys::clock;
 use crate::sys::cpu::Local;
 use crate::sys::ftrace::{self, Entry, Hooks};
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{List, NoMemory};
+use crate::sys::module::Loaded;
 
 struct Counting<const CALLERS: bool>;
 
@@ -25,44 +26,75 @@ impl<const CALLERS: bool> Entry for Counting<CALLERS> {
     }
 }
 
-/// Chooses the functions of a comma-separated `list`, or all if it is empty. Nothing is hooked yet.
-pub(super) fn choose(plan: &Plan, list: &[u8]) -> Outcome<Hooks> {
-    if !ftrace::AVAILABLE {
-        return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
-    }
-    let hooks = match plan.mode {
-        KPROF_MODE_CALL_COUNT => Hooks::new::<Counting<false>>(),
-        _ => Hooks::new::<Counting<true>>(),
-    };
-    let mut hooks = hooks.map_err(|_| NoMemory)?;
-    for item in list
-        .split(|&byte| byte == b',')
-        .filter(|_| !list.is_empty())
-    {
-        let item = item.trim_ascii();
-        let text = valid_prefix(item);
-        match item.strip_prefix(b"mod:") {
-            Some(wanted) => {
-                let as_loaded = || wanted.iter().map(|&byte| if byte == b'-' { b'_' } else { byte });
-                hooks.add_module(|name| name.iter().copied().eq(as_loaded())).map_err(|error| match error {
-                    EINVAL => failure!(Invalid, "'{text:.64}' is not a loaded module with entry hooks; load it first. Rust modules have none"),
-                    _ => refused(error),
-                })
-            }
-            None => hooks.add_glob(item).map_err(|error| match error {
-                EINVAL => failure!(Invalid, "'{text:.64}' matches no function with an entry hook; /sys/kernel/tracing/available_filter_functions lists them"),
-                _ => refused(error),
-            }),
-        }?;
-    }
-    Ok(hooks)
+/// The functions that a run counts.
+pub(crate) struct Calls {
+    hooks: Hooks,
+    /// Comma-separated; empty for all functions.
+    list: List<u8>,
 }
 
-/// Hooks the functions, and measures the TSC ticks that this adds to a call.
-pub(super) fn enable(hooks: &mut Hooks) -> Outcome<u64> {
-    let plain = time_call();
-    hooks.enable().map_err(refused)?;
-    Ok(time_call().saturating_sub(plain))
+impl Calls {
+    /// Nothing is hooked yet.
+    pub(super) fn choose(plan: &Plan, wanted: &[u8]) -> Outcome<Self> {
+        if !ftrace::AVAILABLE {
+            return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
+        }
+        let hooks = match plan.mode {
+            KPROF_MODE_CALL_COUNT => Hooks::new::<Counting<false>>(),
+            _ => Hooks::new::<Counting<true>>(),
+        };
+        let (mut hooks, mut list) = (hooks.map_err(|_| NoMemory)?, List::new());
+        list.extend(wanted)?;
+        items(wanted).try_for_each(|item| add(&mut hooks, item))?;
+        Ok(Self { hooks, list })
+    }
+
+    /// Hooks the functions, and measures the TSC ticks that this adds to a call.
+    pub(super) fn enable(&mut self) -> Outcome<u64> {
+        let plain = time_call();
+        self.hooks.enable().map_err(refused)?;
+        Ok(time_call().saturating_sub(plain))
+    }
+
+    /// Adds what the list matches in a module that is being loaded. ftrace keeps only addresses.
+    pub(crate) fn module_coming(&mut self) {
+        for item in items(&self.list) {
+            match add(&mut self.hooks, item) {
+                Err(failure) if failure.cause != Cause::Invalid => {
+                    pr_warn!(
+                        "a new module's calls are not counted: {}\n",
+                        failure.text.as_str()
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn module_going(&mut self, module: Loaded<'_>) {
+        self.hooks.remove_module(module);
+    }
+}
+
+fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|&byte| byte == b',')
+        .filter(|_| !list.is_empty())
+        .map(<[u8]>::trim_ascii)
+}
+
+fn add(hooks: &mut Hooks, item: &[u8]) -> Outcome {
+    let (added, lack) = match item.strip_prefix(b"mod:") {
+        Some(wanted) => {
+            let as_loaded = || wanted.iter().map(|&byte| if byte == b'-' { b'_' } else { byte });
+            let added = hooks.add_module(|name| name.iter().copied().eq(as_loaded()));
+            (added, "is not a loaded module with entry hooks; load it first. Rust modules have none")
+        }
+        None => (hooks.add_glob(item), "matches no function with an entry hook; /sys/kernel/tracing/available_filter_functions lists them"),
+    };
+    added.map_err(|error| match error {
+        EINVAL => failure!(Invalid, "'{:.64}' {lack}", valid_prefix(item)),
+        _ => refused(error),
+    })
 }
 
 /// The quickest of a few batches, since an interrupt spoils one.
@@ -76,7 +108,7 @@ fn time_call() -> u64 {
     (0..8).map(batch).min().unwrap_or(0)
 }
 
-fn refused(error: Error) -> crate::failure::Failure {
+fn refused(error: Error) -> Failure {
     match error {
         ENOMEM => NoMemory.into(),
         _ => failure!(Missing, "ftrace refused with error {}; see that kernel.ftrace_enabled is 1, and the kernel's log", -error.to_errno()),

@@ -13,6 +13,8 @@ pub(crate) trait Registers: Identity {
     fn write(&self, msr: u32, value: u64) -> Option<()>;
     /// Writes one that has taken such a value before.
     fn write_proven(&self, msr: u32, value: u64);
+    /// Whether [`Self::rdpmc`] works. A hypervisor may offer the registers and not the instruction.
+    fn can_rdpmc(&self, index: u32) -> bool;
     /// Reads a counter that has been proven to exist.
     fn rdpmc(&self, index: u32) -> u64;
     /// The local APIC's entry for counter interrupts.
@@ -75,6 +77,7 @@ impl Counter {
                 continue;
             }
             all_enabled = false;
+            let select = select.filter(|_| cpu.can_rdpmc(index));
             let top_bit = 1 << (pmu.bits - 1);
             let bit = 1 << index;
             if let Some(found) = select.and_then(|select| probe(cpu, &layout, select, bit, top_bit))
@@ -186,7 +189,7 @@ pub(crate) fn held() -> crate::failure::Failure {
     failure!(Held, "perf or the NMI watchdog holds the counters; stop perf, and run `sysctl kernel.nmi_watchdog=0`")
 }
 
-/// Tries each access that sampling will make, since CPUID is no proof that they work.
+/// Tries each register that sampling will use, since CPUID is no proof that they work.
 fn probe(
     cpu: &impl Registers,
     layout: &Layout,

@@ -18,8 +18,7 @@ use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::module::Loaded;
 use crate::sys::pmu::{Hardware, Reservation};
 
-/// For this long after an overflow, one NMI that has no other explanation is claimed. Someone
-/// else's NMI may have found the overflow first, and then the counter's own follows it.
+/// For at most this long after an overflow, one NMI that has no other explanation is claimed.
 const GRACE_MICROS: u64 = 20;
 /// How long a stop waits for the NMI of an overflow. AMD processors can deliver it late.
 const STOP_GRACE_MICROS: u64 = 100_000;
@@ -39,6 +38,7 @@ struct Station {
     state: AtomicU32,
     /// When the last overflow was handled; 0 once its grace is used up.
     handled_at: AtomicU64,
+    handled_ip: AtomicU64,
     /// The handler's meter when an inspection last found an overflow waiting.
     stalled_at: AtomicU64,
     first_interval: u64,
@@ -100,6 +100,7 @@ impl Direct {
             buffer,
             state: AtomicU32::new(SAMPLING),
             handled_at: AtomicU64::new(0),
+            handled_ip: AtomicU64::new(0),
             stalled_at: AtomicU64::new(u64::MAX),
             first_interval,
         })?;
@@ -192,9 +193,10 @@ impl Station {
 
     /// Whether an NMI that found no overflow is the counter's all the same.
     #[cold]
-    fn explains(&self, cpu: &Hardware<'_>, now: u64) -> bool {
+    fn explains(&self, cpu: &Hardware<'_>, pace: &Pace, now: u64, ip: u64) -> bool {
         let since = now.wrapping_sub(self.handled_at.swap(0, Relaxed));
-        let ours = since < GRACE_MICROS.wrapping_mul(clock::tsc_khz().into()) / 1000;
+        let grace = GRACE_MICROS.wrapping_mul(clock::tsc_khz().into()) / 1000;
+        let ours = pace.is_echo(since, ip == self.handled_ip.load(Relaxed), grace);
         if ours {
             self.counter.unmask(cpu);
         }
@@ -222,14 +224,16 @@ impl NmiHandler for Direct {
         };
         let began = clock::ticks();
         let cpu = Hardware(interrupt.local());
+        // SAFETY: Only this handler uses the pace, and NMIs do not nest.
+        let pace = station.pace.with_mut(|pace| unsafe { &mut *pace });
+        let ip = interrupt.frame().ip;
         let Some(late) = station.counter.overflowed(&cpu) else {
-            return station.explains(&cpu, began);
+            return station.explains(&cpu, pace, began, ip);
         };
         if station.state.load(Relaxed) != SAMPLING {
             return station.dismisses(&cpu);
         }
-        // SAFETY: Only this handler uses the pace, and NMIs do not nest.
-        let pace = station.pace.with_mut(|pace| unsafe { &mut *pace });
+        station.handled_ip.store(ip, Relaxed);
         // SAFETY: The slot holds this CPU's buffer, which in this run only this handler records in.
         unsafe {
             station

@@ -25,9 +25,9 @@ use crate::plain::until_nul;
 use crate::store::buffers::{Buffers, Costs, CpuBuffer, Which};
 use crate::sys::clock;
 use crate::sys::cpu::{self, Following, Hotplug, Hotplugging, Slot, Steady};
-use crate::sys::ftrace::Hooks;
 use crate::sys::mem::{boxed, List, NoMemory};
 use crate::sys::sched::Probes;
+pub(crate) use calls::Calls;
 use pmu::Pmu;
 use sampler::Sampler;
 use sched::Absences;
@@ -149,7 +149,7 @@ impl Hotplug for Cpus {
 /// A run's sources, which stop when this is dropped.
 pub(crate) struct Sources {
     // The fields are in the order of stopping.
-    _hooks: Option<Hooks>,
+    pub(crate) calls: Option<Calls>,
     sched: Option<(Arc<Absences>, Probes<Absences>)>,
     /// `None` while the machine sleeps.
     following: Option<Following<Cpus>>,
@@ -158,15 +158,8 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    /// Starts what `plan` needs, and sets `config.source` to the source in use.
-    ///
-    /// Also gives the reason why `auto` did not pick `direct`.
-    pub(crate) fn start(
-        plan: &Plan,
-        config: &mut kprof_config,
-        pmu: &Pmu,
-        buffers: &Arc<Buffers>,
-    ) -> Outcome<(Self, Text)> {
+    /// Checks what can be checked while another run is going, and gives what [`Self::start`] needs.
+    pub(crate) fn prepare(plan: &Plan, config: &kprof_config) -> Outcome<Option<Calls>> {
         if let Some(cpu) = CpuSet(&config.cpus)
             .named()
             .find(|&cpu| !cpu::is_online(cpu))
@@ -176,11 +169,22 @@ impl Sources {
                 "CPU {cpu} is not online; choose from /sys/devices/system/cpu/online"
             ));
         }
-        let mut hooks = plan
-            .counts_calls()
-            .then(|| calls::choose(plan, until_nul(&config.functions)))
-            .transpose()?;
+        plan.counts_calls()
+            .then(|| Calls::choose(plan, until_nul(&config.functions)))
+            .transpose()
+    }
 
+    /// Starts what `plan` needs, and sets `config.source` to the source in use.
+    ///
+    /// Also gives the reason why `auto` did not pick `direct`.
+    #[inline(never)]
+    pub(crate) fn start(
+        plan: &Plan,
+        config: &mut kprof_config,
+        pmu: &Pmu,
+        buffers: &Arc<Buffers>,
+        mut calls: Option<Calls>,
+    ) -> Outcome<(Self, Text)> {
         let sample = |source| {
             Cpus::start(
                 plan,
@@ -200,7 +204,7 @@ impl Sources {
         };
         let costs = Costs {
             interrupt: cpus.sampler.as_ref().map_or(0, Sampler::entry_ticks),
-            call: hooks.as_mut().map_or(Ok(0), calls::enable)?,
+            call: calls.as_mut().map_or(Ok(0), Calls::enable)?,
         };
         // What has been counted so far is calibration, and the work of starting.
         buffers.drain(Which::All, costs, None);
@@ -211,7 +215,7 @@ impl Sources {
         config.source = source;
         Ok((
             Self {
-                _hooks: hooks,
+                calls,
                 sched,
                 following: Some(following),
                 cpus,

@@ -35,6 +35,8 @@ pub(crate) struct Pace {
     window: u64,
     /// The clock and the handler's total time at the last review.
     reviewed: (u64, u64),
+    /// The mean time between samples, as last seen.
+    gap: u64,
     limits: Limits,
 }
 
@@ -49,6 +51,7 @@ impl Pace {
             left: 1,
             window: 1,
             reviewed: (now, spent),
+            gap: limits.period_ticks,
             limits,
         };
         let needed = pace.gap_needed(0, 1);
@@ -93,6 +96,25 @@ impl Pace {
         }
     }
 
+    /// Whether an NMI that comes `ticks` after a sample, and finds no overflow, may be the
+    /// counter's: someone else's NMI can find the overflow first, and then the counter's follows.
+    ///
+    /// It may within `grace`, but never within more than a tenth of the time, or a short period
+    /// would hide every other NMI. It also may if `back_to_back`, at the very same instruction.
+    pub(crate) fn is_echo(&self, ticks: u64, back_to_back: bool, grace: u64) -> bool {
+        match back_to_back {
+            true => {
+                ticks
+                    < self
+                        .limits
+                        .entry_ticks
+                        .saturating_mul(2)
+                        .saturating_add(grace)
+            }
+            false => ticks < grace.min(self.gap / 10),
+        }
+    }
+
     /// Halves the highest rate for good, after the source found it too high.
     pub(crate) fn back_off(&mut self) {
         self.limits.min_gap_ticks = self.limits.min_gap_ticks.saturating_mul(2);
@@ -106,16 +128,16 @@ impl Pace {
             .entry_ticks
             .saturating_mul(samples)
             .saturating_add(ticks);
-        let by_budget = cost.saturating_mul(100) / self.limits.budget_percent.max(1);
+        let by_budget = over(cost.saturating_mul(100), self.limits.budget_percent);
         by_budget.max(self.limits.min_gap_ticks.saturating_mul(samples))
     }
 
     #[cold]
     fn review(&mut self, now: u64, spent: u64) {
-        let elapsed = now.wrapping_sub(self.reviewed.0).max(1);
+        let elapsed = now.wrapping_sub(self.reviewed.0);
         let needed = self.gap_needed(spent.wrapping_sub(self.reviewed.1), self.window);
-        self.reviewed = (now, spent);
-        let wanted = self.stretch.saturating_mul(needed).div_ceil(elapsed);
+        (self.reviewed, self.gap) = ((now, spent), over(elapsed, self.window));
+        let wanted = over(self.stretch.saturating_mul(needed), elapsed).saturating_add(1);
         // One stall, such as an SMI, or one idle spell moves the stretch only so far. While it
         // must go on rising, the next look comes soon.
         let most = self.stretch.saturating_mul(2);
@@ -125,7 +147,7 @@ impl Pace {
             self.window.saturating_mul(2).min(WINDOW)
         };
         self.left = self.window;
-        let stretch = wanted.max(self.stretch.div_ceil(2)).min(most);
+        let stretch = wanted.max(self.stretch.wrapping_add(1) / 2).min(most);
         if stretch != self.stretch {
             self.stretch_to(stretch);
         }
@@ -137,7 +159,7 @@ impl Pace {
             max_interval,
             ..
         } = self.limits;
-        let most = (max_interval / 5).saturating_mul(4) / period.max(1);
+        let most = over((max_interval / 5).saturating_mul(4), period);
         self.stretch = stretch.min(most).max(1);
         let mean = period.saturating_mul(self.stretch);
         self.shortest = mean.saturating_sub(mean / 4);
@@ -145,10 +167,15 @@ impl Pace {
     }
 }
 
-/// `value * times / over`, without overflow in between, for `times` and `over` under 2^32.
-pub(crate) fn scale(value: u64, times: u64, over: u64) -> u64 {
-    let over = over.max(1);
-    (value / over)
+/// Division that takes 0 for 1.
+fn over(dividend: u64, divisor: u64) -> u64 {
+    dividend.checked_div(divisor).unwrap_or(dividend)
+}
+
+/// `value * times / by`, without overflow in between, for `times` and `by` under 2^32.
+pub(crate) fn scale(value: u64, times: u64, by: u64) -> u64 {
+    let rest = value.checked_rem(by).unwrap_or(0);
+    over(value, by)
         .saturating_mul(times)
-        .saturating_add((value % over).saturating_mul(times) / over)
+        .saturating_add(over(rest.saturating_mul(times), by))
 }

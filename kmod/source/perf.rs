@@ -19,10 +19,14 @@ use crate::sys::perf::{Firing, Overflow, PerfEvent};
 /// Half of perf's default limit, which is on the rate within each tick.
 pub(super) const MAX_RATE_HZ: u64 = 50_000;
 
+const LONGEST_TICK_MILLIS: u64 = 10;
+
 struct Rhythm {
     pace: Pace,
     /// The weights of the interval that is running and, for a counter, of the one after it.
     weights: [u64; 2],
+    /// When the first sample after a tick was taken, or the last one before it.
+    tick_began: u64,
 }
 
 #[repr(align(128))]
@@ -67,7 +71,7 @@ pub(super) fn arm(
                 ),
                 ENOENT | ENODEV | EOPNOTSUPP => failure!(
                     Missing,
-                    "perf has no counter for {} on this machine; use the timer source, with cycles",
+                    "perf has no counter for {} on this CPU; use the direct source, or the timer with cycles",
                     event.name()
                 ),
                 _ => failure!(
@@ -80,6 +84,7 @@ pub(super) fn arm(
         })?;
     let rhythm = UnsafeCell::new(Rhythm {
         weights: [pace.weight(); 2],
+        tick_began: clock::ticks(),
         pace,
     });
     let station = boxed(Station {
@@ -105,7 +110,11 @@ impl Overflow for Station {
         let began = clock::ticks();
         let meters = &station.buffer.meters;
         // SAFETY: Only this callback uses the rhythm, and this CPU has one event to run it.
-        let Rhythm { pace, weights } = station.rhythm.with_mut(|rhythm| unsafe { &mut *rhythm });
+        let Rhythm {
+            pace,
+            weights,
+            tick_began,
+        } = station.rhythm.with_mut(|rhythm| unsafe { &mut *rhythm });
         // A timer fires in every mode. Where a counter would not have counted, it is no sample.
         let counted = if interrupt.in_user_mode() {
             station.event.counts_user()
@@ -122,9 +131,18 @@ impl Overflow for Station {
         } else {
             meters.idle_interrupts.add(1);
         }
-        if firing.is_throttled() {
-            meters.throttled.add(1);
-            pace.back_off();
+        match firing.count_in_tick() {
+            Some(..=1) => *tick_began = began,
+            // Without ticks, as when idle, a CPU reaches perf's limit at any rate, in time.
+            None if began.wrapping_sub(*tick_began)
+                < LONGEST_TICK_MILLIS.wrapping_mul(clock::tsc_khz().into()) =>
+            {
+                meters.throttled.add(1);
+                pace.back_off();
+                *tick_began = began;
+            }
+            None => *tick_began = began,
+            Some(_) => {}
         }
 
         let now = clock::ticks();

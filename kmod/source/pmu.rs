@@ -26,6 +26,7 @@ const F15H_PERF_CTR: u32 = 0xc001_0201;
 const AMD64_PERF_CNTR_GLOBAL_CTL: u32 = 0xc000_0301;
 const AMD64_PERF_CNTR_GLOBAL_STATUS_CLR: u32 = 0xc000_0302;
 
+const CPUID_HYBRID: u32 = 1 << 15;
 const CPUID_PDCM: u32 = 1 << 15;
 const CPUID_PERFCTR_CORE: u32 = 1 << 23;
 const CPUID_PERFMON_V2: u32 = 1 << 0;
@@ -65,6 +66,16 @@ pub(crate) struct Layout {
     pub(crate) writable: u64,
     /// The registers that enable counters and acknowledge their overflows, a bit for each.
     pub(crate) global: Option<(u32, u32)>,
+}
+
+/// Which kind of core of a hybrid Intel processor this runs on; 0 on any other processor.
+pub(crate) fn core_type(cpu: &impl Identity) -> u32 {
+    let hybrid = cpu.cpuid(0)[0] >= 0x1a && cpu.cpuid(7)[3] & CPUID_HYBRID != 0;
+    if hybrid {
+        cpu.cpuid(0x1a)[0] >> 24
+    } else {
+        0
+    }
 }
 
 impl Pmu {

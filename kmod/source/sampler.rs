@@ -9,13 +9,13 @@ use super::direct::Direct;
 use super::event::Event;
 use super::pace::{Limits, Pace};
 use super::perf;
-use super::pmu::Pmu;
+use super::pmu::{core_type, Pmu};
 use crate::abi::*;
 use crate::config::Plan;
 use crate::failure::{failure, Cause, Failure, Outcome, Text};
 use crate::sort::sort_by_key;
 use crate::store::buffers::CpuBuffer;
-use crate::sys::atomic::{AtomicU64, Ordering::Relaxed};
+use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use crate::sys::cpu::{Hotplugging, Local};
 use crate::sys::{self, clock};
 
@@ -37,19 +37,15 @@ pub(super) struct Sampler {
     pmu: Pmu,
     /// The TSC ticks of an interrupt's entry and exit; 0 until measured.
     entry_ticks: AtomicU64,
+    /// The kind of core that a raw event was first started on.
+    core_type: AtomicU32,
 }
 
 impl Sampler {
     /// `source` is not `auto`.
     pub(super) fn new(source: u32, plan: &Plan, pmu: &Pmu) -> Outcome<Self> {
         let engine = match source {
-            KPROF_SOURCE_TIMER if plan.event.is_cycles() => Engine::Timer,
-            KPROF_SOURCE_TIMER => {
-                return Err(failure!(
-                    Invalid,
-                    "a timer stands in only for cycles; ask for cycles, or for another source"
-                ))
-            }
+            KPROF_SOURCE_TIMER => Engine::Timer,
             KPROF_SOURCE_SHARED => Engine::Shared,
             _ if pmu.counters > 0 && !plan.event.exists_on(pmu) => {
                 return Err(failure!(
@@ -64,6 +60,7 @@ impl Sampler {
             plan: *plan,
             pmu: *pmu,
             entry_ticks: AtomicU64::new(0),
+            core_type: AtomicU32::new(0),
         })
     }
 
@@ -72,6 +69,16 @@ impl Sampler {
     }
 
     pub(super) fn start(&self, thread: &mut Hotplugging, buffer: &Arc<CpuBuffer>) -> Outcome {
+        if self.plan.event.kind == KPROF_EVENT_RAW {
+            let here = core_type(thread.local());
+            if self
+                .core_type
+                .compare_exchange(0, here, Relaxed, Relaxed)
+                .is_err_and(|first| first != here)
+            {
+                return Err(failure!(Invalid, "a raw event means different things on this processor's two kinds of core; choose CPUs of one kind, with -C"));
+            }
+        }
         if self.entry_ticks() == 0 {
             self.entry_ticks
                 .store(self.calibrate(thread, buffer)?.max(1), Relaxed);

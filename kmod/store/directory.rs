@@ -7,6 +7,7 @@
 
 use super::location::Location;
 use crate::abi::KPROF_IMAGE_VMLINUX;
+use crate::sort::last_where;
 use crate::sys::mem::List;
 use crate::sys::orc::OrcTable;
 
@@ -18,6 +19,27 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// The run of addresses around `address` that are `inside`.
+    ///
+    /// Others may be inside too, such as the kernel's init text, but are over 64 KiB away.
+    pub(crate) fn around(address: u64, inside: impl Fn(u64) -> bool) -> Self {
+        let last = |direction: i64| {
+            let (mut last, mut step) = (address, direction << 16);
+            while step != 0 {
+                match last.checked_add_signed(step).filter(|&next| inside(next)) {
+                    Some(next) => last = next,
+                    None => step /= 2,
+                }
+            }
+            last
+        };
+        let start = last(-1);
+        Self {
+            start,
+            len: last(1) - start + 1,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn offset_of(&self, address: u64) -> Option<u32> {
         let offset = address.wrapping_sub(self.start);
@@ -37,8 +59,8 @@ pub(crate) struct Range {
     pub(crate) span: Span,
     /// The location of its first byte.
     pub(crate) base: Location,
-    /// Whether kprof will hear before this memory is freed. Init text goes without notice, and
-    /// anything may take its place.
+    /// Whether kprof is sure to hear before this memory is freed. It is not for a module that was
+    /// on its way in or out when the run began.
     pub(crate) watched: bool,
     /// Only a watched range has rules.
     pub(crate) rules: Option<OrcTable>,
@@ -61,10 +83,9 @@ pub(crate) fn in_core(core: &Span, address: u64) -> Option<Location> {
 impl Directory {
     /// The module that has, or last had, `address`.
     pub(crate) fn in_module(&self, address: u64) -> Option<(Location, &Range)> {
-        let after = self
-            .ranges
-            .partition_point(|range| range.span.start <= address);
-        let range = self.ranges.get(after.checked_sub(1)?)?;
+        let range = self.ranges.get(last_where(&self.ranges, |range| {
+            range.span.start <= address
+        })?)?;
         let offset = range.span.offset_of(address)?;
         Some((Location(range.base.0.wrapping_add(offset.into())), range))
     }

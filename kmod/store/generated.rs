@@ -7,7 +7,7 @@
 
 use super::location::Location;
 use super::table::Load;
-use crate::plain::{Block, Plain};
+use crate::plain::{until, Block, Plain};
 use crate::sys::mem::NoMemory;
 
 const MAX_FUNCTIONS: usize = 32;
@@ -120,19 +120,28 @@ pub(crate) struct Described<'a> {
 impl<'a> Described<'a> {
     /// Parses `name+0x10/0x80 [module]`. An address without a symbol has another form.
     pub(crate) fn parse(text: &'a [u8]) -> Option<Self> {
-        let hex = |digits: &[u8]| {
-            u32::from_str_radix(core::str::from_utf8(digits.strip_prefix(b"0x")?).ok()?, 16).ok()
-        };
-        let mut words = text.split(|&byte| byte == b' ');
-        let mut parts = words
-            .next()?
-            .rsplitn(3, |&byte| byte == b'+' || byte == b'/');
-        let (size, offset) = (hex(parts.next()?)?, hex(parts.next()?)?);
+        let symbol = until(b' ', text);
+        let (rest, size) = split_hex(symbol, b"/0x")?;
+        let (name, offset) = split_hex(rest, b"+0x")?;
         Some(Self {
-            name: parts.next()?,
+            name,
             offset,
             size,
-            in_module: words.next().is_some(),
+            in_module: symbol.len() < text.len(),
         })
     }
+}
+
+/// Takes `mark` and a hexadecimal number off the end of `text`.
+fn split_hex<'a>(mut text: &'a [u8], mark: &[u8; 3]) -> Option<(&'a [u8], u32)> {
+    let mut number = 0;
+    for shift in [0, 4, 8, 12, 16, 20, 24, 28] {
+        let (last, rest) = text.split_last()?;
+        number |= char::from(*last).to_digit(16)?.wrapping_shl(shift);
+        match rest.split_last_chunk() {
+            Some((before, end)) if end == mark => return Some((before, number)),
+            _ => text = rest,
+        }
+    }
+    None
 }

@@ -111,13 +111,14 @@ impl Images {
         }
     }
 
-    /// Notes that a module's init function has returned. False if it is not a watched one.
+    /// Forgets a module's init text, which is about to be freed without notice. False if the
+    /// module is not a watched one.
     pub(crate) fn settle(&mut self, key: usize) -> bool {
         let module = self
             .modules()
             .flatten()
             .find(|module| module.key == key && module.watched);
-        module.map(|module| module.starting = false).is_some()
+        module.map(|module| module.init = Span::default()).is_some()
     }
 
     pub(crate) fn leave(&mut self, key: usize) {
@@ -144,12 +145,11 @@ impl Images {
                 watched: module.watched,
                 rules: module.rules,
             };
-            let watched = module.watched && module.starting;
             let init = Range {
                 span: module.init,
                 base: base(KPROF_INIT_OFFSET),
-                watched,
                 rules: None,
+                ..text
             };
             for range in [text, init].into_iter().filter(|range| range.span.len != 0) {
                 ranges.push(range)?;

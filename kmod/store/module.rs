@@ -25,9 +25,8 @@ pub(crate) struct Module {
     pub(crate) name: [u8; 64],
     pub(crate) build_id: BuildId,
     pub(crate) text: Span,
+    /// Empty once its init function has returned.
     pub(crate) init: Span,
-    /// Whether its init function has yet to return.
-    pub(crate) starting: bool,
     /// Whether kprof is sure to hear of its going.
     pub(crate) watched: bool,
     /// Set only if it is watched: these point into the module.

@@ -24,8 +24,6 @@ use crate::sys::unwind::{is_ftrace_trampoline, Walk};
 use crate::unwind::trace::Trace;
 use crate::unwind::Unwinder;
 
-/// How far up from a task its ancestors are searched.
-const MAX_GENERATIONS: usize = 256;
 /// Each ftrace trampoline has a page to itself.
 const TRAMPOLINE_SIZE: u32 = 4096;
 
@@ -64,9 +62,7 @@ impl Focus {
     #[inline(never)]
     fn includes(&self, process: &Pid, task: Task<'_>) -> bool {
         if self.descendants {
-            task.ancestors()
-                .take(MAX_GENERATIONS)
-                .any(|ancestor| ancestor.belongs_to(process))
+            task.descends_from(process)
         } else {
             task.belongs_to(process)
         }

@@ -48,6 +48,8 @@ pub(crate) struct Totals {
     pub(crate) images: Images,
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
+    /// Room for one stack.
+    scratch: List<u64>,
     budget: Budget,
     has_stacks: bool,
     counts_sleeps: bool,
@@ -69,6 +71,7 @@ impl Totals {
             counts: Counts::new(),
             images: Images::new(),
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
+            scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
             budget: Budget::new(plan.totals_bytes),
             has_stacks: plan.has_stacks(),
             counts_sleeps: plan.counts_sleeps(),
@@ -206,8 +209,7 @@ impl Totals {
     #[inline(never)]
     fn stack(&mut self, table: &Table, number: u16) -> Option<u32> {
         let (local, end) = table.stacks.get(number)?;
-        let mut frames = [0; KPROF_MAX_DEPTH as usize];
-        let frames = frames.get_mut(..local.len())?;
+        let frames = self.scratch.get_mut(..local.len())?;
         let mut hash = end.into();
         for (frame, &location) in frames.iter_mut().zip(local) {
             *frame = self
@@ -247,7 +249,7 @@ impl Totals {
         let (mut recorded, mut lost) = (0, arcs.lost);
         for (return_address, callee, calls) in arcs.iter() {
             // Only the kernel and modules have hooks, so a callee is never generated code. A
-            // caller may be, at an address that init text once had.
+            // caller may be, at an address that an unwatched module once had.
             let certain = |address| directory.find(address).map(|(location, _)| location);
             let likely = || directory.in_module(callee).map(|(location, _)| location);
             let callee = certain(callee)

@@ -45,6 +45,10 @@ mod absent {
             match *self {}
         }
 
+        pub(crate) fn remove_module(&mut self, _: crate::sys::module::Loaded<'_>) {
+            match *self {}
+        }
+
         pub(crate) fn enable(&mut self) -> Result {
             match *self {}
         }
@@ -125,10 +129,24 @@ mod present {
                     .flat_map(Loaded::hooks)
                     .for_each(push);
             })?;
-            self.add(&mut hooks)
+            self.change(&mut hooks, false)
         }
 
-        fn add(&mut self, hooks: &mut [usize]) -> Result {
+        /// Drops the addresses of a module that is going, which another may get next.
+        pub(crate) fn remove_module(&mut self, module: Loaded<'_>) {
+            if !self.filtered {
+                return;
+            }
+            // ftrace refuses to remove an address that it lacks, so all are added first. Failing
+            // costs no count: at worst, a function that was not asked for is counted too.
+            if let Ok(mut hooks) = collect(|_, push| module.hooks().for_each(push)) {
+                let _ = self
+                    .change(&mut hooks, false)
+                    .and_then(|()| self.change(&mut hooks, true));
+            }
+        }
+
+        fn change(&mut self, hooks: &mut [usize], remove: bool) -> Result {
             if hooks.is_empty() {
                 return Err(EINVAL);
             }
@@ -139,7 +157,7 @@ mod present {
                     self.ops.get(),
                     hooks.as_mut_ptr(),
                     hooks.len() as c_uint,
-                    0,
+                    remove.into(),
                     0,
                 )
             })
@@ -147,7 +165,7 @@ mod present {
 
         pub(crate) fn enable(&mut self) -> Result {
             if self.filtered {
-                self.add(&mut [bindings::kprof_c_hooked as *const () as usize])?;
+                self.change(&mut [bindings::kprof_c_hooked as *const () as usize], false)?;
             }
             // SAFETY: The box keeps the ops in place until they are unregistered.
             to_result(unsafe { bindings::register_ftrace_function(self.ops.get()) })?;

@@ -98,6 +98,15 @@ void kprof_c_wrmsr(u32 msr, u64 value)
 	native_wrmsrq(msr, value);
 }
 
+bool kprof_c_can_rdpmc(u32 counter)
+{
+	int error = 0;
+
+	asm volatile("1: rdpmc\n2:\n" _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %[error])
+		     : [error] "+r" (error) : "c" (counter) : "eax", "edx");
+	return !error;
+}
+
 /* apic_read() and apic_write() are static calls that modules cannot make. */
 u32 kprof_c_lvtpc(void)
 {
@@ -162,10 +171,9 @@ bool kprof_c_perf_active(struct perf_event *event)
 	return READ_ONCE(event->state) == PERF_EVENT_STATE_ACTIVE;
 }
 
-/* All ones is the perf core's private MAX_INTERRUPTS. */
-bool kprof_c_perf_throttled(struct perf_event *event)
+u64 kprof_c_perf_interrupts(struct perf_event *event)
 {
-	return event->hw.interrupts == U64_MAX;
+	return event->hw.interrupts;
 }
 
 void kprof_c_tracepoints_synchronize(void)

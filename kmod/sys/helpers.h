@@ -31,7 +31,6 @@ enum kprof_c_constant {
 };
 
 enum kprof_c_address {
-	KPROF_C_IMAGE_START = __START_KERNEL_map,
 	KPROF_C_MODULES_START = MODULES_VADDR,
 };
 
@@ -56,6 +55,7 @@ void kprof_c_hotplug_delete(int state, struct hlist_node *node);
 int kprof_c_rdmsr_safe(u32 msr, u64 *value);
 int kprof_c_wrmsr_safe(u32 msr, u64 value);
 void kprof_c_wrmsr(u32 msr, u64 value);
+bool kprof_c_can_rdpmc(u32 counter);
 u32 kprof_c_lvtpc(void);
 void kprof_c_set_lvtpc(u32 value);
 
@@ -71,7 +71,7 @@ bool kprof_c_has_proc_profile(void);
 int kprof_c_allow_profiling(void);
 void kprof_c_perf_set_period(struct perf_event *event, u64 period);
 bool kprof_c_perf_active(struct perf_event *event);
-bool kprof_c_perf_throttled(struct perf_event *event);
+u64 kprof_c_perf_interrupts(struct perf_event *event);
 void kprof_c_tracepoints_synchronize(void);
 
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));

@@ -23,27 +23,11 @@ pub(super) fn is_code(address: u64) -> bool {
     unsafe { bindings::unwind_get_return_address(&mut state) != 0 }
 }
 
-/// `_stext` to `_etext`, found by bisection outwards from a function of the kernel's.
+/// `_stext` to `_etext`, found by searching outwards from a function of the kernel's.
 ///
 /// The iomem tree has the same range, but its lock is not exported.
 pub(crate) fn text() -> Span {
-    let inside = bindings::sprint_symbol as *const () as u64;
-    let first = |mut low: u64, mut high: u64, code: bool| {
-        while low < high {
-            let middle = low + (high - low) / 2;
-            (low, high) = if is_code(middle) == code {
-                (low, middle)
-            } else {
-                (middle + 1, high)
-            };
-        }
-        low
-    };
-    let start = first(bindings::KPROF_C_IMAGE_START as u64, inside, true);
-    Span {
-        start,
-        len: first(inside, MODULES_START, false) - start,
-    }
+    Span::around(bindings::sprint_symbol as *const () as u64, is_code)
 }
 
 /// Room for what kallsyms says of one address.

@@ -149,6 +149,7 @@ impl<'a> Loaded<'a> {
     /// `watched` says that kprof will hear of its going, and will then drop the copy.
     pub(crate) fn copy(self, room: Symbols, watched: bool) -> Option<Module> {
         let [text, init] = self.code();
+        let starting = self.state() == bindings::module_state_MODULE_STATE_COMING;
         let rodata = self.region(bindings::mod_mem_type_MOD_RODATA);
         // SAFETY: A formed module's read-only data is mapped, and no longer written.
         let rodata = unsafe { items(rodata.start as *const u8, rodata.len as u32) };
@@ -157,8 +158,7 @@ impl<'a> Loaded<'a> {
             name: padded(self.name()),
             build_id: BuildId::find(rodata),
             text,
-            init,
-            starting: self.state() == bindings::module_state_MODULE_STATE_COMING,
+            init: if starting { init } else { Span::default() },
             watched,
             rules: OrcTable::of_module(&field!(self, arch)).filter(|_| watched),
             symbols: room,

@@ -28,10 +28,13 @@ impl Firing<'_> {
         unsafe { bindings::kprof_c_perf_set_period(self.0, period.max(1)) }
     }
 
-    /// Whether perf has just paused it until the next tick, for firing too often.
-    pub(crate) fn is_throttled(&self) -> bool {
+    /// How often it has fired since this CPU's last tick; `None` if that was too often, and perf
+    /// has paused it until the next.
+    pub(crate) fn count_in_tick(&self) -> Option<u64> {
         // SAFETY: The event is live.
-        unsafe { bindings::kprof_c_perf_throttled(self.0) }
+        let count = unsafe { bindings::kprof_c_perf_interrupts(self.0) };
+        // This is the perf core's private MAX_INTERRUPTS.
+        (count != u64::MAX).then_some(count)
     }
 }
 
@@ -73,6 +76,8 @@ impl PerfEvent {
         // This is `sample_period`, which bindgen hides in a union of its own making.
         attr.__bindgen_anon_1.bindgen_union_field = period;
         attr.set_pinned(1);
+        // A counter that runs in guests would keep KVM from giving them a mediated PMU.
+        attr.set_exclude_guest(event.is_some().into());
         attr.set_exclude_user(event.is_some_and(|event| !event.counts_user()).into());
         attr.set_exclude_kernel(event.is_some_and(|event| !event.counts_kernel()).into());
         // SAFETY: perf copies `attr`, and the callback needs no context.
@@ -104,6 +109,7 @@ fn encode(event: &Event) -> (u32, u64) {
         KPROF_EVENT_BRANCHES => bindings::PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
         KPROF_EVENT_BRANCH_MISSES => bindings::PERF_COUNT_HW_BRANCH_MISSES,
         // perf's own ref-cycles is a fixed counter, which runs at another rate than `direct`'s.
+        KPROF_EVENT_REF_CYCLES => bindings::PERF_COUNT_HW_BUS_CYCLES,
         _ => return (bindings::PERF_TYPE_RAW, event.code()),
     };
     (bindings::PERF_TYPE_HARDWARE, id.into())

@@ -51,6 +51,11 @@ impl Registers for Hardware<'_> {
         unsafe { bindings::kprof_c_wrmsr(msr, value) }
     }
 
+    fn can_rdpmc(&self, index: u32) -> bool {
+        // SAFETY: A fault is caught.
+        unsafe { bindings::kprof_c_can_rdpmc(index) }
+    }
+
     #[inline(always)]
     fn rdpmc(&self, index: u32) -> u64 {
         let (low, high): (u64, u64);

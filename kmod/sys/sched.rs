@@ -92,8 +92,9 @@ impl<T: Scheduler> Probes<T> {
         Arc::as_ptr(&self.target).cast_mut().cast()
     }
 
+    // Both have exactly the C types, which kCFI checks.
     unsafe extern "C" fn switch(
-        target: *const T,
+        target: *mut c_void,
         preempted: bool,
         previous: *mut task_struct,
         next: *mut task_struct,
@@ -107,13 +108,13 @@ impl<T: Scheduler> Probes<T> {
         };
         // SAFETY: The target outlives the probe, and the scheduler holds both tasks.
         masked(|local| unsafe {
-            (*target).switch(local, Task::new(previous), leaving, Task::new(next))
+            (*target.cast::<T>()).switch(local, Task::new(previous), leaving, Task::new(next))
         });
     }
 
-    unsafe extern "C" fn wake(target: *const T, task: *mut task_struct) {
+    unsafe extern "C" fn wake(target: *mut c_void, task: *mut task_struct) {
         // SAFETY: The target outlives the probe, and the scheduler holds the task.
-        unsafe { (*target).wake(Task::new(task)) };
+        unsafe { (*target.cast::<T>()).wake(Task::new(task)) };
     }
 }
 

@@ -13,6 +13,9 @@ use super::cpu::Local;
 use crate::abi::kprof_task;
 use crate::plain::padded;
 
+/// How far up from a task its ancestors are searched.
+const MAX_GENERATIONS: usize = 256;
+
 /// A task that is on this CPU, or is being switched to, or an ancestor of one.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a>(pub(super) *mut task_struct, PhantomData<&'a Local>);
@@ -106,13 +109,17 @@ impl<'a> Task<'a> {
         unsafe { bindings::kprof_c_task_tgid(self.0) == process.0.as_ptr() }
     }
 
-    /// The parent, the grandparent and so on.
-    pub(crate) fn ancestors(self) -> impl Iterator<Item = Task<'a>> {
-        let parent = |task: &Self| {
-            (task.id() != 0 && task.is_alive())
-                .then(|| Self(field!(task, real_parent), PhantomData))
-        };
-        core::iter::successors(parent(&self), parent)
+    pub(crate) fn descends_from(mut self, process: &Pid) -> bool {
+        for _ in 0..MAX_GENERATIONS {
+            if self.id() == 0 || !self.is_alive() {
+                break;
+            }
+            self = Self(field!(self, real_parent), PhantomData);
+            if self.belongs_to(process) {
+                return true;
+            }
+        }
+        false
     }
 }
 

@@ -8,6 +8,7 @@
 use super::trace::Trace;
 use crate::abi::*;
 use crate::plain::{Block, Plain};
+use crate::sort::last_where;
 use crate::store::location::Location;
 use crate::sys::mem::NoMemory;
 
@@ -245,7 +246,5 @@ impl Cache {
 pub(crate) fn search(starts: &[i32], pc: u64) -> Option<usize> {
     let address =
         |start: &i32| (core::ptr::from_ref(start) as u64).wrapping_add_signed((*start).into());
-    starts
-        .partition_point(|start| address(start) <= pc)
-        .checked_sub(1)
+    last_where(starts, |start| address(start) <= pc)
 }

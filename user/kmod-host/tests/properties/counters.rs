@@ -104,6 +104,10 @@ impl Registers for Fake {
         self.write(msr, value).expect("a write faulted");
     }
 
+    fn can_rdpmc(&self, _: u32) -> bool {
+        true
+    }
+
     fn rdpmc(&self, index: u32) -> u64 {
         self.read(Pmu::detect(self).layout(index).value).unwrap()
     }

@@ -37,7 +37,6 @@ fn module(name: &str, build: u8, text: u64, symbols: &[(u32, &str)]) -> Module {
             start: text + 0x8000,
             len: 0x1000,
         },
-        starting: true,
         watched: true,
         rules: None,
         symbols: table,
@@ -137,14 +136,12 @@ fn modules_at_one_address_stay_apart_and_one_build_stays_together() {
 }
 
 #[test]
-fn init_text_is_trusted_only_while_starting_and_kept_only_until_reused() {
+fn init_text_is_a_modules_only_while_it_starts() {
     let mut totals = totals(0);
     totals.images.arrive(module("old", 1, TEXT, &[])).unwrap();
     assert!(directory(&totals).find(INIT).is_some());
     assert!(totals.images.settle(TEXT as usize));
-    assert!(
-        directory(&totals).find(INIT).is_none() && directory(&totals).in_module(INIT).is_some()
-    );
+    assert!(directory(&totals).in_module(INIT).is_none());
     totals
         .images
         .arrive(module("new", 1, INIT, &[(0, "hot")]))
@@ -232,6 +229,13 @@ fn the_modules_own_build_id_wins_over_firmwares() {
 
 proptest! {
     #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn the_kernels_text_is_found_at_any_slide_and_without_its_init_text(slide in 0..480_u64, len in 1..20_000_000_u64) {
+        let start = 0xffff_ffff_8100_0000 + (slide << 21);
+        let is_code = |at: u64| (start..start + len).contains(&at) || (start + 0x2cf_1000..start + 0x2da_0000).contains(&at);
+        prop_assert_eq!(Span::around(start + len / 3, is_code), Span { start, len });
+    }
 
     #[test]
     fn lookup_finds_every_alias_below_and_above(starts in prop::collection::vec(0..40_u32, 0..60), offset in 0..45_u32) {

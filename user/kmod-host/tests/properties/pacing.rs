@@ -117,3 +117,11 @@ fn one_stall_at_most_doubles_the_period() {
     assert_eq!(weights.by_ref().max(), Some(2));
     assert_eq!(pace.weight(), 1);
 }
+
+#[test]
+fn the_grace_for_an_echo_shrinks_with_the_period() {
+    let echo = |period, ticks, back_to_back| Pace::new(limits(period), 1, 0, 0).is_echo(ticks, back_to_back, 20_000);
+    assert!(echo(1_000_000, 19_999, false) && !echo(1_000_000, 20_000, false));
+    assert!(echo(8000, 799, false) && !echo(8000, 800, false));
+    assert!(echo(8000, 21_599, true) && !echo(8000, 21_600, true));
+}
