@@ -2,12 +2,12 @@
 
 //! Types that are nothing but bytes, and arrays of them on cache lines of their own.
 
-use core::marker::PhantomData;
 use core::mem::{align_of, size_of, size_of_val};
-use core::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut, Range};
+use core::ptr::NonNull;
 use core::slice;
 
-use crate::sys::mem::{List, NoMemory};
+use crate::sys::mem::{Fixed, NoMemory};
 
 /// A type that can be zeroed, filled from user space and copied out to it.
 ///
@@ -16,8 +16,10 @@ use crate::sys::mem::{List, NoMemory};
 /// The type has no padding, and every bit pattern is a valid value.
 pub(crate) unsafe trait Plain: Copy {
     /// The value whose bytes are all zero.
-    // SAFETY: Every bit pattern is valid.
-    const ZERO: Self = unsafe { core::mem::zeroed() };
+    const ZERO: Self = {
+        // SAFETY: Every bit pattern is valid.
+        unsafe { core::mem::zeroed() }
+    };
 
     fn bytes(&self) -> &[u8] {
         bytes_of(slice::from_ref(self))
@@ -50,48 +52,57 @@ struct Line([u8; 128]);
 ///
 /// # Invariants
 ///
-/// `mask + 1` is a power of two, and `lines` holds at least that many `T`s.
+/// `start` points to `lines`, which hold at least `len` items, and `len` is not 0.
 pub(crate) struct Block<T> {
-    lines: List<Line>,
-    mask: usize,
-    items: PhantomData<T>,
+    start: NonNull<T>,
+    len: usize,
+    lines: Fixed<Line>,
 }
 
+// SAFETY: A block owns its items.
+unsafe impl<T: Send> Send for Block<T> {}
+
 impl<T: Plain> Block<T> {
-    /// Makes the longest array within `bytes` whose length is a power of two, and at least 4.
+    /// Makes the longest array within `bytes`, of at least 4 items.
     pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
         const { assert!(align_of::<T>() <= align_of::<Line>()) };
-        let len = ((bytes / size_of::<T>()).max(4) / 2 + 1).next_power_of_two();
+        let len = (bytes / size_of::<T>()).max(4);
         let lines = (len * size_of::<T>()).div_ceil(size_of::<Line>());
-        // INVARIANT: By the two lines above.
+        let mut lines = Fixed::filled(lines, Line([0; 128]))?;
+        // INVARIANT: By the lines above; and a `Fixed` keeps its items in place.
         Ok(Self {
-            lines: List::filled(lines, Line([0; 128]))?,
-            mask: len - 1,
-            items: PhantomData,
+            start: NonNull::from(&mut *lines).cast(),
+            len,
+            lines,
         })
     }
 
-    /// Brings any number into the range of indexes.
+    /// The index where the search for `hash` starts, and the item there.
     #[inline(always)]
-    pub(crate) fn wrap(&self, index: usize) -> usize {
-        index & self.mask
+    pub(crate) fn home(&mut self, hash: u64) -> (usize, &mut T) {
+        let index = spread(hash, self.len);
+        // SAFETY: `spread` gives less than the length, since that is not 0.
+        (index, unsafe { self.get_unchecked_mut(index) })
     }
 
-    /// The item at `index` modulo the length. Unlike indexing, this cannot panic.
+    /// The index that follows `index`, going round, and the item there.
     #[inline(always)]
-    pub(crate) fn at(&mut self, index: usize) -> &mut T {
-        let index = self.wrap(index);
-        // SAFETY: `index` is at most `mask`, which is less than the length.
-        unsafe { self.get_unchecked_mut(index) }
+    pub(crate) fn after(&mut self, index: usize) -> (usize, &mut T) {
+        let next = Some(index.wrapping_add(1))
+            .filter(|&next| next < self.len)
+            .unwrap_or(0);
+        // SAFETY: `next` is less than the length, since that is not 0.
+        (next, unsafe { self.get_unchecked_mut(next) })
     }
 
     pub(crate) fn clear(&mut self) {
-        self.lines.fill(Line([0; 128]));
+        self.fill(T::ZERO);
     }
 
-    pub(crate) fn memory(&self) -> &[u8] {
-        // SAFETY: A `Line` is bytes with no padding.
-        unsafe { slice::from_raw_parts(self.lines.as_ptr().cast(), size_of_val(&*self.lines)) }
+    /// The addresses of all its memory.
+    pub(crate) fn memory(&self) -> Range<usize> {
+        let start = self.start.as_ptr() as usize;
+        start..start + self.lines.bytes()
     }
 }
 
@@ -101,16 +112,15 @@ impl<T: Plain> Deref for Block<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: The lines are long enough by the invariant, aligned for `T`, and initialised.
-        unsafe { slice::from_raw_parts(self.lines.as_ptr().cast(), self.mask.wrapping_add(1)) }
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }
 
 impl<T: Plain> DerefMut for Block<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        let len = self.mask.wrapping_add(1);
-        // SAFETY: As in `deref`; and a `T` has no padding, so writing one initialises its bytes.
-        unsafe { slice::from_raw_parts_mut(self.lines.as_mut_ptr().cast(), len) }
+        // SAFETY: As in `deref`; and the block is borrowed uniquely.
+        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }
 
@@ -120,10 +130,10 @@ pub(crate) fn mix(hash: u64, value: u64) -> u64 {
     (hash.rotate_left(23) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// A hash as a starting index into a table of up to 2^24 slots.
+/// A hash as an index below `len`.
 #[inline(always)]
-pub(crate) fn slot(hash: u64) -> usize {
-    (hash >> 40) as usize
+pub(crate) fn spread(hash: u64, len: usize) -> usize {
+    (u128::from(hash).wrapping_mul(len as u128) >> 64) as usize
 }
 
 pub(crate) fn hash_bytes(bytes: &[u8]) -> u64 {

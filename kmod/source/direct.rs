@@ -36,10 +36,11 @@ struct Station {
     pace: UnsafeCell<Pace>,
     buffer: Arc<CpuBuffer>,
     state: AtomicU32,
-    /// When the last overflow was handled; 0 once its grace is used up.
-    handled_at: AtomicU64,
+    /// The low half of the TSC when the last overflow was handled.
+    handled_at: AtomicU32,
+    /// What that interrupted; 0 once its grace is used up.
     handled_ip: AtomicU64,
-    /// The handler's meter when an inspection last found an overflow waiting.
+    /// `handled_at` when an inspection last found an overflow waiting.
     stalled_at: AtomicU64,
     first_interval: u64,
 }
@@ -99,7 +100,7 @@ impl Direct {
             pace: UnsafeCell::new(pace),
             buffer,
             state: AtomicU32::new(SAMPLING),
-            handled_at: AtomicU64::new(0),
+            handled_at: AtomicU32::new(0),
             handled_ip: AtomicU64::new(0),
             stalled_at: AtomicU64::new(u64::MAX),
             first_interval,
@@ -129,7 +130,8 @@ impl Direct {
             return;
         };
         let (cpu, meters) = (Hardware(local), &station.buffer.meters);
-        let ticks = meters.ticks.get();
+        let handled_at = || u64::from(station.handled_at.load(Relaxed));
+        let before = handled_at();
         let condition = station.counter.condition(&cpu);
         let waiting = station.counter.overflowed(&cpu).is_some();
         if condition == Condition::Taken {
@@ -139,10 +141,10 @@ impl Direct {
         }
         // An NMI on its way looks like damage, but not at two inspections with no sample between.
         let damaged = match waiting {
-            true => station.stalled_at.swap(ticks, Relaxed) == ticks,
+            true => station.stalled_at.swap(before, Relaxed) == before,
             false => condition == Condition::Wiped,
         };
-        if damaged && meters.ticks.get() == ticks {
+        if damaged && handled_at() == before {
             meters.disturbed.add(1);
             station.stalled_at.store(u64::MAX, Relaxed);
             // If this fails too, the next inspection counts it again.
@@ -191,65 +193,90 @@ impl Station {
         self.counter.start(&Hardware(local), self.first_interval)
     }
 
+    /// Counts any sample.
+    #[inline(never)]
+    fn sample<const TIMED: bool>(
+        &self,
+        interrupt: Interrupt<'_>,
+        pace: &mut Pace,
+        late: u64,
+    ) -> bool {
+        let began = TIMED.then(clock::ticks);
+        let weight = pace.weight();
+        // SAFETY: The slot holds this CPU's buffer, which in this run only the handler records in.
+        unsafe {
+            // A timed sample goes the way that it would have gone, or its time would mislead.
+            if !(TIMED && self.buffer.try_sample(&interrupt, weight)) {
+                self.buffer
+                    .record(|recorder| recorder.sample(&interrupt, weight));
+            }
+        }
+        if let Some(began) = began {
+            self.buffer.meters.review(pace, began);
+        }
+        self.rearm(&interrupt, pace, late)
+    }
+
+    /// Reloading this late keeps the handler's own events from causing the next overflow.
+    #[inline(always)]
+    fn rearm(&self, interrupt: &Interrupt<'_>, pace: &mut Pace, late: u64) -> bool {
+        let cpu = Hardware(interrupt.local());
+        self.handled_at.store(clock::ticks() as u32, Relaxed);
+        self.handled_ip.store(interrupt.frame().ip, Relaxed);
+        self.counter.reload(&cpu, pace.next_after(late));
+        self.counter.unmask(&cpu);
+        true
+    }
+
     /// Whether an NMI that found no overflow is the counter's all the same.
     #[cold]
-    fn explains(&self, cpu: &Hardware<'_>, pace: &Pace, now: u64, ip: u64) -> bool {
-        let since = now.wrapping_sub(self.handled_at.swap(0, Relaxed));
+    #[inline(never)]
+    fn explains(&self, interrupt: Interrupt<'_>, pace: &Pace) -> bool {
+        let since = (clock::ticks() as u32).wrapping_sub(self.handled_at.load(Relaxed));
         let grace = GRACE_MICROS.wrapping_mul(clock::tsc_khz().into()) / 1000;
-        let ours = pace.is_echo(since, ip == self.handled_ip.load(Relaxed), grace);
+        let ip = self.handled_ip.swap(0, Relaxed);
+        let ours = ip != 0 && pace.is_echo(since.into(), ip == interrupt.frame().ip, grace);
         if ours {
-            self.counter.unmask(cpu);
+            self.counter.unmask(&Hardware(interrupt.local()));
         }
         ours
     }
 
     /// Deals with an overflow that is no sample.
     #[cold]
+    #[inline(never)]
     fn dismisses(&self, cpu: &Hardware<'_>) -> bool {
         let ours = self.state.load(Relaxed) == STOPPING;
         if ours {
             self.counter.reload(cpu, MAX_INTERVAL);
             self.counter.unmask(cpu);
-            self.handled_at.store(clock::ticks(), Relaxed);
         }
         ours
     }
 }
 
 impl NmiHandler for Direct {
+    /// The usual sample makes no call but its last, so that few registers need saving.
     #[inline(always)]
-    fn handle(interrupt: &Interrupt<'_>) -> bool {
+    fn handle(interrupt: Interrupt<'_>) -> bool {
         let Some(station) = STATION.get(interrupt.local()) else {
             return false;
         };
-        let began = clock::ticks();
-        let cpu = Hardware(interrupt.local());
         // SAFETY: Only this handler uses the pace, and NMIs do not nest.
         let pace = station.pace.with_mut(|pace| unsafe { &mut *pace });
-        let ip = interrupt.frame().ip;
-        let Some(late) = station.counter.overflowed(&cpu) else {
-            return station.explains(&cpu, pace, began, ip);
+        let Some(late) = station.counter.overflowed(&Hardware(interrupt.local())) else {
+            return station.explains(interrupt.again(), pace);
         };
         if station.state.load(Relaxed) != SAMPLING {
-            return station.dismisses(&cpu);
+            return station.dismisses(&Hardware(interrupt.local()));
         }
-        station.handled_ip.store(ip, Relaxed);
+        if pace.is_due() {
+            return station.sample::<true>(interrupt.again(), pace, late);
+        }
         // SAFETY: The slot holds this CPU's buffer, which in this run only this handler records in.
-        unsafe {
-            station
-                .buffer
-                .record(|recorder| recorder.sample(interrupt, pace.weight()))
-        };
-
-        let now = clock::ticks();
-        station.handled_at.store(now, Relaxed);
-        pace.charge(
-            now,
-            station.buffer.meters.ticks.add(now.wrapping_sub(began)),
-        );
-        // Reloading this late keeps the handler's own events from causing the next overflow.
-        station.counter.reload(&cpu, pace.next_after(late));
-        station.counter.unmask(&cpu);
-        true
+        if !unsafe { station.buffer.try_sample(&interrupt, pace.weight()) } {
+            return station.sample::<false>(interrupt.again(), pace, late);
+        }
+        station.rearm(&interrupt, pace, late)
     }
 }

@@ -5,8 +5,8 @@
 //! A stretch is a whole number of periods, and a sample weighs as many as the interval before it
 //! was long, so proportions stay true. Times are in TSC ticks. Nothing here can panic.
 
-/// The most samples between two looks at the budget.
-const WINDOW: u64 = 32;
+/// In a run, one sample in this many is timed, and leads to a look at the budget.
+pub(crate) const WINDOW: u64 = 32;
 
 /// What a [`Pace`] must keep to.
 #[derive(Clone, Copy)]
@@ -22,6 +22,8 @@ pub(crate) struct Limits {
     pub(crate) entry_ticks: u64,
     /// The least mean time from one sample to the next, whatever they cost.
     pub(crate) min_gap_ticks: u64,
+    /// The most samples from one review to the next.
+    pub(crate) window: u64,
 }
 
 pub(crate) struct Pace {
@@ -33,16 +35,16 @@ pub(crate) struct Pace {
     /// Samples until the next review.
     left: u64,
     window: u64,
-    /// The clock and the handler's total time at the last review.
-    reviewed: (u64, u64),
+    reviewed: u64,
+    /// A running mean of the timed samples' handlers.
+    handler_ticks: u64,
     /// The mean time between samples, as last seen.
     gap: u64,
     limits: Limits,
 }
 
 impl Pace {
-    /// `spent` is the handler's total time so far, as later passed to [`Self::charge`].
-    pub(crate) fn new(limits: Limits, seed: u64, now: u64, spent: u64) -> Self {
+    pub(crate) fn new(limits: Limits, seed: u64, now: u64) -> Self {
         let mut pace = Self {
             shortest: 0,
             spread: 0,
@@ -50,11 +52,12 @@ impl Pace {
             stretch: 1,
             left: 1,
             window: 1,
-            reviewed: (now, spent),
+            reviewed: now,
+            handler_ticks: 0,
             gap: limits.period_ticks,
             limits,
         };
-        let needed = pace.gap_needed(0, 1);
+        let needed = pace.gap_needed();
         pace.stretch_to(
             needed
                 .checked_div(limits.period_ticks)
@@ -87,13 +90,11 @@ impl Pace {
         self.next().wrapping_sub(late.min(self.spread / 2))
     }
 
-    /// Accounts for a sample that ended at `now` and brought the handler's total time to `spent`.
+    /// Counts a sample. True if it is to be timed, and passed to [`Self::review`].
     #[inline(always)]
-    pub(crate) fn charge(&mut self, now: u64, spent: u64) {
+    pub(crate) fn is_due(&mut self) -> bool {
         self.left = self.left.wrapping_sub(1);
-        if self.left == 0 {
-            self.review(now, spent);
-        }
+        self.left == 0
     }
 
     /// Whether an NMI that comes `ticks` after a sample, and finds no overflow, may be the
@@ -121,36 +122,48 @@ impl Pace {
         self.stretch_to(self.stretch.saturating_mul(2));
     }
 
-    /// The time that `samples` must be spread over, if their handlers took `ticks`.
-    fn gap_needed(&self, ticks: u64, samples: u64) -> u64 {
-        let cost = self
-            .limits
-            .entry_ticks
-            .saturating_mul(samples)
-            .saturating_add(ticks);
-        let by_budget = over(cost.saturating_mul(100), self.limits.budget_percent);
-        by_budget.max(self.limits.min_gap_ticks.saturating_mul(samples))
+    /// The time that there must be from one sample to the next.
+    fn gap_needed(&self) -> u64 {
+        let cost = self.limits.entry_ticks.saturating_add(self.handler_ticks);
+        over(cost.saturating_mul(100), self.limits.budget_percent).max(self.limits.min_gap_ticks)
     }
 
+    /// Adapts the stretch, after a sample whose handler ran from `began` to `now`.
+    ///
+    /// Gives an estimate of the time in all handlers since the last review.
     #[cold]
-    fn review(&mut self, now: u64, spent: u64) {
-        let elapsed = now.wrapping_sub(self.reviewed.0);
-        let needed = self.gap_needed(spent.wrapping_sub(self.reviewed.1), self.window);
-        (self.reviewed, self.gap) = ((now, spent), over(elapsed, self.window));
-        let wanted = over(self.stretch.saturating_mul(needed), elapsed).saturating_add(1);
-        // One stall, such as an SMI, or one idle spell moves the stretch only so far. While it
-        // must go on rising, the next look comes soon.
+    pub(crate) fn review(&mut self, began: u64, now: u64) -> u64 {
+        let (ticks, samples) = (now.wrapping_sub(began), self.window);
+        // A stall, such as an SMI, says little about the samples to come.
+        let likely = self
+            .handler_ticks
+            .max(self.limits.entry_ticks)
+            .max(1)
+            .saturating_mul(8);
+        self.handler_ticks = self
+            .handler_ticks
+            .saturating_mul(3)
+            .saturating_add(ticks.min(likely))
+            / 4;
+        self.gap = over(now.wrapping_sub(self.reviewed), samples);
+        self.reviewed = now;
+        let wanted =
+            over(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
+        // One idle spell moves the stretch only so far. While it must go on rising, the next
+        // look comes soon.
         let most = self.stretch.saturating_mul(2);
-        self.window = if wanted >= most && wanted > 2 {
+        let window = if wanted >= most && wanted > 2 {
             2
         } else {
-            self.window.saturating_mul(2).min(WINDOW)
+            samples.saturating_mul(2)
         };
+        self.window = window.min(self.limits.window).max(1);
         self.left = self.window;
         let stretch = wanted.max(self.stretch.wrapping_add(1) / 2).min(most);
         if stretch != self.stretch {
             self.stretch_to(stretch);
         }
+        ticks.saturating_mul(samples)
     }
 
     fn stretch_to(&mut self, stretch: u64) {

@@ -110,11 +110,12 @@ impl Overflow for Station {
         let began = clock::ticks();
         let meters = &station.buffer.meters;
         // SAFETY: Only this callback uses the rhythm, and this CPU has one event to run it.
+        let rhythm = station.rhythm.with_mut(|rhythm| unsafe { &mut *rhythm });
         let Rhythm {
             pace,
             weights,
             tick_began,
-        } = station.rhythm.with_mut(|rhythm| unsafe { &mut *rhythm });
+        } = rhythm;
         // A timer fires in every mode. Where a counter would not have counted, it is no sample.
         let counted = if interrupt.in_user_mode() {
             station.event.counts_user()
@@ -145,8 +146,9 @@ impl Overflow for Station {
             Some(_) => {}
         }
 
-        let now = clock::ticks();
-        pace.charge(now, meters.ticks.add(now.wrapping_sub(began)));
+        if pace.is_due() {
+            meters.review(pace, began);
+        }
         firing.set_period(next_period(pace, station.timer_khz));
         // perf restarts a timer after this callback, but has reloaded a counter before it.
         *weights = [

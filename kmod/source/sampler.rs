@@ -7,7 +7,7 @@ use kernel::sync::Arc;
 use super::counter::MAX_INTERVAL;
 use super::direct::Direct;
 use super::event::Event;
-use super::pace::{Limits, Pace};
+use super::pace::{Limits, Pace, WINDOW};
 use super::perf;
 use super::pmu::{core_type, Pmu};
 use crate::abi::*;
@@ -89,6 +89,7 @@ impl Sampler {
             &self.plan.event,
             self.plan.period,
             self.plan.budget_percent,
+            WINDOW,
         )
     }
 
@@ -99,6 +100,7 @@ impl Sampler {
         event: &Event,
         period: u64,
         budget_percent: u64,
+        window: u64,
     ) -> Outcome {
         let direct = matches!(self.engine, Engine::Direct(_));
         let limits = Limits {
@@ -106,6 +108,7 @@ impl Sampler {
             max_interval: MAX_INTERVAL,
             period_ticks: if event.is_cycles() { period } else { 0 },
             budget_percent,
+            window,
             entry_ticks: self.entry_ticks(),
             min_gap_ticks: if direct {
                 0
@@ -113,12 +116,7 @@ impl Sampler {
                 u64::from(clock::tsc_khz()) * 1000 / perf::MAX_RATE_HZ
             },
         };
-        let pace = Pace::new(
-            limits,
-            sys::random(),
-            clock::ticks(),
-            buffer.meters.ticks.get(),
-        );
+        let pace = Pace::new(limits, sys::random(), clock::ticks());
         match &self.engine {
             Engine::Direct(direct) => direct.arm(thread, buffer.clone(), event, pace),
             Engine::Shared => perf::arm(thread, buffer.clone(), event, false, pace),
@@ -161,6 +159,7 @@ impl Sampler {
             &event,
             TRIAL_PERIOD,
             KPROF_MAX_BUDGET.into(),
+            1,
         )?;
 
         let (mut gaps, mut count) = ([0; TRIAL_SAMPLES], 0);

@@ -5,7 +5,7 @@
 //! Any CPU may claim a slot, so that takes a compare-and-swap. A task's own three events need no
 //! ordering from here: the scheduler's run-queue locks already put them one after another.
 
-use crate::plain::{mix, slot};
+use crate::plain::{mix, spread};
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::mem::{List, NoMemory};
 
@@ -46,7 +46,7 @@ impl Sleepers {
     }
 
     fn ways(&self, task: u64) -> impl Iterator<Item = &Slot> {
-        let first = slot(mix(0, task)) % self.slots.len().saturating_sub(WAYS).max(1);
+        let first = spread(mix(0, task), self.slots.len().saturating_sub(WAYS));
         self.slots.iter().skip(first).take(WAYS)
     }
 

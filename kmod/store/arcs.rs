@@ -2,8 +2,10 @@
 
 //! One CPU's counts of calls, by caller and callee. Nothing here locks, allocates or panics.
 
+use core::ops::Range;
+
 use super::table::{add, Load};
-use crate::plain::{mix, slot, Block, Plain};
+use crate::plain::{mix, Block, Plain};
 use crate::sys::mem::NoMemory;
 
 /// All kernel code lies in the top 2 GiB, so the low half of an address tells the rest.
@@ -45,9 +47,8 @@ impl Arcs {
     #[inline(always)]
     pub(crate) fn count(&mut self, caller: u64, callee: u64) -> bool {
         let key = (caller << 32) | u64::from(callee as u32);
-        let mut index = slot(mix(0, key));
+        let (mut index, mut slot) = self.slots.home(mix(0, key));
         loop {
-            let slot = self.slots.at(index);
             if slot.key == key {
                 add(&mut slot.calls, 1);
                 return false;
@@ -60,7 +61,7 @@ impl Arcs {
                 }
                 return self.load.is_half();
             }
-            index = index.wrapping_add(1);
+            (index, slot) = self.slots.after(index);
         }
     }
 
@@ -77,12 +78,14 @@ impl Arcs {
     }
 
     pub(crate) fn clear(&mut self) {
-        self.slots.clear();
+        if self.load.used() != 0 {
+            self.slots.clear();
+        }
         self.load.clear();
         (self.filtered, self.lost) = (0, 0);
     }
 
-    pub(crate) fn memory(&self) -> &[u8] {
+    pub(crate) fn memory(&self) -> Range<usize> {
         self.slots.memory()
     }
 }

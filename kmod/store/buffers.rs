@@ -15,11 +15,12 @@ use super::table::add;
 use super::totals::Totals;
 use crate::abi::KPROF_MODE_ANNOTATED;
 use crate::config::Plan;
-use crate::source::pace::scale;
+use crate::source::pace::{scale, Pace};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sys::chore::Doorbell;
 use crate::sys::clock;
 use crate::sys::cpu::{self, Hotplugging, Local, Steady};
+use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{shared, List, NoMemory};
 
 /// A count that only one CPU adds to, from one context, and so without a locked instruction.
@@ -44,7 +45,7 @@ impl Meter {
 /// What a source reports beside its samples. These only ever rise.
 #[derive(Default)]
 pub(crate) struct Meters {
-    /// TSC ticks spent in handlers.
+    /// TSC ticks spent in handlers. For samples, this is an estimate from those that were timed.
     pub(crate) ticks: Meter,
     /// Interrupts that were not samples.
     pub(crate) idle_interrupts: Meter,
@@ -53,6 +54,15 @@ pub(crate) struct Meters {
 }
 
 impl Meters {
+    /// Ends a timed sample that `began` then.
+    #[inline(always)]
+    pub(crate) fn review(&self, pace: &mut Pace, began: u64) {
+        let now = clock::ticks();
+        let handlers = pace.review(began, now);
+        self.ticks
+            .add(handlers.wrapping_add(clock::ticks().wrapping_sub(now)));
+    }
+
     fn read(&self) -> [u64; 4] {
         [
             &self.ticks,
@@ -94,6 +104,22 @@ impl CpuBuffer {
         // SAFETY: By the caller's promise; and a swap is an IPI, or for a CPU that is offline.
         if unsafe { self.samples.write(|recorder| f(recorder)) } {
             self.ask_for_drain();
+        }
+    }
+
+    /// Tries [`Recorder::try_sample`] on the active table.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::record`].
+    #[inline(always)]
+    pub(crate) unsafe fn try_sample(&self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+        // SAFETY: As in `record`.
+        unsafe {
+            self.samples.write(
+                #[inline(always)]
+                |recorder| recorder.try_sample(interrupt, weight),
+            )
         }
     }
 
@@ -236,8 +262,15 @@ impl Buffers {
         } = &mut *state;
         for (cpu, attached) in (0..).zip(cpus.iter_mut()) {
             let Some(attached) = attached else { continue };
-            if which == Which::All || attached.buffer.crowded.load(Ordering::Relaxed) {
-                attached.drain(&steady, cpu, directory, costs, totals.as_deref_mut());
+            if which == Which::Crowded && !attached.buffer.crowded.load(Ordering::Relaxed) {
+                continue;
+            }
+            let began_ns = clock::monotonic_ns();
+            attached.drain(&steady, cpu, directory, costs, totals.as_deref_mut());
+            // A spill is part of what the run costs. Reading it is the reader's.
+            if let Some(totals) = totals.as_deref_mut().filter(|_| which == Which::Crowded) {
+                let cost_ns = &mut totals.books[cpu as usize].cost_ns;
+                *cost_ns = cost_ns.saturating_add(clock::monotonic_ns().saturating_sub(began_ns));
             }
         }
     }
@@ -252,7 +285,6 @@ impl Attached {
         costs: Costs,
         totals: Option<&mut Totals>,
     ) {
-        let began_ns = clock::monotonic_ns();
         let buffer = &*self.buffer;
         // SAFETY: Having `&mut self` makes this the only reader, and the only one who swaps.
         unsafe { buffer.samples.read(|spare| spare.prepare(directory)) };
@@ -275,18 +307,15 @@ impl Attached {
         let empty = |recorder: &mut Recorder, arcs: &mut Arcs| {
             if let Some(totals) = totals {
                 let calls_before = totals.books[cpu as usize].calls;
-                totals.add_table(cpu, &recorder.table);
+                let interrupts = recorder.table.tally.interrupts + idle_interrupts;
+                totals.add_table(cpu, &mut recorder.table);
                 totals.add_arcs(cpu, arcs, directory);
                 let books = &mut totals.books[cpu as usize];
-                let interrupts = recorder.table.tally.interrupts + idle_interrupts;
                 let ticks = ticks
                     .saturating_add(interrupts.saturating_mul(costs.interrupt))
                     .saturating_add((books.calls - calls_before).saturating_mul(costs.call));
                 let ns = scale(ticks, 1_000_000, clock::tsc_khz().into());
-                books.cost_ns = books
-                    .cost_ns
-                    .saturating_add(ns)
-                    .saturating_add(clock::monotonic_ns().saturating_sub(began_ns));
+                books.cost_ns = books.cost_ns.saturating_add(ns);
                 books.disturbed += disturbed;
                 books.throttled += throttled;
             }

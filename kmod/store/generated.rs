@@ -5,6 +5,8 @@
 //! BPF programs and ftrace trampolines come and go without notice, and reuse each other's
 //! addresses. So each is named while the sample is taken, when it is certainly there.
 
+use core::ops::Range;
+
 use super::location::Location;
 use super::table::Load;
 use crate::plain::{until, Block, Plain};
@@ -103,7 +105,7 @@ impl Generated {
         self.names_load.clear();
     }
 
-    pub(crate) fn memory(&self) -> [&[u8]; 2] {
+    pub(crate) fn memory(&self) -> [Range<usize>; 2] {
         [self.functions.memory(), self.names.memory()]
     }
 }

@@ -7,14 +7,14 @@
 //! at the swap, and each later one goes to the other buffer. The IPI itself orders memory between
 //! that CPU and the one that empties the buffer.
 
-use crate::sys::atomic::{AtomicBool, Ordering, UnsafeCell};
+use crate::sys::atomic::{AtomicUsize, Ordering, UnsafeCell};
 
 /// # Invariants
 ///
-/// The writer has the buffer that `second_active` names, and the reader has the other.
+/// The writer has the buffer that `active` indexes, and the reader has the other.
 #[repr(align(128))]
 pub(crate) struct Handover<T> {
-    second_active: AtomicBool,
+    active: AtomicUsize,
     buffers: [UnsafeCell<T>; 2],
 }
 
@@ -24,7 +24,7 @@ unsafe impl<T: Send> Sync for Handover<T> {}
 impl<T> Handover<T> {
     pub(crate) fn new(first: T, second: T) -> Self {
         Self {
-            second_active: AtomicBool::new(false),
+            active: AtomicUsize::new(0),
             buffers: [UnsafeCell::new(first), UnsafeCell::new(second)],
         }
     }
@@ -36,9 +36,12 @@ impl<T> Handover<T> {
     /// No other call of this, and no [`Self::swap`], runs before it returns.
     #[inline(always)]
     pub(crate) unsafe fn write<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        let buffer = &self.buffers[usize::from(self.second_active.load(Ordering::Relaxed))];
-        // SAFETY: By the invariant this is the writer's, and the caller is the only writer.
-        buffer.with_mut(|buffer| f(unsafe { &mut *buffer }))
+        let buffer = &self.buffers[self.active.load(Ordering::Relaxed) & 1];
+        buffer.with_mut(
+            #[inline(always)]
+            // SAFETY: By the invariant this is the writer's, and the caller is the only writer.
+            |buffer| f(unsafe { &mut *buffer }),
+        )
     }
 
     /// Gives the reader its buffer.
@@ -47,7 +50,7 @@ impl<T> Handover<T> {
     ///
     /// No other call of this, and no [`Self::swap`], runs before it returns.
     pub(crate) unsafe fn read<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        let buffer = &self.buffers[usize::from(!self.second_active.load(Ordering::Relaxed))];
+        let buffer = &self.buffers[!self.active.load(Ordering::Relaxed) & 1];
         // SAFETY: By the invariant this is the reader's, and the caller is the only reader.
         buffer.with_mut(|buffer| f(unsafe { &mut *buffer }))
     }
@@ -59,9 +62,7 @@ impl<T> Handover<T> {
     /// The call interrupts no write, and is ordered between the reader's last access and its next.
     pub(crate) unsafe fn swap(&self) {
         // INVARIANT: Neither buffer is in use, and one store moves both.
-        self.second_active.store(
-            !self.second_active.load(Ordering::Relaxed),
-            Ordering::Relaxed,
-        );
+        self.active
+            .store(!self.active.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 }

@@ -5,6 +5,7 @@
 use core::mem::size_of;
 use core::ops::{Deref, DerefMut};
 
+use crate::plain::spread;
 use crate::sys::mem::{List, NoMemory};
 
 /// The memory that a set of lists may take.
@@ -68,10 +69,13 @@ impl Budget {
     }
 }
 
+/// The part of a slot that holds a hash.
+const HASH: u64 = 0xffff_ffff << 32;
+
 /// A list with a hash index.
 pub(crate) struct Keyed<T> {
     items: List<T>,
-    /// The upper half of a hash above an index plus 1, or 0. At most three quarters are in use.
+    /// The upper half of a hash above an index plus 1, or 0. At most half are in use.
     slots: List<u64>,
 }
 
@@ -83,31 +87,40 @@ impl<T: Copy> Keyed<T> {
         }
     }
 
-    /// The places where `hash` may be, in the order to try them.
-    fn probes(len: usize, hash: u64) -> impl Iterator<Item = usize> {
-        let home = (((hash >> 32) * len as u64) >> 32) as usize;
-        (home..len).chain(0..home)
+    /// The first slot, from the home of `hash` on, that is empty or that `stops` the search.
+    #[inline(always)]
+    fn probe(slots: &[u64], hash: u64, stops: impl Fn(u64) -> bool) -> Option<usize> {
+        let mut at = spread(hash & HASH, slots.len());
+        loop {
+            let slot = *slots.get(at)?;
+            if slot == 0 || stops(slot) {
+                return Some(at);
+            }
+            at = Some(at.wrapping_add(1))
+                .filter(|&next| next < slots.len())
+                .unwrap_or(0);
+        }
     }
 
     /// The index of an item that was pushed with `hash`, and that `matches`.
+    #[inline(always)]
     pub(crate) fn find(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<usize> {
-        Self::probes(self.slots.len(), hash)
-            .map(|at| self.slots[at])
-            .take_while(|&slot| slot != 0)
-            .filter(|slot| slot >> 32 == hash >> 32)
-            .map(|slot| slot as u32 as usize - 1)
-            .find(|&index| matches(&self.items[index]))
+        let index = |slot: u64| (slot as u32 as usize).checked_sub(1);
+        let is_it = |slot| {
+            (slot ^ hash) & HASH == 0
+                && index(slot)
+                    .and_then(|index| self.items.get(index))
+                    .is_some_and(&matches)
+        };
+        index(self.slots[Self::probe(&self.slots, hash, is_it)?])
     }
 
-    pub(crate) fn push(
-        &mut self,
-        hash: u64,
-        item: T,
-        budget: &mut Budget,
-    ) -> Result<usize, NoMemory> {
-        let index = self.items.len();
-        if index >= self.slots.len() / 4 * 3 {
-            let len = (self.slots.len() * 2).max(32);
+    /// Makes room for `more` items.
+    #[cold]
+    pub(crate) fn reserve(&mut self, more: usize, budget: &mut Budget) -> Result<(), NoMemory> {
+        let wanted = self.items.len() + more;
+        if wanted > self.slots.len() / 2 {
+            let len = (2 * wanted).next_power_of_two().max(32);
             let mut slots = budget.spend((len - self.slots.len()) * size_of::<u64>(), || {
                 List::filled(len, 0)
             })?;
@@ -116,14 +129,28 @@ impl<T: Copy> Keyed<T> {
             }
             self.slots = slots;
         }
-        budget.reserve(&mut self.items, 1)?;
+        budget.reserve(&mut self.items, more)
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(
+        &mut self,
+        hash: u64,
+        item: T,
+        budget: &mut Budget,
+    ) -> Result<usize, NoMemory> {
+        let index = self.items.len();
+        if index >= self.slots.len() / 2 || index == self.items.capacity() {
+            self.reserve(1, budget)?;
+        }
         self.items.push(item)?;
-        Self::place(&mut self.slots, (hash >> 32 << 32) | (index as u64 + 1));
+        Self::place(&mut self.slots, (hash & HASH) | (index as u64 + 1));
         Ok(index)
     }
 
+    #[inline(always)]
     fn place(slots: &mut [u64], slot: u64) {
-        if let Some(free) = Self::probes(slots.len(), slot).find(|&at| slots[at] == 0) {
+        if let Some(free) = Self::probe(slots, slot, |_| false) {
             slots[free] = slot;
         }
     }

@@ -10,7 +10,7 @@ use kernel::sync::Arc;
 use super::directory::{in_core, Directory, Span};
 use super::generated::{Function, Generated};
 use super::location::Location;
-use super::table::{add, Detail, Table};
+use super::table::{add, Detail, Entry, Table};
 use crate::abi::*;
 use crate::config::Plan;
 use crate::failure::{failure, Outcome};
@@ -77,9 +77,11 @@ impl Focus {
 #[repr(align(128))]
 pub(crate) struct Recorder {
     pub(crate) table: Table,
-    core: Span,
-    /// The task of the last sample, and its part of a detail, or `None` if it is not kept.
-    last_task: (Tag, Option<Detail>),
+    /// Where [`Self::try_sample`] applies: the kernel's text, or with stacks nowhere.
+    quick: Span,
+    /// The task of the last sample that was kept, and its part of a detail.
+    last_tag: Tag,
+    last_detail: Detail,
     plan: Plan,
     /// Whether the plan has stacks.
     stacks: bool,
@@ -101,20 +103,25 @@ impl Recorder {
         let stacks = plan.has_stacks();
         boxed(Self {
             table: Table::new(share, stacks)?,
-            core: directory.core,
-            last_task: (Tag::NONE, None),
+            quick: if stacks {
+                Span::default()
+            } else {
+                directory.core
+            },
+            last_tag: Tag::NONE,
+            last_detail: Detail::NONE,
             plan: *plan,
             stacks,
             directory,
             focus,
-            unwinder: Unwinder::within(if stacks { share / 32 } else { 0 })?,
+            unwinder: Unwinder::within(if stacks { share / 16 } else { 0 })?,
             trace: Trace::new()?,
         })
     }
 
     /// Makes an empty table fit to become the active one.
     pub(crate) fn prepare(&mut self, directory: &Arc<Directory>) {
-        self.last_task = (Tag::NONE, None);
+        self.last_tag = Tag::NONE;
         if !Arc::ptr_eq(&self.directory, directory) {
             self.directory = directory.clone();
             self.unwinder.cache.clear();
@@ -133,28 +140,51 @@ impl Recorder {
             + size_of::<Self>()
     }
 
-    /// Counts a sample. True if the table should now be emptied.
+    /// Counts the commonest kind of sample, with no call: one without a stack, in the kernel's own
+    /// text, of the same task as the last. For any other it changes nothing, and gives false.
+    #[inline(always)]
+    pub(crate) fn try_sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+        // No user-mode code can be fetched from there, but an NMI can find it trying.
+        let Some(location) =
+            in_core(&self.quick, interrupt.frame().ip).filter(|_| !interrupt.in_user_mode())
+        else {
+            return false;
+        };
+        let counted = Task::current(interrupt.local()).tag() == self.last_tag
+            && self.table.try_sample(
+                location,
+                self.last_detail.in_context(interrupt.context()),
+                weight,
+            );
+        if counted {
+            add(&mut self.table.tally.interrupts, 1);
+            add(&mut self.table.tally.taken, weight);
+        }
+        counted
+    }
+
+    /// Counts any sample. True if the table should now be emptied.
     #[inline(always)]
     pub(crate) fn sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
         add(&mut self.table.tally.interrupts, 1);
         add(&mut self.table.tally.taken, weight);
         let task = Task::current(interrupt.local());
-        if task.tag() != self.last_task.0 {
-            self.meet(interrupt.local());
+        if task.tag() != self.last_tag {
+            if !self.focus.keeps_current(interrupt.local()) {
+                add(&mut self.table.tally.filtered, weight);
+                return false;
+            }
+            (self.last_tag, self.last_detail) = (task.tag(), self.detail_of(task));
         }
-        let Some(detail) = self.last_task.1 else {
-            add(&mut self.table.tally.filtered, weight);
-            return false;
-        };
+        let ip = interrupt.frame().ip;
         if interrupt.in_user_mode() {
-            return self.sample_user(interrupt.frame().ip, detail, weight);
+            return self.sample_user(ip, self.last_detail, weight);
         }
-        let mut detail = detail.in_context(interrupt.context());
+        let mut detail = self.last_detail.in_context(interrupt.context());
         if self.stacks {
             detail = detail.with_stack(self.stack(interrupt, task));
         }
-        let ip = interrupt.frame().ip;
-        let location = in_core(&self.core, ip).unwrap_or_else(|| {
+        let location = in_core(&self.directory.core, ip).unwrap_or_else(|| {
             locate(
                 interrupt.local(),
                 &self.directory,
@@ -162,18 +192,17 @@ impl Recorder {
                 ip,
             )
         });
-        self.table.count(location, detail, weight, [weight, 0])
+        self.table.sample(location, detail, weight)
     }
 
     #[inline(never)]
-    fn meet(&mut self, local: &Local) {
-        let task = Task::current(local);
-        let kept = self.focus.keeps_current(local);
-        self.last_task = (task.tag(), kept.then(|| self.detail_of(task)));
-    }
-
     fn detail_of(&mut self, task: Task<'_>) -> Detail {
-        Detail::of_task(self.table.tasks.intern(&task.process(&self.focus.starter)))
+        let (pid, name) = task.tag().key();
+        Detail::of_task(
+            self.table
+                .tasks
+                .intern(pid, name, || task.process(&self.focus.starter)),
+        )
     }
 
     /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
@@ -188,12 +217,7 @@ impl Recorder {
         } else {
             0
         });
-        self.table.count(
-            location,
-            detail.in_context(KPROF_CONTEXT_USER),
-            weight,
-            [weight, 0],
-        )
+        self.table.sample(location, detail, weight)
     }
 
     /// Walks the interrupted stack, and gives its number in the table.
@@ -265,8 +289,16 @@ impl Recorder {
                 .stacks
                 .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
         let detail = self.detail_of(task).with_stack(stack);
-        self.table
-            .count(location, detail, 1, [absence.asleep_ns, absence.waiting_ns])
+        let sums = [absence.asleep_ns, absence.waiting_ns];
+        self.table.count(
+            Entry {
+                location,
+                detail,
+                sleeps: 1,
+                sums,
+            },
+            1,
+        )
     }
 
     /// Counts a task's leaving whose absence will not be recorded.

@@ -4,15 +4,19 @@
 //!
 //! The hash only says where to look. Two stacks are the same when all their frames are.
 
+use core::ops::Range;
+
 use super::location::Location;
 use super::table::{Detail, Load};
-use crate::plain::{slot, Block, Plain};
+use crate::plain::{Block, Plain};
 use crate::sys::mem::NoMemory;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Slot {
-    hash: u64,
+    hash: u32,
+    /// The stack's number in the totals, once it has one.
+    kept: u32,
     first: u32,
     depth: u16,
     /// An `enum kprof_stack_end`; 0 in an empty slot.
@@ -52,26 +56,27 @@ impl Stacks {
     /// A number for this stack that is not 0, or 0 if there is no room. `end` is not 0.
     #[inline(always)]
     pub(crate) fn intern(&mut self, hash: u64, frames: &[Location], end: u8) -> u16 {
-        let mut index = slot(hash);
+        let (mut index, mut slot) = self.slots.home(hash);
         loop {
-            index = self.slots.wrap(index);
-            let number = index.wrapping_add(1);
-            let slot = self.slots.at(index);
-            if slot.hash == hash
-                && slot.end == end.into()
-                && usize::from(slot.depth) == frames.len()
-            {
+            let number = (index as u16).wrapping_add(1);
+            if slot.hash == (hash >> 32) as u32 {
+                let slot = *slot;
                 let same = |known: &[Location]| known.iter().zip(frames).all(|(a, b)| a == b);
-                if slot.frames(&self.frames).is_some_and(same) {
-                    return number as u16;
+                if (slot.end, usize::from(slot.depth)) == (end.into(), frames.len())
+                    && slot.frames(&self.frames).is_some_and(same)
+                {
+                    return number;
+                }
+                if slot.end == 0 {
+                    break;
                 }
             } else if slot.end == 0 {
-                return self
-                    .insert(index, hash, frames, end)
-                    .map_or(0, |()| number as u16);
+                break;
             }
-            index = number;
+            (index, slot) = self.slots.after(index);
         }
+        self.insert(index, hash, frames, end)
+            .map_or(0, |()| (index as u16).wrapping_add(1))
     }
 
     #[inline(never)]
@@ -80,9 +85,12 @@ impl Stacks {
         let room = self.frames.get_mut(first..)?.get_mut(..frames.len())?;
         self.load.take(1, 14).then_some(())?;
         self.frames_load.take(frames.len(), 16);
-        room.copy_from_slice(frames);
-        *self.slots.at(index) = Slot {
-            hash,
+        room.iter_mut()
+            .zip(frames)
+            .for_each(|(to, from)| *to = *from);
+        *self.slots.get_mut(index)? = Slot {
+            hash: (hash >> 32) as u32,
+            kept: 0,
             first: first as u32,
             depth: frames.len() as u16,
             end: end.into(),
@@ -90,10 +98,10 @@ impl Stacks {
         Some(())
     }
 
-    /// A stack's frames and its end.
-    pub(crate) fn get(&self, number: u16) -> Option<(&[Location], u8)> {
-        let slot = self.slots.get(usize::from(number).checked_sub(1)?)?;
-        Some((slot.frames(&self.frames)?, slot.end as u8))
+    /// A stack's frames, its end, and a place for its number in the totals, which starts as 0.
+    pub(crate) fn get(&mut self, number: u16) -> Option<(&[Location], u8, &mut u32)> {
+        let slot = self.slots.get_mut(usize::from(number).checked_sub(1)?)?;
+        Some((slot.frames(&self.frames)?, slot.end as u8, &mut slot.kept))
     }
 
     pub(crate) fn is_crowded(&self) -> bool {
@@ -108,7 +116,7 @@ impl Stacks {
         }
     }
 
-    pub(crate) fn memory(&self) -> [&[u8]; 2] {
+    pub(crate) fn memory(&self) -> [Range<usize>; 2] {
         [self.slots.memory(), self.frames.memory()]
     }
 }

@@ -6,25 +6,32 @@
 //! emptied when any part of it is half full. If that does not happen in time, new samples lose
 //! their stack, then their process, and only then are they lost.
 
+use core::ops::Range;
+
 use super::generated::Generated;
 use super::location::Location;
 use super::stacks::Stacks;
 use super::tasks::Tasks;
-use crate::plain::{mix, slot, Block, Plain};
+use crate::abi::*;
+use crate::plain::{mix, Block, Plain};
 use crate::sys::mem::NoMemory;
 
-/// What sets samples at one location apart: a context, and slots in [`Tasks`] and [`Stacks`].
+/// What sets samples at one location apart: a context, and numbers in [`Tasks`] and [`Stacks`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(transparent)]
 pub(crate) struct Detail(u32);
 
 impl Detail {
-    const CONTEXT: u32 = 0x7;
+    // The context is kept in the form that is quickest to come by.
+    pub(crate) const SOFTIRQ: u32 = 0x1;
+    pub(crate) const IRQS_ON: u32 = 0x2;
+    pub(crate) const HARDIRQ: u32 = 0x4;
     /// Set in every detail, so that none matches an empty entry.
     const USED: u32 = 0x8;
     const TASK: u32 = 0xfff0;
     const STACK: u32 = 0xffff_0000;
 
+    pub(crate) const NONE: Self = Self(0);
     pub(crate) const MAX_TASKS: usize = 1 << 12;
     pub(crate) const MAX_STACKS: usize = 1 << 16;
 
@@ -42,8 +49,19 @@ impl Detail {
         Self(self.0 | (u32::from(stack) << 16))
     }
 
-    pub(crate) fn context(self) -> u8 {
-        (self.0 & Self::CONTEXT) as u8
+    /// The `enum kprof_context` of a sample in the kernel.
+    pub(crate) fn context(self) -> u32 {
+        let level = match (self.0 & Self::HARDIRQ, self.0 & Self::SOFTIRQ) {
+            (0, 0) => KPROF_CONTEXT_TASK,
+            (0, _) => KPROF_CONTEXT_SOFTIRQ,
+            _ => KPROF_CONTEXT_HARDIRQ,
+        };
+        level
+            | if self.0 & Self::IRQS_ON == 0 {
+                KPROF_CONTEXT_IRQS_OFF
+            } else {
+                0
+            }
     }
 
     pub(crate) fn task(self) -> u16 {
@@ -60,9 +78,8 @@ impl Detail {
 pub(crate) struct Entry {
     pub(crate) location: Location,
     pub(crate) detail: Detail,
-    /// Interrupts, or sleeps.
-    pub(crate) count: u32,
-    /// The weight and 0 for samples; nanoseconds asleep and waiting for sleeps.
+    pub(crate) sleeps: u32,
+    /// The weight and the interrupts of samples, or the nanoseconds asleep and waiting of sleeps.
     pub(crate) sums: [u64; 2],
 }
 
@@ -115,6 +132,16 @@ impl Load {
         fits
     }
 
+    #[inline(always)]
+    fn take_below_half(&mut self) -> bool {
+        let room = !self.is_half();
+        if room {
+            self.used = self.used.wrapping_add(1);
+        }
+        room
+    }
+
+    #[inline(always)]
     pub(crate) fn is_half(&self) -> bool {
         self.used >= self.capacity / 2
     }
@@ -122,6 +149,11 @@ impl Load {
     pub(crate) fn clear(&mut self) {
         self.used = 0;
     }
+}
+
+#[inline(always)]
+fn hash(location: Location, detail: Detail) -> u64 {
+    mix(0, location.0 ^ (u64::from(detail.0) << 28))
 }
 
 pub(crate) struct Table {
@@ -135,94 +167,86 @@ pub(crate) struct Table {
 
 impl Table {
     /// Makes one of a CPU's two tables. `share` is the memory for both, and for their
-    /// unwinding caches, of `share / 32` each.
+    /// unwinding caches, of `share / 16` each.
     pub(crate) fn new(share: usize, stacks: bool) -> Result<Self, NoMemory> {
-        let entries = Block::<Entry>::within(share / if stacks { 8 } else { 4 })?;
+        let part =
+            |flat: usize, with_stacks: usize| share / 256 * if stacks { with_stacks } else { flat };
+        let entries = Block::<Entry>::within(part(120, 40))?;
         Ok(Self {
             tally: Tally::default(),
             load: Load::empty(entries.len()),
             entries,
-            tasks: Tasks::within(share / if stacks { 256 } else { 64 })?,
-            stacks: if stacks {
-                Stacks::within(share / 16, share / 4)?
-            } else {
-                Stacks::within(0, 0)?
-            },
-            generated: Generated::within(share / 256)?,
+            tasks: Tasks::within(part(4, 1))?,
+            stacks: Stacks::within(part(0, 12), part(0, 56))?,
+            generated: Generated::within(part(1, 1))?,
         })
     }
 
-    /// Counts a sample or a sleep, which weighs `weight` in the books and adds `sums` to its entry.
-    ///
-    /// True if the table should now be emptied.
+    /// Counts a sample, unless that needs more than an entry in a table that is not crowded.
     #[inline(always)]
-    pub(crate) fn count(
-        &mut self,
-        location: Location,
-        detail: Detail,
-        weight: u64,
-        sums: [u64; 2],
-    ) -> bool {
-        let entry = self.entries.at(Self::home(location, detail));
-        if entry.location == location && entry.detail == detail && entry.count < i32::MAX as u32 {
-            Self::bump(entry, sums);
-            return false;
-        }
-        self.count_elsewhere(location, detail, weight, sums[0], sums[1])
-    }
-
-    #[inline(always)]
-    fn home(location: Location, detail: Detail) -> usize {
-        slot(mix(detail.0.into(), location.0))
-    }
-
-    #[inline(always)]
-    fn bump(entry: &mut Entry, sums: [u64; 2]) {
-        entry.count = entry.count.wrapping_add(1);
-        add(&mut entry.sums[0], sums[0]);
-        add(&mut entry.sums[1], sums[1]);
-    }
-
-    #[inline(never)]
-    fn count_elsewhere(
-        &mut self,
-        location: Location,
-        mut detail: Detail,
-        weight: u64,
-        first: u64,
-        second: u64,
-    ) -> bool {
-        let mut index = Self::home(location, detail);
-        loop {
-            let entry = self.entries.at(index);
-            if entry.location == location && entry.detail == detail && entry.count < u32::MAX {
-                Self::bump(entry, [first, second]);
-                return entry.count > i32::MAX as u32;
+    pub(crate) fn try_sample(&mut self, location: Location, detail: Detail, weight: u64) -> bool {
+        let (mut index, mut entry) = self.entries.home(hash(location, detail));
+        while (entry.location, entry.detail) != (location, detail) {
+            if entry.detail == Detail::NONE {
+                if !self.load.take_below_half() {
+                    return false;
+                }
+                (entry.location, entry.detail) = (location, detail);
+                break;
             }
-            if entry.count != 0 {
-                index = index.wrapping_add(1);
+            (index, entry) = self.entries.after(index);
+        }
+        add(&mut entry.sums[0], weight);
+        add(&mut entry.sums[1], 1);
+        true
+    }
+
+    /// Counts a sample. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn sample(&mut self, location: Location, detail: Detail, weight: u64) -> bool {
+        self.count(
+            Entry {
+                location,
+                detail,
+                sleeps: 0,
+                sums: [weight, 1],
+            },
+            weight,
+        )
+    }
+
+    /// Adds `new` to its entry, or `weight` to what was lost. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn count(&mut self, mut new: Entry, weight: u64) -> bool {
+        let (mut index, mut entry) = self.entries.home(hash(new.location, new.detail));
+        loop {
+            if (entry.location, entry.detail) == (new.location, new.detail)
+                && entry.sleeps != u32::MAX
+            {
+                entry.sleeps = entry.sleeps.wrapping_add(new.sleeps);
+                add(&mut entry.sums[0], new.sums[0]);
+                add(&mut entry.sums[1], new.sums[1]);
+                return false;
+            }
+            if entry.detail != Detail::NONE {
+                (index, entry) = self.entries.after(index);
                 continue;
             }
-            let (sixteenths, next_to_go) = match (detail.stack(), detail.task()) {
+            let (sixteenths, next_to_go) = match (new.detail.stack(), new.detail.task()) {
                 (0, 0) => (15, 0),
                 (0, _) => (12, Detail::TASK),
                 _ => (10, Detail::STACK),
             };
             if self.load.take(1, sixteenths) {
-                *entry = Entry {
-                    location,
-                    detail,
-                    count: 1,
-                    sums: [first, second],
-                };
+                *entry = new;
                 return self.is_crowded();
             }
             if next_to_go == 0 {
                 add(&mut self.tally.lost, weight);
                 return true;
             }
-            detail = Detail(detail.0 & !next_to_go);
-            index = Self::home(location, detail);
+            new.detail.0 &= !next_to_go;
+            (index, entry) = self.entries.home(hash(new.location, new.detail));
         }
     }
 
@@ -234,18 +258,28 @@ impl Table {
             || self.generated.is_crowded()
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries
-            .iter()
-            .filter(|entry| entry.count != 0)
-            .take(self.load.used())
+    /// Takes out each entry, and hands it to `each` with what its numbers refer to.
+    #[inline(always)]
+    pub(crate) fn take_entries(
+        &mut self,
+        mut each: impl FnMut(&Entry, &Tasks, &mut Stacks, &Generated),
+    ) {
+        if self.load.used() == 0 {
+            return;
+        }
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.detail != Detail::NONE)
+        {
+            each(entry, &self.tasks, &mut self.stacks, &self.generated);
+            *entry = Entry::ZERO;
+        }
+        self.load.clear();
     }
 
     pub(crate) fn clear(&mut self) {
-        if self.load.used() != 0 {
-            self.entries.clear();
-            self.load.clear();
-        }
+        self.take_entries(|_, _, _, _| {});
         self.tally = Tally::default();
         self.tasks.clear();
         self.stacks.clear();
@@ -253,7 +287,7 @@ impl Table {
     }
 
     /// All that the table writes to, besides itself.
-    pub(crate) fn memory(&self) -> [&[u8]; 6] {
+    pub(crate) fn memory(&self) -> [Range<usize>; 6] {
         let [slots, frames] = self.stacks.memory();
         let [functions, names] = self.generated.memory();
         [

@@ -2,16 +2,19 @@
 
 //! The processes that one CPU's table has seen.
 
+use core::ops::Range;
+
 use super::table::{Detail, Load};
 use crate::abi::kprof_task;
-use crate::plain::{mix, slot, Block, Plain};
+use crate::plain::{mix, Block, Plain};
 use crate::sys::mem::NoMemory;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Slot {
     task: kprof_task,
-    used: u64,
+    /// 0 in an empty slot.
+    name: u64,
 }
 
 // SAFETY: Two plain fields that fill 32 bytes.
@@ -31,27 +34,32 @@ impl Tasks {
         })
     }
 
-    /// A number for `task` that is not 0, or 0 if there is no room.
-    pub(crate) fn intern(&mut self, task: &kprof_task) -> u16 {
-        let mut index = slot(mix(0, task.pid.into()));
-        loop {
-            index = self.slots.wrap(index);
-            let number = index.wrapping_add(1);
-            let slot = self.slots.at(index);
-            if slot.used == 0 {
+    /// A number that is not 0 for a process, or 0 if there is no room.
+    ///
+    /// `name` is a hash of the thread's name, which changes when the process's own may have.
+    #[inline]
+    pub(crate) fn intern(
+        &mut self,
+        pid: u32,
+        name: u64,
+        describe: impl FnOnce() -> kprof_task,
+    ) -> u16 {
+        let name = name | 1;
+        let (mut index, mut slot) = self.slots.home(mix(name, pid.into()));
+        while (slot.name, slot.task.pid) != (name, pid) {
+            if slot.name == 0 {
                 if !self.load.take(1, 14) {
                     return 0;
                 }
                 *slot = Slot {
-                    task: *task,
-                    used: 1,
+                    task: describe(),
+                    name,
                 };
+                break;
             }
-            if slot.task.pid == task.pid && slot.task.name == task.name {
-                return number as u16;
-            }
-            index = number;
+            (index, slot) = self.slots.after(index);
         }
+        (index as u16).wrapping_add(1)
     }
 
     pub(crate) fn get(&self, number: u16) -> Option<&kprof_task> {
@@ -69,7 +77,7 @@ impl Tasks {
         }
     }
 
-    pub(crate) fn memory(&self) -> &[u8] {
+    pub(crate) fn memory(&self) -> Range<usize> {
         self.slots.memory()
     }
 }

@@ -7,18 +7,21 @@
 
 use super::arcs::Arcs;
 use super::directory::Directory;
+use super::generated::Generated;
 use super::images::Images;
 use super::keyed::{Budget, Keyed};
 use super::location::Location;
-use super::table::{Entry, Table};
+use super::table::{add, Entry, Table};
 use crate::abi::*;
 use crate::config::Plan;
-use crate::plain::{hash_bytes, mix, Plain};
+use crate::plain::{mix, Plain};
 use crate::sys::mem::{List, NoMemory};
 
 /// The eighths of the budget within which new stacks, and new processes, are kept.
 const STACKS_WITHIN: usize = 5;
 const TASKS_WITHIN: usize = 6;
+/// How many rows there is room for from the start.
+const FIRST_ROWS: usize = 16384;
 
 /// The lists of a snapshot. Stack and task numbers are their indexes plus 1.
 pub(crate) struct Counts {
@@ -53,6 +56,7 @@ pub(crate) struct Totals {
     budget: Budget,
     has_stacks: bool,
     counts_sleeps: bool,
+    takes_samples: bool,
 }
 
 /// Everything but the counts of a row or a sleep.
@@ -67,7 +71,7 @@ struct Key {
 
 impl Totals {
     pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
-        Ok(Self {
+        let mut totals = Self {
             counts: Counts::new(),
             images: Images::new(),
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
@@ -75,7 +79,10 @@ impl Totals {
             budget: Budget::new(plan.totals_bytes),
             has_stacks: plan.has_stacks(),
             counts_sleeps: plan.counts_sleeps(),
-        })
+            takes_samples: plan.takes_samples(),
+        };
+        totals.reset();
+        Ok(totals)
     }
 
     pub(crate) fn reset(&mut self) {
@@ -83,15 +90,23 @@ impl Totals {
         self.images.reset();
         self.books.fill(Plain::ZERO);
         self.budget = Budget::new(self.budget.limit());
+        if self.takes_samples {
+            // Growing is the dearest part of a spill, and would happen while the workload runs.
+            // Without the memory now, the list grows then after all.
+            let _ = self.counts.rows.reserve(
+                (self.budget.limit() / 4096).min(FIRST_ROWS),
+                &mut self.budget,
+            );
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
         self.budget.used()
     }
 
-    /// Adds a table that `cpu` filled.
+    /// Empties a table that `cpu` filled.
     #[inline(never)]
-    pub(crate) fn add_table(&mut self, cpu: u32, table: &Table) {
+    pub(crate) fn add_table(&mut self, cpu: u32, table: &mut Table) {
         let mut books = self.books[cpu as usize];
         books.interrupts += table.tally.interrupts;
         books.taken += table.tally.taken;
@@ -100,48 +115,65 @@ impl Totals {
         books.unwind_fallbacks += table.tally.unwind_fallbacks;
         books.unwind_checked += table.tally.unwind_checked;
         books.unwind_mismatches += table.tally.unwind_mismatches;
-        for entry in table.entries() {
+        let mut last_task = (0, 0);
+        table.take_entries(|entry, tasks, stacks, generated| {
+            let Entry {
+                location, detail, ..
+            } = *entry;
             let weight = if self.counts_sleeps {
-                entry.count.into()
+                entry.sleeps.into()
             } else {
                 entry.sums[0]
             };
-            let named = self
-                .images
-                .keep(entry.location, &table.generated, &mut self.budget);
-            let key = Key {
-                location: named.unwrap_or(Location::unknown(0)).0,
-                stack: self.stack(table, entry.detail.stack()).unwrap_or(0),
-                task: self.task(table, entry.detail.task()).unwrap_or(0),
-                cpu: cpu as u16,
-                context: entry.detail.context(),
-            };
-            let plainer = [
-                key,
-                Key { stack: 0, ..key },
-                Key {
-                    stack: 0,
-                    task: 0,
-                    ..key
-                },
-            ];
-            let Some(kept) = plainer
-                .into_iter()
-                .find(|key| self.add_entry(key, entry).is_some())
-            else {
-                books.lost += weight;
-                continue;
-            };
             let when = |given_up: bool| if given_up { weight } else { 0 };
-            books.recorded += weight;
-            books.without_stack +=
-                when(self.has_stacks && kept.stack == 0 && !entry.location.is_user());
-            books.without_task += when(kept.task == 0);
-            books.without_name += when(named.is_err());
-        }
+            if detail.task() != last_task.0 {
+                last_task = (
+                    detail.task(),
+                    tasks
+                        .get(detail.task())
+                        .and_then(|task| self.task(task))
+                        .unwrap_or(0),
+                );
+            }
+            let named = self.images.keep(location, generated, &mut self.budget);
+            let mut key = Key {
+                location: named.unwrap_or(Location::unknown(0)).0,
+                stack: stacks.get(detail.stack()).map_or(0, |(frames, end, kept)| {
+                    if *kept == 0 {
+                        *kept = self.stack(frames, end, generated).unwrap_or(0);
+                    }
+                    *kept
+                }),
+                task: last_task.1,
+                cpu: cpu as u16,
+                context: if location.is_user() {
+                    KPROF_CONTEXT_USER
+                } else {
+                    detail.context()
+                } as u8,
+            };
+            while self.add_entry(&key, entry).is_none() {
+                match key {
+                    Key {
+                        stack: 0, task: 0, ..
+                    } => return add(&mut books.lost, weight),
+                    Key { stack: 0, .. } => key.task = 0,
+                    _ => key.stack = 0,
+                }
+            }
+            add(&mut books.recorded, weight);
+            if key.stack == 0 && self.has_stacks || key.task == 0 || named.is_err() {
+                books.without_stack +=
+                    when(self.has_stacks && key.stack == 0 && !location.is_user());
+                books.without_task += when(key.task == 0);
+                books.without_name += when(named.is_err());
+            }
+        });
+        table.clear();
         self.books[cpu as usize] = books;
     }
 
+    #[inline(always)]
     fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
         let Key {
             location,
@@ -166,7 +198,7 @@ impl Totals {
                 |old: &kprof_sleep| (old.location, old.stack, old.task) == (location, stack, task);
             let index = intern(sleeps, hash, new, same, budget)?;
             let sleep = &mut sleeps[index];
-            sleep.count += u64::from(entry.count);
+            sleep.count += u64::from(entry.sleeps);
             sleep.asleep_ns = sleep.asleep_ns.saturating_add(entry.sums[0]);
             sleep.waiting_ns = sleep.waiting_ns.saturating_add(entry.sums[1]);
         } else {
@@ -185,15 +217,16 @@ impl Totals {
                     == (location, stack, task, cpu, context)
             };
             let index = intern(rows, hash, new, same, budget)?;
-            rows[index].interrupts += u64::from(entry.count);
-            rows[index].weight += entry.sums[0];
+            let row = &mut rows[index];
+            add(&mut row.weight, entry.sums[0]);
+            add(&mut row.interrupts, entry.sums[1]);
         }
         Some(())
     }
 
-    fn task(&mut self, table: &Table, number: u16) -> Option<u32> {
-        let task = table.tasks.get(number)?;
-        let hash = mix(hash_bytes(&task.name[..4]), task.pid.into());
+    #[inline(never)]
+    fn task(&mut self, task: &kprof_task) -> Option<u32> {
+        let hash = mix(task.name[0].into(), task.pid.into());
         let same = |old: &kprof_task| (old.pid, old.name) == (task.pid, task.name);
         let budget = self
             .budget
@@ -207,14 +240,13 @@ impl Totals {
     }
 
     #[inline(never)]
-    fn stack(&mut self, table: &Table, number: u16) -> Option<u32> {
-        let (local, end) = table.stacks.get(number)?;
+    fn stack(&mut self, local: &[Location], end: u8, generated: &Generated) -> Option<u32> {
         let frames = self.scratch.get_mut(..local.len())?;
         let mut hash = end.into();
         for (frame, &location) in frames.iter_mut().zip(local) {
             *frame = self
                 .images
-                .keep(location, &table.generated, &mut self.budget)
+                .keep(location, generated, &mut self.budget)
                 .ok()?
                 .0;
             hash = mix(hash, *frame);
@@ -324,6 +356,7 @@ impl Totals {
 }
 
 /// The index of the item that is the `same` as `new`, which is added if there is a budget for it.
+#[inline(always)]
 fn intern<T: Copy>(
     list: &mut Keyed<T>,
     hash: u64,

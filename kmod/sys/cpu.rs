@@ -11,7 +11,7 @@ use kernel::prelude::*;
 use kernel::sync::Arc;
 use kernel::types::{NotThreadSafe, Opaque};
 
-use super::bindings;
+use super::{bindings, percpu};
 
 /// One more than the highest id that a CPU can have. There may be holes below it.
 pub(crate) fn ids() -> u32 {
@@ -78,15 +78,14 @@ impl<T: Send + Sync, const N: usize> Slot<T, N> {
         // SAFETY: The slot is null or holds a box that `replace` leaked. Only this CPU's hotplug
         // thread takes it back, and that neither runs with interrupts off nor, needing a unique
         // borrow, while it has lent its own `Local`.
-        unsafe { bindings::kprof_c_slot(N).cast::<T>().as_ref() }
+        unsafe { percpu::slot::<N>().cast::<T>().as_ref() }
     }
 
     /// Once this returns, no handler has the old value: they all run to their end before the
     /// thread that they interrupt goes on.
     pub(crate) fn replace(&self, _: &mut Hotplugging, new: Option<KBox<T>>) -> Option<KBox<T>> {
         let new = new.map_or(ptr::null_mut(), KBox::into_raw);
-        // SAFETY: `N` is in range.
-        let old = unsafe { bindings::kprof_c_slot(N) };
+        let old = percpu::slot::<N>();
         // The fences order the value's accesses against this CPU's own interrupts.
         compiler_fence(Ordering::SeqCst);
         // SAFETY: `N` is in range.
@@ -109,6 +108,9 @@ impl Steady {
 
     /// Runs `f` on `cpu` with interrupts off, and waits for it. False if that CPU is offline.
     pub(crate) fn call<F: FnMut(&Local) + Send>(&self, cpu: u32, mut f: F) -> bool {
+        /// # Safety
+        ///
+        /// `f` is an `F` that nothing else is using, and interrupts are off.
         unsafe extern "C" fn trampoline<F: FnMut(&Local)>(f: *mut c_void) {
             // SAFETY: This is the closure below, whose owner waits. Interrupts are off.
             unsafe { (*f.cast::<F>())(&Local::new()) }
@@ -169,9 +171,8 @@ impl<T: Hotplug> Following<T> {
         };
         to_result(state)?;
         // SAFETY: The state is ours, and the box keeps the node in place until it is deleted.
-        if let Err(error) =
-            to_result(unsafe { bindings::kprof_c_hotplug_add(state, instance.node.get()) })
-        {
+        let added = unsafe { bindings::kprof_c_hotplug_add(state, instance.node.get()) };
+        if let Err(error) = to_result(added) {
             // SAFETY: The state is ours, and has no instance.
             unsafe { bindings::kprof_c_hotplug_remove(state) };
             return Err(error);
@@ -195,6 +196,9 @@ impl<T: Hotplug> Following<T> {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Self::enter`].
     unsafe extern "C" fn online(cpu: c_uint, node: *mut bindings::hlist_node) -> c_int {
         // SAFETY: Callbacks of the online section run in the CPU's hotplug thread.
         let (work, mut thread) = unsafe { Self::enter(cpu, node) };
@@ -202,6 +206,9 @@ impl<T: Hotplug> Following<T> {
             .map_or_else(Error::to_errno, |()| 0)
     }
 
+    /// # Safety
+    ///
+    /// As for [`Self::enter`].
     unsafe extern "C" fn offline(cpu: c_uint, node: *mut bindings::hlist_node) -> c_int {
         // SAFETY: Callbacks of the online section run in the CPU's hotplug thread.
         let (work, mut thread) = unsafe { Self::enter(cpu, node) };

@@ -94,6 +94,9 @@ impl<F: File> Device<F> {
         unsafe { &*(*file).private_data.cast() }
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn open(_: *mut inode, file: *mut file) -> c_int {
         status(F::open().map(|opened| {
             // SAFETY: The file is not yet shared, and the value stays in its box until `release`.
@@ -104,12 +107,18 @@ impl<F: File> Device<F> {
         })) as c_int
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn release(_: *mut inode, file: *mut file) -> c_int {
         // SAFETY: `open` leaked this box, and this is the file's last use.
         drop(unsafe { KBox::<F>::from_raw((*file).private_data.cast()) });
         0
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn llseek(file: *mut file, offset: loff_t, whence: c_int) -> loff_t {
         // SAFETY: The VFS holds the file.
         unsafe {
@@ -117,6 +126,9 @@ impl<F: File> Device<F> {
         }
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn read(
         file: *mut file,
         to: *mut c_char,
@@ -132,6 +144,9 @@ impl<F: File> Device<F> {
         status(read.inspect(|&count| *position += count as loff_t))
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn write(
         file: *mut file,
         _: *const c_char,
@@ -142,22 +157,25 @@ impl<F: File> Device<F> {
         status(unsafe { Self::of(file) }.write(len).map(|()| len))
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn ioctl(file: *mut file, command: c_uint, argument: c_ulong) -> c_long {
         // SAFETY: The VFS holds the file.
+        let file = unsafe { Self::of(file) };
         status(
-            unsafe { Self::of(file) }
-                .ioctl(command, UserPtr::from_addr(argument))
+            file.ioctl(command, UserPtr::from_addr(argument))
                 .map(|()| 0),
         )
     }
 
+    /// # Safety
+    ///
+    /// Only the VFS calls this, as the operation of its name.
     unsafe extern "C" fn mmap(file: *mut file, area: *mut bindings::vm_area_struct) -> c_int {
         // SAFETY: The VFS holds the file.
-        status(
-            unsafe { Self::of(file) }
-                .mmap(Mapping(area, PhantomData))
-                .map(|()| 0),
-        ) as c_int
+        let file = unsafe { Self::of(file) };
+        status(file.mmap(Mapping(area, PhantomData)).map(|()| 0)) as c_int
     }
 }
 

@@ -66,6 +66,7 @@ mod present {
     use crate::plain::padded;
     use crate::sys::cpu::masked;
     use crate::sys::module::{collect, Loaded};
+    use crate::sys::percpu;
 
     /// A set of functions to hook: all of them, until some are added.
     pub(crate) struct Hooks {
@@ -87,8 +88,7 @@ mod present {
                 _: *mut bindings::ftrace_ops,
                 _: *mut bindings::ftrace_regs,
             ) {
-                // SAFETY: It has no preconditions.
-                if !unsafe { bindings::kprof_c_in_nmi() } {
+                if percpu::irq_count() & bindings::KPROF_C_NMI_MASK == 0 {
                     masked(|local| E::enter(local, ip as u64, parent as u64));
                 }
             }

@@ -16,7 +16,7 @@ static char *source = "auto";
 module_param(source, charp, 0444);
 MODULE_PARM_DESC(source, "What takes the samples: auto, direct, shared or timer");
 
-static DEFINE_PER_CPU(void *[KPROF_C_SLOTS], slots);
+DEFINE_PER_CPU(void *[KPROF_C_SLOTS], kprof_c_slots);
 
 const char *kprof_c_source_parameter(void)
 {
@@ -25,12 +25,12 @@ const char *kprof_c_source_parameter(void)
 
 void *kprof_c_slot(unsigned long slot)
 {
-	return this_cpu_read(slots[slot]);
+	return this_cpu_read(kprof_c_slots[slot]);
 }
 
 void kprof_c_set_slot(unsigned long slot, void *value)
 {
-	this_cpu_write(slots[slot], value);
+	this_cpu_write(kprof_c_slots[slot], value);
 }
 
 unsigned int kprof_c_cpu_ids(void)
@@ -46,11 +46,6 @@ bool kprof_c_cpu_online(unsigned int cpu)
 unsigned int kprof_c_irq_count(void)
 {
 	return irq_count();
-}
-
-bool kprof_c_in_nmi(void)
-{
-	return in_nmi();
 }
 
 unsigned long kprof_c_irq_save(void)
@@ -91,11 +86,6 @@ int kprof_c_rdmsr_safe(u32 msr, u64 *value)
 int kprof_c_wrmsr_safe(u32 msr, u64 value)
 {
 	return wrmsrq_safe(msr, value);
-}
-
-void kprof_c_wrmsr(u32 msr, u64 value)
-{
-	native_wrmsrq(msr, value);
 }
 
 bool kprof_c_can_rdpmc(u32 counter)

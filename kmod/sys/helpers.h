@@ -23,6 +23,7 @@
 enum kprof_c_constant {
 	KPROF_C_THREAD_SIZE = THREAD_SIZE,
 	KPROF_C_SYMBOL_LEN = KSYM_SYMBOL_LEN,
+	KPROF_C_NMI_MASK = NMI_MASK,
 	KPROF_C_HARDIRQ_MASK = HARDIRQ_MASK,
 	KPROF_C_HARDIRQ_OFFSET = HARDIRQ_OFFSET,
 	KPROF_C_SOFTIRQ_OFFSET = SOFTIRQ_OFFSET,
@@ -44,7 +45,6 @@ void kprof_c_set_slot(unsigned long slot, void *value);
 unsigned int kprof_c_cpu_ids(void);
 bool kprof_c_cpu_online(unsigned int cpu);
 unsigned int kprof_c_irq_count(void);
-bool kprof_c_in_nmi(void);
 unsigned long kprof_c_irq_save(void);
 void kprof_c_irq_restore(unsigned long flags);
 int kprof_c_hotplug_setup(const char *name, kprof_c_hotplug_fn online, kprof_c_hotplug_fn offline);
@@ -54,7 +54,6 @@ void kprof_c_hotplug_delete(int state, struct hlist_node *node);
 
 int kprof_c_rdmsr_safe(u32 msr, u64 *value);
 int kprof_c_wrmsr_safe(u32 msr, u64 value);
-void kprof_c_wrmsr(u32 msr, u64 value);
 bool kprof_c_can_rdpmc(u32 counter);
 u32 kprof_c_lvtpc(void);
 void kprof_c_set_lvtpc(u32 value);

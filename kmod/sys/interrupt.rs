@@ -10,7 +10,8 @@ use kernel::types::Opaque;
 
 use super::bindings::{self, pt_regs};
 use super::cpu::Local;
-use crate::abi::*;
+use super::percpu;
+use crate::store::table::Detail;
 use crate::unwind::orc::{Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
 
 const _: () = assert!(
@@ -20,7 +21,7 @@ const _: () = assert!(
         && offset_of!(pt_regs, sp) as u64 == REGS_SP
 );
 
-const EFLAGS_IF: usize = 1 << 9;
+const EFLAGS_IF: u32 = 1 << 9;
 
 /// The NMI or hard interrupt that is being handled.
 pub(crate) struct Interrupt<'a> {
@@ -40,6 +41,17 @@ impl Interrupt<'_> {
                 regs: &*regs,
                 local: Local::new(),
             }
+        }
+    }
+
+    /// A copy, which can be passed in a register.
+    #[inline(always)]
+    pub(crate) fn again(&self) -> Interrupt<'_> {
+        // SAFETY: The copy ends before the original.
+        let local = unsafe { Local::new() };
+        Interrupt {
+            regs: self.regs,
+            local,
         }
     }
 
@@ -63,31 +75,23 @@ impl Interrupt<'_> {
         unsafe { self.regs.__bindgen_anon_1.cs & 3 != 0 }
     }
 
-    /// The `enum kprof_context` of interrupted kernel code.
+    /// The context bits of a [`Detail`], for interrupted kernel code.
     #[inline(always)]
     pub(crate) fn context(&self) -> u32 {
-        // SAFETY: It has no preconditions.
-        let count = unsafe { bindings::kprof_c_irq_count() };
+        const SOFTIRQ: u32 = bindings::KPROF_C_SOFTIRQ_OFFSET;
+        const { assert!(SOFTIRQ >> 8 == Detail::SOFTIRQ && EFLAGS_IF >> 8 == Detail::IRQS_ON) };
+        let count = percpu::irq_count();
         // This interrupt, even if it is an NMI, counts as one hard interrupt itself.
-        let level = if count & bindings::KPROF_C_HARDIRQ_MASK > bindings::KPROF_C_HARDIRQ_OFFSET {
-            KPROF_CONTEXT_HARDIRQ
-        } else if count & bindings::KPROF_C_SOFTIRQ_OFFSET != 0 {
-            KPROF_CONTEXT_SOFTIRQ
-        } else {
-            KPROF_CONTEXT_TASK
-        };
-        level
-            | if self.regs.flags & EFLAGS_IF == 0 {
-                KPROF_CONTEXT_IRQS_OFF
-            } else {
-                0
-            }
+        let nested =
+            count & (bindings::KPROF_C_HARDIRQ_MASK - bindings::KPROF_C_HARDIRQ_OFFSET) != 0;
+        (((count & SOFTIRQ) | (self.regs.flags as u32 & EFLAGS_IF)) >> 8)
+            | if nested { Detail::HARDIRQ } else { 0 }
     }
 }
 
 pub(crate) trait NmiHandler {
     /// Runs for every NMI on every CPU, and never inside itself. True claims the NMI.
-    fn handle(interrupt: &Interrupt<'_>) -> bool;
+    fn handle(interrupt: Interrupt<'_>) -> bool;
 }
 
 /// A handler that runs before all others. There is at most one, as the kernel knows it by name.
@@ -106,9 +110,12 @@ impl NmiRegistration {
     /// Needs the counters' reservation, which shows that no other registration exists, and which
     /// must outlive this one.
     pub(crate) fn new<H: NmiHandler>(_: &super::pmu::Reservation) -> Result<Self> {
+        /// # Safety
+        ///
+        /// `regs` are those of the NMI that is being handled.
         unsafe extern "C" fn trampoline<H: NmiHandler>(_: c_uint, regs: *mut pt_regs) -> c_int {
             // SAFETY: The kernel passes the NMI's registers.
-            H::handle(&unsafe { Interrupt::new(regs) }).into()
+            H::handle(unsafe { Interrupt::new(regs) }).into()
         }
         let action = KBox::new(Opaque::<bindings::nmiaction>::zeroed(), GFP_KERNEL)?;
         let raw = action.get();

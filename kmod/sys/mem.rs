@@ -5,6 +5,7 @@
 use core::ops::{Deref, DerefMut};
 
 use kernel::alloc::AllocError;
+use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
 
 use crate::plain::Plain;
@@ -78,6 +79,51 @@ impl<T> DerefMut for List<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.0
+    }
+}
+
+/// Items that stay in place, in no more memory than they need.
+pub(crate) enum Fixed<T> {
+    Small(KVec<T>),
+    /// `kvmalloc` would round this up to a power of two.
+    Large(VVec<T>),
+}
+
+impl<T: Copy> Fixed<T> {
+    pub(crate) fn filled(len: usize, item: T) -> Result<Self, NoMemory> {
+        let flags = GFP_KERNEL | __GFP_NOWARN;
+        Ok(match len * size_of::<T>() {
+            ..=PAGE_SIZE => Self::Small(KVec::from_elem(item, len, flags)?),
+            _ => Self::Large(VVec::from_elem(item, len, flags)?),
+        })
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Small(items) => items.len() * size_of::<T>(),
+            Self::Large(items) => (items.len() * size_of::<T>()).next_multiple_of(PAGE_SIZE),
+        }
+    }
+}
+
+impl<T> Deref for Fixed<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Small(items) => items,
+            Self::Large(items) => items,
+        }
+    }
+}
+
+impl<T> DerefMut for Fixed<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        match self {
+            Self::Small(items) => items,
+            Self::Large(items) => items,
+        }
     }
 }
 

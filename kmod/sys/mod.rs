@@ -15,6 +15,7 @@ pub(crate) mod mem;
 pub(crate) mod module;
 pub(crate) mod notifier;
 pub(crate) mod orc;
+mod percpu;
 pub(crate) mod perf;
 pub(crate) mod pmu;
 pub(crate) mod sched;
@@ -24,6 +25,8 @@ pub(crate) mod unwind;
 /// Generated from `helpers.h`, on top of the `kernel` crate's bindings.
 #[allow(
     clippy::all,
+    clippy::cast_lossless,
+    clippy::ptr_as_ptr,
     clippy::undocumented_unsafe_blocks,
     dead_code,
     improper_ctypes,
@@ -49,7 +52,7 @@ pub(crate) mod uapi {
 
 /// What the lock-free code is built on. The host's tests put loom's types in their place.
 pub(crate) mod atomic {
-    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
     /// [`core::cell::UnsafeCell`], with loom's interface.
     pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);

@@ -54,6 +54,9 @@ impl Notifier {
     }
 
     pub(crate) fn modules<L: Listener>() -> Result<Self> {
+        /// # Safety
+        ///
+        /// Only the module chain calls this.
         unsafe extern "C" fn callback<L: Listener>(
             _: *mut notifier_block,
             state: c_ulong,

@@ -53,16 +53,17 @@ impl PerfEvent {
         event: Option<&Event>,
         period: u64,
     ) -> Result<Self> {
+        /// # Safety
+        ///
+        /// Only perf calls this, as a live event's overflow handler.
         unsafe extern "C" fn trampoline<H: Overflow>(
             event: *mut bindings::perf_event,
             _: *mut bindings::perf_sample_data,
             regs: *mut bindings::pt_regs,
         ) {
             // SAFETY: perf passes the registers of the interrupt that it is handling.
-            H::overflow(
-                &unsafe { Interrupt::new(regs) },
-                Firing(event, core::marker::PhantomData),
-            );
+            let interrupt = unsafe { Interrupt::new(regs) };
+            H::overflow(&interrupt, Firing(event, core::marker::PhantomData));
         }
         let mut attr = bindings::perf_event_attr::default();
         (attr.type_, attr.config) = match event {

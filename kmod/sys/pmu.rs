@@ -47,8 +47,22 @@ impl Registers for Hardware<'_> {
 
     #[inline(always)]
     fn write_proven(&self, msr: u32, value: u64) {
-        // SAFETY: The register is the PMU's. A fault would be logged, and skipped.
-        unsafe { bindings::kprof_c_wrmsr(msr, value) }
+        // SAFETY: The register is the PMU's. This is the kernel's `__wrmsrq`, whose entry in the
+        // exception table has a fault logged and skipped; a call of it would cost as much again.
+        unsafe {
+            asm!(
+                "2: wrmsr",
+                "3: .pushsection __ex_table, \"aM\", @progbits, 12",
+                ".balign 4",
+                ".long 2b - ., 3b - ., {}",
+                ".popsection",
+                const bindings::EX_TYPE_WRMSR,
+                in("ecx") msr,
+                in("eax") value as u32,
+                in("edx") (value >> 32) as u32,
+                options(nostack, preserves_flags),
+            );
+        }
     }
 
     fn can_rdpmc(&self, index: u32) -> bool {

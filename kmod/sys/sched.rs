@@ -31,6 +31,9 @@ fn find(name: &CStr) -> Option<NonNull<tracepoint>> {
     struct Search<'a>(&'a CStr, *mut tracepoint);
 
     #[cfg(CONFIG_TRACEPOINTS)]
+    /// # Safety
+    ///
+    /// `point` is a tracepoint, and `search` a `Search` that nothing else is using.
     unsafe extern "C" fn visit(point: *mut tracepoint, search: *mut c_void) {
         // SAFETY: These are a static tracepoint with a name, and the argument given below.
         let (name, search) = unsafe {
@@ -71,6 +74,7 @@ impl<T: Scheduler> Probes<T> {
             target,
             attached: [None; 2],
         };
+        // The probes take exactly the C types, which kCFI checks.
         // Wake-ups come first, so that none is missed for a task that was seen to leave.
         let wanted = [
             (c"sched_wakeup", Self::wake as *mut c_void),
@@ -92,7 +96,9 @@ impl<T: Scheduler> Probes<T> {
         Arc::as_ptr(&self.target).cast_mut().cast()
     }
 
-    // Both have exactly the C types, which kCFI checks.
+    /// # Safety
+    ///
+    /// Only `sched_switch` calls this, with a live `T`.
     unsafe extern "C" fn switch(
         target: *mut c_void,
         preempted: bool,
@@ -112,6 +118,9 @@ impl<T: Scheduler> Probes<T> {
         });
     }
 
+    /// # Safety
+    ///
+    /// Only `sched_wakeup` calls this, with a live `T`.
     unsafe extern "C" fn wake(target: *mut c_void, task: *mut task_struct) {
         // SAFETY: The target outlives the probe, and the scheduler holds the task.
         unsafe { (*target.cast::<T>()).wake(Task::new(task)) };

@@ -10,8 +10,9 @@ use core::ptr::NonNull;
 
 use super::bindings::{self, task_struct};
 use super::cpu::Local;
+use super::percpu;
 use crate::abi::kprof_task;
-use crate::plain::padded;
+use crate::plain::{mix, padded};
 
 /// How far up from a task its ancestors are searched.
 const MAX_GENERATIONS: usize = 256;
@@ -27,6 +28,11 @@ pub(crate) struct Tag(i32, u64, u64);
 impl Tag {
     /// Matches no task.
     pub(crate) const NONE: Self = Self(-1, 0, 0);
+
+    /// The process's id, and a hash of the thread's name.
+    pub(crate) fn key(self) -> (u32, u64) {
+        (self.0 as u32, mix(mix(0, self.1), self.2))
+    }
 }
 
 /// Reads a field of a task, which other CPUs may be writing.
@@ -47,8 +53,7 @@ impl<'a> Task<'a> {
 
     #[inline(always)]
     pub(crate) fn current(_: &'a Local) -> Self {
-        // SAFETY: It has no preconditions.
-        Self(unsafe { bindings::kprof_c_current() }, PhantomData)
+        Self(percpu::current(), PhantomData)
     }
 
     /// The thread's id; 0 for an idle task.
@@ -148,7 +153,7 @@ impl Pid {
 
     pub(crate) fn of_current() -> Option<Self> {
         // SAFETY: The current task lives.
-        unsafe { Self::of(bindings::kprof_c_current()) }
+        unsafe { Self::of(percpu::current()) }
     }
 
     /// # Safety

@@ -5,9 +5,11 @@
 //! This follows only the common rules, and only within stacks whose bounds it is given. At
 //! anything else it gives up, and the caller asks the kernel's unwinder instead.
 
+use core::ops::Range;
+
 use super::trace::Trace;
 use crate::abi::*;
-use crate::plain::{Block, Plain};
+use crate::plain::{mix, Block, Plain};
 use crate::sort::last_where;
 use crate::store::location::Location;
 use crate::sys::mem::NoMemory;
@@ -143,15 +145,13 @@ impl Cache {
         self.0.clear();
     }
 
-    pub(crate) fn memory(&self) -> &[u8] {
+    pub(crate) fn memory(&self) -> Range<usize> {
         self.0.memory()
     }
 
     #[inline(always)]
     fn step(&mut self, pc: u64, look_up: &impl Fn(u64) -> Option<(Location, Rule)>) -> &Step {
-        let step = self
-            .0
-            .at(((pc as u32).wrapping_mul(0x9e37_79b1) >> 16) as usize);
+        let (_, step) = self.0.home(mix(0, pc));
         if step.pc != pc {
             Self::fill(step, pc, look_up);
         }

@@ -2,7 +2,7 @@
 
 //! The result of one stack walk.
 
-use core::mem::size_of;
+use core::ops::Range;
 
 use crate::abi::KPROF_MAX_DEPTH;
 use crate::plain::{mix, Block};
@@ -35,7 +35,7 @@ pub(crate) struct Frames<'a> {
 
 impl Trace {
     pub(crate) fn new() -> Result<Self, NoMemory> {
-        let frames = Block::within(MAX_CALLERS.next_power_of_two() * size_of::<Location>())?;
+        let frames = Block::within(MAX_CALLERS * size_of::<Location>())?;
         Ok(Self {
             frames,
             summary: Summary::default(),
@@ -66,7 +66,7 @@ impl Trace {
         self.summary.end
     }
 
-    pub(crate) fn memory(&self) -> &[u8] {
+    pub(crate) fn memory(&self) -> Range<usize> {
         self.frames.memory()
     }
 }

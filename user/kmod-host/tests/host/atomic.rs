@@ -2,4 +2,4 @@
 //! The host's stand-in for `sys::atomic`: loom's types, which only work inside a model.
 
 pub use loom::cell::UnsafeCell;
-pub use loom::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};

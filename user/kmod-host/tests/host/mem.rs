@@ -19,9 +19,16 @@ fn allocate() -> Result<(), NoMemory> {
 
 pub struct List<T>(Vec<T>);
 
+pub type Fixed<T> = List<T>;
+
 impl<T> List<T> {
+    #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(Vec::new())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len() * size_of::<T>()
     }
 
     pub fn with_capacity(capacity: usize) -> Result<Self, NoMemory> {

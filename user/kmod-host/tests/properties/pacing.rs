@@ -4,7 +4,7 @@
 use proptest::prelude::*;
 
 use crate::source::counter::MAX_INTERVAL;
-use crate::source::pace::{scale, Limits, Pace};
+use crate::source::pace::{scale, Limits, Pace, WINDOW};
 
 fn limits(period: u64) -> Limits {
     Limits {
@@ -14,6 +14,7 @@ fn limits(period: u64) -> Limits {
         budget_percent: 25,
         entry_ticks: 800,
         min_gap_ticks: 0,
+        window: WINDOW,
     }
 }
 
@@ -21,7 +22,6 @@ fn limits(period: u64) -> Limits {
 #[derive(Default)]
 struct Cpu {
     now: u64,
-    spent: u64,
 }
 
 impl Cpu {
@@ -32,8 +32,9 @@ impl Cpu {
             let interval = pace.next();
             (weight, events) = (weight + pace.weight(), events + interval);
             self.now += interval + handler;
-            self.spent += handler;
-            pace.charge(self.now, self.spent);
+            if pace.is_due() {
+                pace.review(self.now - handler, self.now);
+            }
         }
         let cost = (samples * (handler + 800)) as f64;
         (
@@ -48,7 +49,7 @@ proptest! {
 
     #[test]
     fn intervals_spread_evenly_around_the_period(period in 10_000_u64..=1_000_000_000, seed: u64) {
-        let mut pace = Pace::new(limits(period), seed, 0, 0);
+        let mut pace = Pace::new(limits(period), seed, 0);
         let intervals: Vec<_> = (0..4000).map(|_| pace.next()).collect();
         let (least, most) = (*intervals.iter().min().unwrap(), *intervals.iter().max().unwrap());
         prop_assert!(least >= period - period / 4 && most <= period + period / 4);
@@ -59,7 +60,7 @@ proptest! {
 
     #[test]
     fn the_budget_holds_and_weights_stay_true(period in 1000_u64..20_000, handler in 100_u64..30_000, seed: u64) {
-        let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(period), seed, 0, 0));
+        let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(period), seed, 0));
         cpu.run(&mut pace, period, handler, 40);
         let (share, truth) = cpu.run(&mut pace, period, handler, 4000);
         prop_assert!(share < 0.26, "{share}");
@@ -73,9 +74,11 @@ proptest! {
         steps in prop::collection::vec(any::<(u64, u64, u64, bool)>(), 100),
     ) {
         let limits = Limits { period_ticks, budget_percent, entry_ticks, min_gap_ticks, ..limits(period) };
-        let mut pace = Pace::new(limits, 0, 0, 0);
-        for (now, spent, late, throttled) in steps {
-            pace.charge(now, spent);
+        let mut pace = Pace::new(limits, 0, 0);
+        for (now, began, late, throttled) in steps {
+            if pace.is_due() {
+                pace.review(began, now);
+            }
             if throttled {
                 pace.back_off();
             }
@@ -92,35 +95,41 @@ proptest! {
 
 #[test]
 fn the_first_interval_is_stretched_already() {
-    assert_eq!(Pace::new(limits(1000), 1, 0, 0).weight(), 4);
-    assert_eq!(Pace::new(limits(8000), 1, 0, 0).weight(), 1);
+    assert_eq!(Pace::new(limits(1000), 1, 0).weight(), 4);
+    assert_eq!(Pace::new(limits(8000), 1, 0).weight(), 1);
 }
 
 #[test]
 fn the_asked_period_returns_when_samples_get_cheap() {
-    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(8000), 1, 0, 0));
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(8000), 1, 0));
     cpu.run(&mut pace, 8000, 50_000, 200);
     assert!(pace.weight() > 15);
-    cpu.run(&mut pace, 8000, 100, 200);
+    cpu.run(&mut pace, 8000, 100, 600);
     assert_eq!(pace.weight(), 1);
 }
 
 #[test]
-fn one_stall_at_most_doubles_the_period() {
-    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(50_000), 1, 0, 0));
+fn one_stall_does_not_stretch_the_period() {
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(50_000), 1, 0));
     cpu.run(&mut pace, 50_000, 100, 200);
-    cpu.run(&mut pace, 50_000, 1_000_000_000, 1);
-    let mut weights = (0..100).map(|_| {
-        cpu.run(&mut pace, 50_000, 100, 1);
+    let mut weights = (0..100).map(|n| {
+        // Only a timed sample's stall is seen.
+        cpu.run(
+            &mut pace,
+            50_000,
+            if n < WINDOW { 1_000_000_000 } else { 100 },
+            1,
+        );
         pace.weight()
     });
-    assert_eq!(weights.by_ref().max(), Some(2));
-    assert_eq!(pace.weight(), 1);
+    assert_eq!(weights.by_ref().max(), Some(1));
 }
 
 #[test]
 fn the_grace_for_an_echo_shrinks_with_the_period() {
-    let echo = |period, ticks, back_to_back| Pace::new(limits(period), 1, 0, 0).is_echo(ticks, back_to_back, 20_000);
+    let echo = |period, ticks, back_to_back| {
+        Pace::new(limits(period), 1, 0).is_echo(ticks, back_to_back, 20_000)
+    };
     assert!(echo(1_000_000, 19_999, false) && !echo(1_000_000, 20_000, false));
     assert!(echo(8000, 799, false) && !echo(8000, 800, false));
     assert!(echo(8000, 21_599, true) && !echo(8000, 21_600, true));

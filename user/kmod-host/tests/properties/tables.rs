@@ -39,19 +39,18 @@ pub fn take(
     weight: u64,
 ) -> bool {
     add(&mut table.tally.taken, weight);
-    let task = table.tasks.intern(&kprof_task {
+    let task = table.tasks.intern(pid, 0, || kprof_task {
         pid,
         local_pid: pid,
         name: padded(b"worker"),
     });
     let hash = frames.iter().fold(1, |hash, frame| mix(hash, frame.0));
     let stack = table.stacks.intern(hash, frames, KPROF_STACK_ROOT as u8);
-    table.count(
-        location,
-        Detail::of_task(task).with_stack(stack),
-        weight,
-        [weight, 0],
-    )
+    let detail = Detail::of_task(task).with_stack(stack);
+    // Odd places go the quick way, which the recorder takes only for what the table knows.
+    let quick =
+        location.offset() % 2 == 1 && !table.tasks.is_crowded() && !table.stacks.is_crowded();
+    !(quick && table.try_sample(location, detail, weight)) && table.sample(location, detail, weight)
 }
 
 /// Samples with a weight of 3, emptying the table when it asks if `prompt`, and at the end.
@@ -65,7 +64,6 @@ fn run(
         let frames: Vec<_> = callers.into_iter().map(core).collect();
         if take(table, core(offset), pid, &frames, 3) && prompt {
             totals.add_table(5, table);
-            table.clear();
         }
     }
     totals.add_table(5, table);
@@ -213,7 +211,7 @@ fn stacks_with_one_hash_stay_apart() {
         .map(|(frames, end)| stacks.intern(42, &frames, end));
     for ((frames, end), number) in all.into_iter().zip(numbers) {
         assert_eq!(stacks.intern(42, &frames, end), number);
-        assert_eq!(stacks.get(number), Some((&frames[..], end)));
+        assert_eq!(stacks.get(number), Some((&frames[..], end, &mut 0)));
     }
 }
 
@@ -231,7 +229,7 @@ fn what_handlers_write_has_cache_lines_of_its_own() {
                 .into_iter()
                 .chain([arcs.memory(), cache.memory(), trace.memory()])
         {
-            assert_eq!((block.as_ptr() as usize % 128, block.len() % 128), (0, 0));
+            assert_eq!((block.start % 128, block.len() % 128), (0, 0));
         }
     }
 }
