@@ -106,6 +106,9 @@ run() {
     vm-pmu stats >/tmp/4
 }
 between() { paste "/tmp/$1" "/tmp/$2" | while read -r name a _ b; do echo "$name $((b - a))"; done; }
+claim() {
+    [[ ! -e /tmp/kprof.data ]] || kprof status --format json | jq -r '"each \(.cost_ns / .interrupts)"'
+}
 "#;
 
 struct Cost {
@@ -114,6 +117,8 @@ struct Cost {
     accesses: f64,
     /// Instructions outside the workload: starting, stopping and saving.
     once: f64,
+    /// What kprof itself says that a sample cost.
+    claimed: Option<f64>,
 }
 
 fn script(workload: &Workload) -> String {
@@ -129,7 +134,8 @@ fn script(workload: &Workload) -> String {
             script += &format!(
                 "period={period}; run '{program} {rounds}' '{body}'
                  section '{name} {period}'; between 2 3
-                 section '{name} {period} whole'; between 1 4\n"
+                 section '{name} {period} whole'; between 1 4
+                 section '{name} {period} claim'; claim\n"
             );
         }
     }
@@ -146,6 +152,10 @@ fn cost(out: &Output, sampler: &str) -> Cost {
         instructions: extra("busy") / samples,
         accesses: (extra("msr") + extra("rdpmc") + extra("lvtpc")) / samples,
         once: out.numbers(&format!("{sampler} {} whole", PERIODS[1]))["busy"] - many["busy"],
+        claimed: (out
+            .numbers(&format!("{sampler} {} claim", PERIODS[1]))
+            .get("each"))
+        .copied(),
     }
 }
 
@@ -159,6 +169,7 @@ fn table(workload: &Workload) -> String {
             .filter(|peer| workload.samplers.iter().any(|other| other.name == **peer))
             .map(|peer| (own.instructions / cost(&out, peer).instructions, peer))
             .map(|(ratio, peer)| format!("{ratio:.2} of {peer}"))
+            .chain((own.claimed).map(|ns| format!("reports {:.2} of this", ns / own.instructions)))
             .collect();
         let row = format!(
             "{:<11}{name:<9}{:>7.0}{:>14.0}{:>10.1}{:>10.1}  {}",
