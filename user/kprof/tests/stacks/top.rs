@@ -74,7 +74,7 @@ fn keys_filter_switch_open_and_save() {
         &[
             "100000 samples of cycles, *",
             "stacks that end before their root: *",
-            "85100 85.10% 85100 85.10% ████████▌ vmlinux lock",
+            "85100 85.10% 85100 85.10% ██████████ vmlinux lock",
         ],
     );
     assert_lines(
@@ -142,7 +142,7 @@ fn shows_every_mode_and_any_name_and_honours_no_color() {
         screens.get("hostile"),
         &[r"* vmlinux x\x0afn=y\x1b", "* vmlinux ééé*"],
     );
-    assert_lines(screens.get("calls"), &["30 0.00% caller ext4 lookup"]);
+    assert_lines(screens.get("calls"), &["30 0.00% * caller ext4 lookup"]);
     assert_lines(screens.get("sleeps"), &["4 40.000 1.000 82.00% * m nap"]);
     assert!(screens.get("coloured").contains("\x1b[38;5;"));
     assert!(!screens.get("plain").contains("\x1b[38;"));

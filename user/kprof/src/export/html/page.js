@@ -35,6 +35,7 @@ for (const [, callee, count] of data.calls ?? []) calls[callee] += count;
 const allCalls = calls.reduce((a, b) => a + b, 0);
 const texts = frames.map(([name, image]) => `${name} ${data.images[image]}`.toLowerCase());
 
+let levels = 1; // the most that the flame graph has shown
 let nodeTotals, selves, totals, whole, facetSums, matches;
 
 // Adds up the samples that the facets keep. A facet's own sums ignore its own choice.
@@ -228,20 +229,22 @@ function drawFlame() {
     return;
   }
   const span = view.zoom < 0 ? whole : nodeTotals[view.zoom];
-  const least = (3 * span) / flame.clientWidth;
+  const least = (2 * span) / flame.clientWidth;
   const searching = view.search.trim() !== "";
   const boxes = document.createDocumentFragment();
   const box = (n, start, weight, above) => {
+    const level = n < 0 ? 0 : depths[n] + 1;
+    levels = Math.max(levels, level + 1);
     const frame = nodeFrames[n];
     const [name, image] = n < 0 ? ["all", 0] : frames[frame];
     const total = n < 0 ? whole : nodeTotals[n];
-    const element = add(boxes, "div", weight > 8 * least ? name : "");
+    const element = add(boxes, "div", weight > 12 * least ? name : "");
     element.classList.toggle("above", above);
     element.classList.toggle("chosen", frame === view.chosen);
     element.classList.toggle("match", searching && n >= 0 && matches[frame]);
     element.title = `${name}\n${n < 0 ? "" : `${data.images[image]}: `}${amount(total)} ${data.unit}, ${percent(total, whole)}`;
     element.style.cssText = `left:${(100 * start) / span}%;width:${(100 * weight) / span}%;` +
-      `top:${LEVEL * (n < 0 ? 0 : depths[n] + 1)}px;--hue:${hue(image)};--shade:${22 + (((frame ?? 0) * 7) % 9)}%`;
+      `top:${LEVEL * level}px;--hue:${hue(image)};--shade:${22 + (((frame ?? 0) * 7) % 9)}%`;
     element.onclick = () => change({ zoom: n, chosen: frame ?? view.chosen });
   };
   const below = (parent, start) => {
@@ -258,8 +261,8 @@ function drawFlame() {
     if (n < 0) break;
   }
   below(view.zoom, 0);
-  // The height stays that of the deepest stack, so that the page does not move under the pointer.
-  flame.style.height = `${LEVEL * (depths.reduce((a, b) => Math.max(a, b), 0) + 2)}px`;
+  // It never shrinks, so that the page does not move under the pointer.
+  flame.style.height = `${LEVEL * levels}px`;
   flame.replaceChildren(boxes);
 
   let matched = 0;

@@ -201,6 +201,7 @@ fn sheet(browser: &mut Browser, area: Rect) -> Vec<Line<'static>> {
         }
     }
     let has_bars = has_headings && area.width >= WIDE;
+    let largest = (sheet.items.iter().map(|item| item.share)).fold(f64::MIN_POSITIVE, f64::max);
     let lay_out = |cells: Vec<&str>, bar: String, left: usize| {
         let mut spans = Vec::new();
         for (column, cell) in cells.iter().enumerate() {
@@ -230,7 +231,7 @@ fn sheet(browser: &mut Browser, area: Rect) -> Vec<Line<'static>> {
     }
     for (index, item) in (page.top..).zip(visible()) {
         let cells = item.numbers.iter().chain(&item.names).map(String::as_str);
-        let mut line = lay_out(cells.collect(), bar(item.share), page.left);
+        let mut line = lay_out(cells.collect(), bar(item.share / largest), page.left);
         if index == page.cursor {
             line.spans
                 .iter_mut()
@@ -243,9 +244,9 @@ fn sheet(browser: &mut Browser, area: Rect) -> Vec<Line<'static>> {
     lines
 }
 
-fn bar(percent: f64) -> String {
+fn bar(fraction: f64) -> String {
     const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-    let eighths = (percent.min(100.0) * (8 * BAR_WIDTH) as f64 / 100.0).round() as usize;
+    let eighths = (fraction * (8 * BAR_WIDTH) as f64).round() as usize;
     "█".repeat(eighths / 8) + PARTS[eighths % 8]
 }
 
