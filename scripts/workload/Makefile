@@ -4,14 +4,22 @@ PROGRAMS := $(patsubst programs/%.c,$(OUT)/bin/%,$(wildcard programs/*.c))
 kbuild = mkdir -p $1 && $(MAKE) -s -C $(KDIR) M=$(CURDIR) MO=$1
 
 all: $(OUT)/kpwork_red-v2.ko $(PROGRAMS)
+all: $(OUT)/bin/libplugin_red.so $(OUT)/bin/libplugin_blue.so
 
-$(OUT)/kpwork_red-v2.ko: Kbuild $(wildcard *.c *.h) $(KDIR)/Module.symvers
+$(OUT)/kpwork_red-v2.ko: Kbuild $(wildcard *.c *.h *.rs) $(KDIR)/Module.symvers
 	$(call kbuild,$(OUT))
 	$(call kbuild,$(OUT)/v2) SECOND_BUILD=1
 	cp $(OUT)/v2/kpwork_red.ko $@
 
+LINK := -static
+$(OUT)/bin/kpwork-plugins: LINK :=
+
+$(OUT)/bin/libplugin_%.so: plugin.c
+	mkdir -p $(@D)
+	$(CC) -O2 -g -Wall -Wextra -Werror -DHOT=$*_hot -shared -fPIC -o $@ $<
+
 $(OUT)/bin/%: programs/%.c programs/common.h
 	mkdir -p $(@D)
-	$(CC) -O2 -Wall -Wextra -Werror -D_GNU_SOURCE -static -o $@ $<
+	$(CC) -O2 -Wall -Wextra -Werror -D_GNU_SOURCE $(LINK) -o $@ $<
 
 .PHONY: all
