@@ -144,10 +144,11 @@ fn mapping(line: &[u8]) -> Option<Mapping> {
     let (start, end) = next()?.split_once('-')?;
     next().filter(|permissions| permissions.contains('x'))?;
     let (file_offset, _device, inode) = (hex(next()?)?, next()?, next()?.parse().ok()?);
+    let path = fields.next().unwrap_or_default().trim_ascii_start();
     Some(Mapping {
         addresses: hex(start)?..hex(end)?,
         file_offset,
-        path: OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into(),
+        path: OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into(),
         identity: Identity::Inode(inode),
     })
 }

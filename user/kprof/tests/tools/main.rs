@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The commands, run on the host against saved files.
 
+mod annotations;
 mod captures;
 mod events;
 mod histograms;

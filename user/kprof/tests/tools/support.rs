@@ -71,6 +71,9 @@ impl Folder {
             .current_dir(self.0.path())
             .env("PATH", path)
             .env_remove("KPROF_EVENTS_DIR")
+            .env_remove("KPROF_DEBUG_PATH")
+            .env_remove("DEBUGINFOD_URLS")
+            .env("DEBUGINFOD_CACHE_PATH", self.path(".cache"))
             .stdin(Stdio::null())
             .output()
             .unwrap();
