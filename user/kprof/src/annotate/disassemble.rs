@@ -5,24 +5,53 @@ use super::Instruction;
 use crate::capture::{Image, Symbol};
 use crate::symbols::{Binary, Named};
 use crate::text;
-use iced_x86::{Decoder, DecoderOptions, Formatter, GasFormatter, OpKind};
+use iced_x86::{
+    Decoder, DecoderOptions, Formatter, GasFormatter, OpKind, SymbolResolver, SymbolResult,
+};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 /// The lowest address that a constant in the kernel's code can stand for.
 const KERNEL_ADDRESSES: u64 = 0xffff_ffff_8000_0000;
 
+/// What the addresses in a function's operands stand for.
+#[derive(Clone)]
+pub(super) struct Names(FxHashMap<u64, String>);
+
+impl Names {
+    /// Asks `name` for each address that the code at `address` refers to.
+    pub(super) fn of(code: &[u8], address: u64, name: impl Fn(u64) -> Option<String>) -> Self {
+        let decoder = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
+        let targets = decoder.into_iter().flat_map(referred);
+        Self(targets.filter_map(|at| Some((at, name(at)?))).collect())
+    }
+}
+
+impl SymbolResolver for Names {
+    fn symbol(
+        &mut self,
+        _: &iced_x86::Instruction,
+        _: u32,
+        _: Option<u32>,
+        address: u64,
+        _: u32,
+    ) -> Option<SymbolResult<'_>> {
+        Some(SymbolResult::with_str(address, self.0.get(&address)?))
+    }
+}
+
 /// A function's bytes, and where they are from.
-pub(super) struct Code<'a> {
+pub(super) struct Code {
     pub file: String,
     pub section: Option<String>,
     pub bytes: Vec<u8>,
     /// The offset of the first byte from the entry point.
     pub start: i64,
-    /// The entry point, among the addresses of `name_of`.
+    /// The entry point, among the addresses of `names`.
     pub entry: u64,
     /// The same as the file has it.
     pub shown_entry: u64,
-    pub name_of: Box<dyn Fn(u64) -> Option<String> + 'a>,
+    pub names: Names,
 }
 
 /// Puts symbols in the order that [`name_in`] needs: of aliases, the most telling comes last.
@@ -43,9 +72,9 @@ pub(super) fn name_in(symbols: &[Named], address: u64) -> Option<String> {
     }
 }
 
-impl<'a> Code<'a> {
+impl Code {
     pub(super) fn read(
-        binary: &'a Binary,
+        binary: &Binary,
         image: &Image,
         symbol: &Symbol,
         start: i64,
@@ -58,21 +87,25 @@ impl<'a> Code<'a> {
             (Some(section), offset) => Some(format!("{section}+{offset:#x}")),
             (None, _) => None,
         };
+        let address = entry.wrapping_add_signed(start);
+        let bytes = binary.code(address, len)?;
         Some(Self {
             file: binary.path.display().to_string(),
             section,
-            bytes: binary.code(entry.wrapping_add_signed(start), len)?,
+            names: Names::of(&bytes, address, |at| {
+                name_in(&symbols, at).or_else(|| in_section(at))
+            }),
+            bytes,
             start,
             entry,
             shown_entry,
-            name_of: Box::new(move |at| name_in(&symbols, at).or_else(|| in_section(at))),
         })
     }
 
     /// Gives each instruction the samples at any of its bytes: the kernel patches its code, so
     /// what ran may have had other bounds than the file's.
     pub(super) fn disassemble(&self, samples: &BTreeMap<i64, u64>) -> Vec<Instruction> {
-        let mut formatter = GasFormatter::new();
+        let mut formatter = GasFormatter::with_options(Some(Box::new(self.names.clone())), None);
         let options = formatter.options_mut();
         options.set_uppercase_hex(false);
         options.set_first_operand_char_index(7);
@@ -112,7 +145,7 @@ impl<'a> Code<'a> {
             let is_inside = (1..self.bytes.len() as i64 + self.start).contains(&(offset as i64));
             let name = match is_inside {
                 true => Some(format!("+{offset:#x}")),
-                false => (self.name_of)(target),
+                false => self.names.0.get(&target).cloned(),
             };
             if let Some(name) = name {
                 formatter.format_mnemonic(decoded, &mut text);
@@ -120,10 +153,7 @@ impl<'a> Code<'a> {
             }
         }
         formatter.format(decoded, &mut text);
-        match &Vec::from_iter(referred(*decoded).filter_map(&self.name_of))[..] {
-            [] => text,
-            names => format!("{text}  # {}", names.join(", ")),
-        }
+        text
     }
 }
 
@@ -141,10 +171,4 @@ fn referred(decoded: iced_x86::Instruction) -> impl Iterator<Item = u64> {
         };
         (address >= KERNEL_ADDRESSES).then_some(address)
     })
-}
-
-/// The addresses that the code at `address` refers to.
-pub(super) fn targets(code: &[u8], address: u64) -> impl Iterator<Item = u64> {
-    let decoder = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
-    decoder.into_iter().flat_map(referred)
 }

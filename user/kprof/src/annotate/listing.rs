@@ -2,6 +2,7 @@
 //! Lays an annotation out as lines of text.
 
 use super::{Annotation, Instruction};
+use crate::report::percent;
 use crate::text::printable;
 
 /// How many of the hottest source lines open a listing.
@@ -30,10 +31,6 @@ pub struct ListingLine {
     pub samples: u64,
     /// Safe to print on a terminal.
     pub text: String,
-}
-
-fn percent(part: u64, whole: u64) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
 }
 
 impl Annotation {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Reads a function from the running kernel, if that is provably the profiled build.
 
-use super::disassemble::{Code, name_in, sorted};
+use super::disassemble::{Code, Names, name_in, sorted};
 use crate::capture::{Capture, Image, ImageId, ImageKind, Symbol};
 use crate::device::host;
 use crate::symbols::{KALLSYMS, Named};
@@ -20,7 +20,7 @@ pub(super) fn read(
     image: &Image,
     symbol: &Symbol,
     start: i64,
-) -> Result<Code<'static>, String> {
+) -> Result<Code, String> {
     let is =
         |running: Option<String>, image: &Image| running.is_some() && running == image.build_id;
     let (owner, is_running) = match image.kind {
@@ -61,13 +61,10 @@ pub(super) fn read(
     let bytes = memory(entry.wrapping_add_signed(start), len)
         .map_err(|error| format!("{KCORE}: {error}; reading it takes root, and no lockdown"))?;
     // Only whole matches: kallsyms has no sizes.
-    let names: std::collections::HashMap<_, _> = {
-        let symbols = sorted(entries(&kallsyms).map(|(named, _)| named));
-        let targets = super::disassemble::targets(&bytes, entry.wrapping_add_signed(start));
-        targets
-            .filter_map(|at| Some((at, name_in(&symbols, at)?)))
-            .collect()
-    };
+    let symbols = sorted(entries(&kallsyms).map(|(named, _)| named));
+    let names = Names::of(&bytes, entry.wrapping_add_signed(start), |at| {
+        name_in(&symbols, at)
+    });
     Ok(Code {
         file: KCORE.into(),
         section: None,
@@ -75,7 +72,7 @@ pub(super) fn read(
         start,
         entry,
         shown_entry: entry,
-        name_of: Box::new(move |address| names.get(&address).cloned()),
+        names,
     })
 }
 

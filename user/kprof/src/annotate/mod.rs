@@ -3,12 +3,10 @@
 //!
 //! [`Annotation::new`] gives the data and prints nothing. [`Annotation::listing`] lays it out.
 
-mod choose;
 mod disassemble;
 mod listing;
 mod live;
 
-pub use choose::choose;
 pub use listing::{ListingLine, Tone};
 
 use crate::capture::{Image, Symbol};
@@ -24,10 +22,6 @@ const MAX_FUNCTION_SIZE: u32 = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("this profile has no function {0}; {1}")]
-    Unknown(String, String),
-    #[error("{0} is ambiguous; give one of: {1}")]
-    Ambiguous(String, String),
     #[error("{0} is not one function, so it has no code to show")]
     NoFunction(String),
     #[error("{0} mode takes no samples; record with --mode pc, backtrace or annotated")]

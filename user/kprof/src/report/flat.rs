@@ -305,6 +305,6 @@ fn first_locations(profile: &Profile) -> FxHashMap<Location, Location> {
     locations.into_iter().filter_map(first).collect()
 }
 
-pub(super) fn percent(part: u64, whole: u64) -> f64 {
+pub(crate) fn percent(part: u64, whole: u64) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
 }

@@ -15,7 +15,7 @@ pub enum GraphError {
     WrongMode(#[from] WrongMode),
     #[error("this capture has no symbol {0}{1}")]
     Unknown(String, String),
-    #[error("{0} can mean any of {1}; give one of those")]
+    #[error("{0} is ambiguous: it can mean any of {1}; give one of those")]
     Ambiguous(String, String),
 }
 
@@ -90,7 +90,7 @@ impl<'p> Graph<'p> {
             View::Arcs => require_callers("--arcs").map(|()| Shape::Arcs)?,
             View::Around(symbol) => {
                 require_callers("--callers")?;
-                Shape::Around(find(profile, symbol)?)
+                Shape::Around(find_frame(profile, symbol)?)
             }
         };
         Ok(Self {
@@ -226,8 +226,10 @@ impl<'p> Graph<'p> {
     }
 }
 
-/// The one frame that `wanted` names: by a report's name for it, or else as `--symbol` would.
-fn find(profile: &Profile, wanted: &str) -> Result<Frame, GraphError> {
+/// The one frame that `wanted` names: by a report's name for it, or else as `--symbol` would,
+/// after an optional `IMAGE:`. Failing that, the end of a Rust path will do, or a name without the
+/// compiler's `.isra.0`.
+pub fn find_frame(profile: &Profile, wanted: &str) -> Result<Frame, GraphError> {
     const MAX_CANDIDATES: usize = 10;
     let whole_name = |frame| {
         let image = profile.image_label(profile.frame_image(frame));
@@ -236,9 +238,22 @@ fn find(profile: &Profile, wanted: &str) -> Result<Frame, GraphError> {
     let is_exact =
         |&frame: &Frame| profile.frame_name(frame) == wanted || whole_name(frame) == wanted;
     let mut found: Vec<_> = profile.frames().filter(is_exact).collect();
-    if found.is_empty() {
+    let (images, symbol) = match wanted.split_once(':') {
+        Some((image, symbol)) if !symbol.starts_with(':') => (vec![image.into()], symbol),
+        _ => (Vec::new(), wanted),
+    };
+    let loosely = vec![format!("*::{symbol}"), format!("{symbol}.*")];
+    for (images, symbols) in [
+        (Vec::new(), vec![wanted.into()]),
+        (images.clone(), vec![symbol.into()]),
+        (images, loosely),
+    ] {
+        if !found.is_empty() {
+            break;
+        }
         let options = Options {
-            symbols: vec![wanted.into()],
+            images,
+            symbols,
             ..Options::default()
         };
         let filter = Filter::new(profile, &options);
@@ -248,7 +263,7 @@ fn find(profile: &Profile, wanted: &str) -> Result<Frame, GraphError> {
         [frame] => Ok(frame),
         [] => {
             let near = text::nearest(
-                wanted,
+                symbol,
                 profile.frames().map(|frame| profile.frame_name(frame)),
             );
             let hint = match near[..] {

@@ -11,7 +11,8 @@ mod sheet;
 mod sleeps;
 
 pub use facts::{Facts, capture_warnings, cpu_list, say_notes, summary, warnings};
+pub(crate) use flat::percent;
 pub use flat::{Error, Key, Line, Options, Report, Sort};
 pub use formats::{Format, csv_text, write_json};
-pub use graph::{Graph, GraphError, View};
+pub use graph::{Graph, GraphError, View, find_frame};
 pub use sleeps::{NotKept, Sleeps};

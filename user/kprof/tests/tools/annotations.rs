@@ -2,7 +2,7 @@
 //! `annotate`, lines and inlined frames, on a module that the host's C compiler builds.
 
 use crate::support::{Dice, Folder};
-use kprof::annotate::{self, Annotation};
+use kprof::annotate::Annotation;
 use kprof::capture::{Builder, Capture, Mode};
 use kprof::debug::Finder;
 use kprof::profile::Profile;
@@ -72,7 +72,7 @@ fn relocates_code_and_lines_with_a_base_for_each_section() {
     let poll = folder.ok("kprof annotate poll --debug-path .build");
     for text in [
         "75.00%     +0x0  pause",
-        "# counter",
+        "counter(%rip)",
         "jmp    imported",
         "nic.c:3 in relax",
     ] {
@@ -134,10 +134,7 @@ fn refuses_with_the_cause() {
         "kprof annotate start",
         &["ambiguous", "my_nic:start", "other:start"],
     );
-    folder.refuses(
-        "kprof annotate pol",
-        &["no function pol", "nearest", "poll"],
-    );
+    folder.refuses("kprof annotate pol", &["no symbol pol", "nearest", "poll"]);
     folder.refuses("kprof annotate 'evil*'", &["evil\\x1b[2J"]);
     let given = "kprof annotate poll --debug-path";
     folder.refuses(&format!("{given} missing"), &["missing", "No such file"]);
@@ -234,7 +231,7 @@ fn a_damaged_module_never_panics() {
     let (folder, capture) = (folder(), capture());
     let whole = std::fs::read(folder.path(".build/my-nic.ko")).unwrap();
     let profile = Profile::new(&capture);
-    let poll = annotate::choose(&profile, "poll").unwrap();
+    let poll = profile.leaf(&capture.rows[0]);
     let finder = Finder {
         paths: vec![folder.path("my-nic.ko")],
         ..Finder::default()

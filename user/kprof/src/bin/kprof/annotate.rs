@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `kprof annotate`
 
-use anyhow::Result;
-use kprof::annotate::{self, Annotation, Tone};
+use anyhow::{Context, Result};
+use kprof::annotate::{Annotation, Tone};
 use kprof::console::{self, say};
 use kprof::{progress, report};
 use std::io::Write;
@@ -36,7 +36,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let capture = args.input.load()?;
     let profile = args.input.profile(&capture);
-    let function = annotate::choose(&profile, &args.symbol)?;
+    let function = (report::find_frame(&profile, &args.symbol)?.function())
+        .with_context(|| format!("{} is not a function", args.symbol))?;
     let mut finder = args.debug.finder(&args.input);
     finder.sources = args.source_path;
     let annotation = progress::during("finding and reading debug files", || {
