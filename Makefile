@@ -63,7 +63,8 @@ demo: ## profile a real workload in the VM, with the README's three lines
 
 bench: ## measure kprof beside its peers; ONLY=TEXT picks the rows with TEXT in their name
 	scripts/vm --build-only
-	cd user && $(CARGO) run --quiet --locked -p vmtest --bin bench -- $(ONLY)
+	[ '$(ONLY)' = annotate ] || (cd user && $(CARGO) run --quiet --locked -p vmtest --bin bench -- $(ONLY))
+	[ '$(or $(ONLY),annotate)' != annotate ] || scripts/bench-annotate
 
 clean: ## remove what was built; the cache outside the checkout stays
 	rm -rf build user/target

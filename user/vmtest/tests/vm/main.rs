@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The scenarios that need a guest, a module for each topic.
 
+mod annotate;
 mod calls;
 mod commands;
 mod direct;
@@ -14,6 +15,7 @@ mod stacks;
 
 fn main() {
     let topics = [
+        annotate::scenarios(),
         calls::scenarios(),
         commands::scenarios(),
         direct::scenarios(),
