@@ -5,6 +5,14 @@
 //! the slope between the two: extra instructions over extra samples, both counted by the emulator
 //! around the workload alone. Arguments pick workloads by name.
 
+mod calls;
+mod captures;
+mod histogram;
+mod memory;
+mod native;
+mod scaling;
+mod table;
+
 use std::{env, process, thread};
 
 use vmtest::{Output, Vm};
@@ -188,15 +196,27 @@ fn table(workload: &Workload) -> String {
 
 fn main() {
     let names: Vec<_> = env::args().skip(1).collect();
-    let known = WORKLOADS.map(|workload| workload.name);
+    let mut known = WORKLOADS.map(|workload| workload.name).to_vec();
+    known.extend(table::GROUPS.map(|group| group.0));
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        eprintln!("bench: no workload '{name}'; use {}", known.join(", "));
+        eprintln!("bench: no row '{name}'; use {}", known.join(", "));
         process::exit(2);
     }
     let chosen: Vec<_> = (WORKLOADS.iter())
         .filter(|workload| names.is_empty() || names.iter().any(|name| name == workload.name))
         .collect();
+    if !chosen.is_empty() {
+        sample_costs(&chosen);
+    }
+    for (group, run) in table::GROUPS {
+        if names.is_empty() || names.iter().any(|name| name == group) {
+            println!();
+            run();
+        }
+    }
+}
 
+fn sample_costs(chosen: &[&Workload]) {
     println!(
         "Emulated instructions, not cycles on silicon, and PMU and APIC accesses, per sample."
     );

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Captures of a million real samples and the reports on them, beside perf's.
+
+use vmtest::Vm;
+
+use crate::native::{Folder, METHOD};
+use crate::table::{Target, row};
+
+const SAMPLES: u32 = 1_000_000;
+
+/// Each tool samples file, pipe, TCP and ext4 work until the PMU has raised enough interrupts.
+/// Samples are at least a period apart, so a sleep of a period for each missing one ends early.
+const SCRIPT: &str = r#"
+sysctl -q kernel.nmi_watchdog=0 kernel.perf_event_max_sample_rate=1000000
+sysctl -q kernel.perf_cpu_time_max_percent=0
+insmod kprof.ko; kpwork-ext4 0; sleep 10
+cat >/tmp/work <<'END'
+interrupts() { vm-pmu stats | sed -n 's/^interrupts //p'; }
+goal=$(($(interrupts) + $1))
+for program in syscalls tcp ext4; do kpwork-$program 1000000000 & done
+while left=$((goal - $(interrupts))); ((left > 0)); do sleep $((left * $2 + 10000000))e-9; done
+kill $(jobs -p)
+END
+kprof record $kprof_flags --source direct --budget 50 --period $period -o /share/kprof.data \
+    -- bash /tmp/work $samples $period
+section kprof; kprof status --format json
+perf record -q -a -e cycles:k -B -N --no-bpf-event -m 32M $perf_flags -c $perf_period \
+    -o /tmp/perf.data -- bash /tmp/work $samples $perf_period
+cp /tmp/perf.data /share; cat /proc/kallsyms >/tmp/kallsyms; cp /tmp/kallsyms /share
+"#;
+
+pub fn flat() {
+    let settings = "period=2503 perf_period=2503 kprof_flags= perf_flags=";
+    compare("flat", settings, 10.0);
+}
+
+pub fn with_stacks() {
+    // perf's counter rests during its long handler, so a shorter period saves minutes.
+    let settings =
+        "period=5003 perf_period=1009 kprof_flags=-g perf_flags='-g --kernel-callchains'";
+    compare("stacks", settings, 50.0);
+}
+
+fn compare(name: &str, settings: &str, speedup: f64) {
+    let folder = Folder::new(name);
+    let vm = Vm::new().icount().share(&folder.0).timeout(3600);
+    let out = vm.run(&format!("samples={SAMPLES} {settings}{SCRIPT}"));
+    let books = out.report("kprof");
+    let given_up = books.number("lost") + books.number("without_stack");
+    assert_eq!(given_up, 0.0, "kprof must keep every sample and stack");
+
+    let counts = folder.run(
+        "perf report --force --stats | awk '$1 == \"SAMPLE\" { print $3; exit }'
+         kprof export --format folded | wc -l",
+    );
+    let (theirs, distinct) = counts.trim().split_once('\n').expect("two counts");
+    let samples = [books.number("interrupts"), theirs.parse().expect("a count")];
+    for count in samples {
+        vmtest::assert_near("samples", count / f64::from(SAMPLES), 1.0, 0.03);
+    }
+    println!(
+        "A capture, {name}: kprof's has {} samples in {distinct} folded lines, perf's {} samples.",
+        samples[0], samples[1]
+    );
+    let (size, peer) = (folder.kib("kprof.data"), folder.kib("perf.data"));
+    let target = Target::AtMost(0.02);
+    row("size", "KiB", size, ("perf.data", peer), target);
+
+    let perf_report = "perf report --stdio --force --kallsyms kallsyms";
+    let [kprof, perf] = folder.race(3, [("kprof report", 10), (perf_report, 1)]);
+    for output in ["0.out", "1.out"] {
+        let named = folder.text(output).contains("tcp_sendmsg_locked");
+        assert!(named, "{output} does not name the kernel's functions");
+    }
+    println!(
+        "Its report, {METHOD}. perf's takes {:.0} MiB.",
+        perf.peak_mib
+    );
+    let (peer, limit) = (("perf report", perf.ms), ("limit", 64.0));
+    row("time", "ms", kprof.ms, peer, Target::Faster(speedup));
+    row("peak", "MiB", kprof.peak_mib, limit, Target::AtMost(1.0));
+}
