@@ -223,6 +223,9 @@ impl<'p> Report<'p> {
         let mut lines = FxHashMap::default();
         let new_line = |&group: &Group| (Line::new(group), usize::MAX);
         let is_kept = |function: &FunctionId| kept[function.0 as usize];
+        // Where a line is a function, a frame needs no search for its line.
+        let by_function = symbol && !(cpu || process || context || by_line);
+        let mut totals = vec![(0, usize::MAX); kept.len()];
         for (index, row) in capture
             .rows
             .iter()
@@ -246,12 +249,24 @@ impl<'p> Report<'p> {
             let callers = (profile.callers(row.stack)).zip(capture.callers(row.stack));
             let frames = callers.chain([(leaf, &row.location)]);
             for (function, &location) in frames.filter(|(function, _)| is_kept(function)) {
-                let (line, last_row) = lines
-                    .entry(group(row, function, location))
-                    .or_insert_with_key(new_line);
+                let (total, last_row) = if by_function {
+                    let (total, last_row) = &mut totals[function.0 as usize];
+                    (total, last_row)
+                } else {
+                    let (line, last_row) = lines
+                        .entry(group(row, function, location))
+                        .or_insert_with_key(new_line);
+                    (&mut line.total, last_row)
+                };
                 if std::mem::replace(last_row, index) != index {
-                    line.total += row.weight;
+                    *total += row.weight;
                 }
+            }
+        }
+        for (function, (total, _)) in (0..).map(FunctionId).zip(totals) {
+            if total > 0 {
+                let group = group(&Row::default(), function, Location::NONE);
+                lines.entry(group).or_insert_with_key(new_line).0.total = total;
             }
         }
         for arc in capture.arcs.iter().filter(|arc| has_calls && arc.calls > 0) {
