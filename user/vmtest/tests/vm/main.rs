@@ -7,6 +7,7 @@ mod commands;
 mod direct;
 mod model;
 mod naming;
+mod oracle;
 mod refusals;
 mod rig;
 mod sched;
@@ -21,6 +22,7 @@ fn main() {
         direct::scenarios(),
         model::scenarios(),
         naming::scenarios(),
+        oracle::scenarios(),
         refusals::scenarios(),
         rig::scenarios(),
         sched::scenarios(),
