@@ -49,17 +49,18 @@ fn compare(name: &str, settings: &str, speedup: f64) {
     let given_up = books.number("lost") + books.number("without_stack");
     assert_eq!(given_up, 0.0, "kprof must keep every sample and stack");
 
-    let counts = folder.run(
-        "perf report --force --stats | awk '$1 == \"SAMPLE\" { print $3; exit }'
-         kprof export --format folded | wc -l",
-    );
-    let (theirs, distinct) = counts.trim().split_once('\n').expect("two counts");
-    let samples = [books.number("interrupts"), theirs.parse().expect("a count")];
+    let theirs =
+        folder.run("perf report --force --stats | awk '$1 == \"SAMPLE\" { print $3; exit }'");
+    let samples = [
+        books.number("interrupts"),
+        theirs.trim().parse().expect("a count"),
+    ];
     for count in samples {
-        vmtest::assert_near("samples", count / f64::from(SAMPLES), 1.0, 0.03);
+        // The work ends a little after the count is reached.
+        vmtest::assert_near("samples", count / f64::from(SAMPLES), 1.05, 0.06);
     }
     println!(
-        "A capture, {name}: kprof's has {} samples in {distinct} folded lines, perf's {} samples.",
+        "A capture, {name}: kprof's has {} samples, perf's {}.",
         samples[0], samples[1]
     );
     let (size, peer) = (folder.kib("kprof.data"), folder.kib("perf.data"));
