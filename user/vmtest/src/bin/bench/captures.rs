@@ -24,20 +24,18 @@ END
 kprof record $kprof_flags --source direct --budget 50 --period $period -o /share/kprof.data \
     -- bash /tmp/work $samples $period
 section kprof; kprof status --format json
-perf record -q -a -e cycles:k -B -N --no-bpf-event -m 32M $perf_flags -c $perf_period \
-    -o /tmp/perf.data -- bash /tmp/work $samples $perf_period
+perf record -q -a -e cycles:k -B -N --no-bpf-event -m 32M $perf_flags -c $period \
+    -o /tmp/perf.data -- bash /tmp/work $samples $period
 cp /tmp/perf.data /share; cat /proc/kallsyms >/tmp/kallsyms; cp /tmp/kallsyms /share
 "#;
 
 pub fn flat() {
-    let settings = "period=2503 perf_period=2503 kprof_flags= perf_flags=";
+    let settings = "period=2503 kprof_flags= perf_flags=";
     compare("flat", settings, 10.0);
 }
 
 pub fn with_stacks() {
-    // perf's counter rests during its long handler, so a shorter period saves minutes.
-    let settings =
-        "period=5003 perf_period=1009 kprof_flags=-g perf_flags='-g --kernel-callchains'";
+    let settings = "period=5003 kprof_flags=-g perf_flags='-g --kernel-callchains'";
     compare("stacks", settings, 50.0);
 }
 
