@@ -16,7 +16,7 @@ kbuild = mkdir -p $(1) && $(MAKE) -C "$$KDIR" M="$(CURDIR)" MO="$(CURDIR)/$(1)" 
 guest_kbuild = mkdir -p $(1) && scripts/toolchain -- \
 	sh -c 'MAKEFLAGS= make -s -C "$$KDIR" M="$$PWD" MO="$$PWD/$(1)" $(2) modules'
 
-.PHONY: all module user guest test test-host test-vm lint format demo bench clean help
+.PHONY: all module user guest test test-host test-vm lint format soak fuzz demo bench clean help
 
 all: module user ## build the module for KDIR (default: the running kernel) and the tools
 
@@ -45,6 +45,12 @@ test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their na
 	scripts/vm --build-only
 	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY)
 
+soak: ## the long tests: full counts, then MINUTES (30) on a kernel with KASAN and lockdep
+	scripts/soak $(ONLY)
+
+fuzz: ## fuzz every parser for MINUTES (10); ONLY=TARGET picks one
+	scripts/fuzz $$(($(or $(MINUTES),10) * 60)) $(ONLY)
+
 lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 	cd user && $(CARGO) fmt --all --check
 	cd user && $(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
@@ -56,6 +62,7 @@ lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 
 format: ## run rustfmt on all Rust
 	cd user && $(CARGO) fmt --all
+	cd user/fuzz && $(CARGO) fmt
 	scripts/toolchain -- rustfmt --edition 2021 kmod/kprof.rs
 
 demo: ## profile a real workload in the VM, with the README's three lines

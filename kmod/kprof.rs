@@ -17,6 +17,7 @@ mod sort;
 mod source;
 mod store;
 mod sys;
+#[cfg_attr(not(CONFIG_UNWINDER_ORC), expect(dead_code))]
 mod unwind;
 
 use core::borrow::Borrow;

@@ -33,25 +33,33 @@ make_initrd() (
 		in_root xz -dc "$module" >"modules/$count.ko"
 		((++count))
 	done
+	# A kernel that has them built in loads none.
+	[[ -e modules/10.ko ]] || sed -i "/insmod/d" init
 	find . | in_root cpio --quiet -o -H newc -R 0:0 >"$file"
 	rm -r "$file.d"
 )
 
-make_kernel_image() {
+# pack_kernel DIR VMLINUZ CONFIG MAP: finishes DIR, whose tree/ holds the modules.
+pack_kernel() {
 	local dir=$1 tree=$1/tree
-	local modules=$tree/usr/lib/modules/$RELEASE
-	rm -rf "$tree" "$dir/initrd.d"
-	mkdir -p "$tree/boot" "$modules"
-	ln -s usr/lib "$tree/lib"
-	cp -al "$KERNEL/files/usr/lib/modules/$RELEASE"/{kernel,modules.*} "$modules/"
 	in_root depmod -b "$tree" "$RELEASE"
 	make_initrd "$dir/initrd" "$tree"
-	cp "$KERNEL/files/usr/lib/modules/$RELEASE/vmlinuz.unsigned" "$dir/vmlinuz"
+	cp "$2" "$dir/vmlinuz"
+	install -D -m 644 "$3" "$tree/boot/config-$RELEASE"
 	cp "$dir/vmlinuz" "$dir/initrd" "$tree/boot/"
-	cp "$KERNEL/files/usr/lib/modules/$RELEASE/config" "$tree/boot/config-$RELEASE"
-	install -D -m 644 "$DEBUG/lib/modules/$RELEASE/System.map" "$tree/work/System.map"
+	install -D -m 644 "$4" "$tree/work/System.map"
 	make_image "$dir/kernel.img" "$tree"
 	rm -rf "$tree"
+}
+
+make_kernel_image() {
+	local dir=$1 tree=$1/tree
+	local modules=$tree/usr/lib/modules/$RELEASE files=$KERNEL/files/usr/lib/modules/$RELEASE
+	rm -rf "$tree" "$dir/initrd.d"
+	mkdir -p "$modules"
+	ln -s usr/lib "$tree/lib"
+	cp -al "$files"/{kernel,modules.*} "$modules/"
+	pack_kernel "$dir" "$files/vmlinuz.unsigned" "$files/config" "$DEBUG/lib/modules/$RELEASE/System.map"
 }
 
 # ensure_guest: sets SYSTEM_IMAGE, and BOOT to the folder of vmlinuz, initrd and kernel.img.
@@ -61,6 +69,11 @@ ensure_guest() {
 	step "$dir" "installing the guest's programs" make_system_image "$dir"
 	# shellcheck disable=SC2034
 	SYSTEM_IMAGE=$dir/system.img
+	if [[ $SERIES == soak ]]; then
+		BOOT=$SOAK_BUILD/boot
+		step "$BOOT" "packing the soak kernel for the guest" make_soak_image "$BOOT"
+		return
+	fi
 	ensure_debug
 	BOOT=$KERNEL/boot-$({ echo "${BOOT_MODULES[*]}" && cat "$TOP/scripts/guest/initrd-init"; } | digest)
 	step "$BOOT" "packing Linux $RELEASE for the guest" make_kernel_image "$BOOT"

@@ -5,7 +5,10 @@
 # Debian ships no Rust metadata. `modules_prepare` in the matching source, with the stock
 # configuration and the stock compiler, regenerates it, and no kernel is compiled.
 
-SERIES=${KPROF_KERNEL:-7.3}
+DEFAULT_SERIES=7.3
+SERIES=${KPROF_KERNEL:-$DEFAULT_SERIES}
+# shellcheck source=scripts/lib/soak.sh
+. "$TOP/scripts/lib/soak.sh"
 
 # newest_kernel: "RELEASE VERSION" for the series' newest kernel whose packages all exist.
 newest_kernel() {
@@ -66,6 +69,10 @@ prepare_kernel() {
 
 # ensure_kernel: sets KERNEL (files/ as Debian installs them, and source/), RELEASE, VERSION, KDIR.
 ensure_kernel() {
+	if [[ $SERIES == soak ]]; then
+		ensure_soak_kernel
+		return
+	fi
 	KERNEL=$CACHE/linux-$SERIES
 	step "$KERNEL" "fetching Debian's Linux $SERIES" fetch_kernel "$KERNEL"
 	# shellcheck disable=SC2034

@@ -18,7 +18,7 @@ $(OUT)/bin/libplugin_%.so: plugin.c
 	mkdir -p $(@D)
 	$(CC) -O2 -g -Wall -Wextra -Werror -DHOT=$*_hot -shared -fPIC -o $@ $<
 
-$(OUT)/bin/%: programs/%.c programs/common.h
+$(OUT)/bin/%: programs/%.c $(wildcard programs/*.h)
 	mkdir -p $(@D)
 	$(CC) -O2 -Wall -Wextra -Werror -D_GNU_SOURCE $(LINK) -o $@ $<
 

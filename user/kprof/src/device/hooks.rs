@@ -126,7 +126,8 @@ impl Filter {
     }
 }
 
-fn select(functions: &str, kallsyms: &str, hooked: &str) -> Vec<Match> {
+/// As [`matches`], from the text of kallsyms and of ftrace's list.
+pub fn select(functions: &str, kallsyms: &str, hooked: &str) -> Vec<Match> {
     let functions = if functions.is_empty() { "*" } else { functions };
     let filters: Vec<_> = (functions.split(','))
         .filter_map(|item| Filter::parse(item.trim()))

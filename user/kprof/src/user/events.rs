@@ -137,7 +137,7 @@ pub(super) fn existing() -> Vec<Event> {
 }
 
 /// A line of /proc/PID/maps, if it is executable.
-fn mapping(line: &[u8]) -> Option<Mapping> {
+pub(super) fn mapping(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut next = || str::from_utf8(fields.next()?).ok();
     let hex = |text| u64::from_str_radix(text, 16).ok();

@@ -8,8 +8,10 @@ mod direct;
 mod model;
 mod naming;
 mod oracle;
+mod quirks;
 mod refusals;
 mod rig;
+mod safety;
 mod sched;
 mod sources;
 mod stacks;
@@ -23,8 +25,10 @@ fn main() {
         model::scenarios(),
         naming::scenarios(),
         oracle::scenarios(),
+        quirks::scenarios(),
         refusals::scenarios(),
         rig::scenarios(),
+        safety::scenarios(),
         sched::scenarios(),
         sources::scenarios(),
         stacks::scenarios(),

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use kprof::device::{self, Event, Mode, Settings, Source};
+use kprof::device::{Event, Mode, Settings, Source};
 use kprof::event;
 use std::path::PathBuf;
 
@@ -82,19 +82,7 @@ pub fn pid_parser() -> impl TypedValueParser<Value = u32> {
 pub struct Cpus(pub Vec<u32>);
 
 pub fn cpus(list: &str) -> Result<Cpus, String> {
-    if list == "all" {
-        return Ok(Cpus::default());
-    }
-    let mut ids = std::collections::BTreeSet::new();
-    for range in list.split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
-            (_, Ok(last @ device::MAX_CPUS..)) => return Err(format!("there is no CPU {last}")),
-            (Ok(first), Ok(last)) if first <= last => ids.extend(first..=last),
-            _ => return Err("give `all`, or ids and ranges such as 0-3,8".into()),
-        }
-    }
-    Ok(Cpus(ids.into_iter().collect()))
+    kprof::text::cpus(list).map(Cpus)
 }
 
 impl Args {

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! A view's number, then a capture file or what one unpacks to.
+#![no_main]
+
+use kprof::capture::Capture;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let [view, bytes @ ..] = input
+        && let Ok(capture) = Capture::from_bytes(bytes).or_else(|_| Capture::from_sections(bytes))
+    {
+        kprof_fuzz::show(&capture, *view);
+    }
+});

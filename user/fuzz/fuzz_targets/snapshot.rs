@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! A snapshot as the module maps it, then a view's number.
+#![no_main]
+
+use kprof::capture::Capture;
+use kprof::device::Snapshot;
+use kprof::input::Bytes;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let [bytes @ .., view] = input
+        && let Ok(snapshot) = Snapshot::new(Bytes::Read(bytes.into()))
+        && let Ok(mut capture) = Capture::from_snapshot(&snapshot)
+        && kprof::symbols::name_modules(&mut capture, &snapshot).is_ok()
+    {
+        kprof_fuzz::show(&capture, *view);
+    }
+});

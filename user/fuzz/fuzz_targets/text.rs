@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The small parsers. The first byte picks one.
+#![no_main]
+
+use kprof::device::{hooks, host};
+use kprof::{event, report, text};
+use std::sync::LazyLock;
+
+#[expect(dead_code, reason = "it also reads /proc")]
+#[path = "../../kprof/src/user/events.rs"]
+mod events;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [parser, bytes @ ..] = input else {
+        return;
+    };
+    let words = text::from_bytes(bytes);
+    match (parser, &words.splitn(3, '|').collect::<Vec<_>>()[..]) {
+        (b'e', _) => drop(event::parse(&words, None)),
+        (b'v', _) => drop(event::VendorEvent::parse_table(bytes)),
+        (b'm', _) => mapfile(bytes),
+        (b'c', _) => {
+            if let Ok(cpus @ [_, ..]) = text::cpus(&words).as_deref() {
+                assert_eq!(text::cpus(&report::cpu_list(cpus)).as_deref(), Ok(cpus));
+            }
+        }
+        (b'f', [functions, kallsyms, hooked]) => drop(hooks::select(functions, kallsyms, hooked)),
+        (b'g', [pattern, name]) => {
+            text::matches(pattern, name);
+            assert!(!text::printable(name).contains(char::is_control));
+        }
+        (b'n', _) => drop(host::build_id(bytes)),
+        (b'p', _) => events::parse(bytes, &mut 0, &mut Vec::new()),
+        (b'a', _) => drop(events::mapping(bytes)),
+        _ => {}
+    }
+});
+
+/// The rows of a mapfile, with no path that could lead out of its folder.
+fn mapfile(bytes: &[u8]) {
+    static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+    if !bytes.windows(2).any(|pair| pair == b"..") {
+        std::fs::write(FOLDER.path().join("mapfile.csv"), bytes).unwrap();
+        drop(event::read_tables(FOLDER.path()));
+    }
+}
