@@ -9,6 +9,7 @@ pub fn scenarios() -> Vec<Trial> {
         scenario("safety::ordeal::amd", || ordeal(Vm::new().cpu("amd"))),
         scenario("safety::storm_on_four_cpus", storm_on_four_cpus),
         scenario("safety::storm_and_tiny_tables", storm_and_tiny_tables),
+        scenario("safety::random_requests", random_requests),
         scenario("safety::other_tracers", other_tracers),
         scenario("safety::kexec_privilege_lockdown", kexec_privilege_lockdown),
     ]
@@ -92,6 +93,21 @@ fn storm_and_tiny_tables() {
         let said = out.section("tiny").contains(&format!("{words}: {part} of"));
         assert_eq!(said, part > 0.0, "the warning about {count}");
     }
+}
+
+fn random_requests() {
+    let out = Vm::new().append("nmi_watchdog=0 unknown_nmi_panic").run(
+        "insmod kprof.ko
+         section tally; kprof-abuse wild 4000 1
+         kprof start --replace --source direct
+         section audit; kprof-audit
+         rmmod kprof",
+    );
+    let tally = out.numbers("tally");
+    println!("{tally:?}");
+    assert_eq!(tally["operations"], 4000.0);
+    assert!(tally["refused"] > 2000.0 && tally["started"] > 0.0 && tally["mapped"] > 0.0);
+    assert_eq!(out.numbers("audit")["sampling"], 2.0);
 }
 
 /// Each starts before a run and stops in it, then starts in it and stops after it.
