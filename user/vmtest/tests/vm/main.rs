@@ -4,6 +4,7 @@
 mod annotate;
 mod calls;
 mod commands;
+mod diff;
 mod direct;
 mod model;
 mod naming;
@@ -15,12 +16,14 @@ mod safety;
 mod sched;
 mod sources;
 mod stacks;
+mod top;
 
 fn main() {
     let topics = [
         annotate::scenarios(),
         calls::scenarios(),
         commands::scenarios(),
+        diff::scenarios(),
         direct::scenarios(),
         model::scenarios(),
         naming::scenarios(),
@@ -32,6 +35,7 @@ fn main() {
         sched::scenarios(),
         sources::scenarios(),
         stacks::scenarios(),
+        top::scenarios(),
     ];
     let mut arguments = libtest_mimic::Arguments::from_args();
     arguments.test_threads.get_or_insert(2);
