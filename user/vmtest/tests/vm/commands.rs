@@ -40,7 +40,7 @@ fn focus() {
 
         xz -T2 -9 --block-size=1M <System.map >/dev/null & threads=$!
         record --user -p $threads --duration 0.1; kill $threads
-        show threads symbol
+        show threads process,image
         section xz; echo $threads
         record -- sh -c 'echo chains 30 >/proc/kpwork; echo profile 20 >/proc/kpwork; kpwork-tcp 1000'
         show contexts symbol,context"#,
@@ -71,7 +71,9 @@ fn focus() {
 
     // xz's first thread only reads; the others compress.
     let threads = out.report("threads");
-    let user = threads.samples("[user]", &format!("xz[{}]", out.section("xz")));
+    let user = threads.samples_where(|row| {
+        row["image"].as_str().unwrap().contains("liblzma") && row["pid"] == out.json("xz")
+    });
     assert!(user > threads.number("recorded") / 2.0);
 
     let contexts = out.report("contexts");
