@@ -24,7 +24,7 @@ fn perf_is_right(model: &str) {
         r#"insmod kpwork_red.ko
         run=/sys/module/kpwork_red/parameters/run
         count() { perf stat -x, -e "$@" 2>&1 | awk -F, '{ print $3, $1 }'; }
-        section log; dmesg | grep -E 'Performance Events|NMI watchdog|x2apic enabled'
+        section log; dmesg | grep -E 'PMU driver|NMI watchdog|x2apic enabled'
         sysctl -q kernel.nmi_watchdog=0 kernel.perf_cpu_time_max_percent=0
         section work; count instructions:k,cycles:u sh -c "echo 200 >$run"
         section idle; count cycles -a sleep 1
