@@ -54,6 +54,9 @@ fuzz: ## fuzz every parser for MINUTES (10); ONLY=TARGET picks one
 lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 	cd user && $(CARGO) fmt --all --check
 	cd user && $(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
+	cp user/Cargo.lock user/fuzz/
+	cd user/fuzz && $(CARGO) fmt --check && $(CARGO) clippy --quiet --target-dir ../target \
+		--no-default-features --all-targets -- -D warnings
 	scripts/toolchain -- rustfmt --edition 2021 --check kmod/kprof.rs
 	$(call guest_kbuild,build/clippy,CLIPPY=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror)
 	scripts/toolchain -- shellcheck -x $(SCRIPTS)

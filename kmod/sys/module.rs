@@ -40,6 +40,22 @@ unsafe fn items<'a, T>(start: *const T, len: u32) -> &'a [T] {
     unsafe { slice::from_raw_parts(start, len as usize) }
 }
 
+/// Runs a search of a whole mapped region, in which KASAN has poisoned the gaps between objects.
+fn across_redzones<R>(search: impl FnOnce() -> R) -> R {
+    #[cfg(CONFIG_KASAN_GENERIC)]
+    // SAFETY: It has no preconditions.
+    unsafe {
+        bindings::kasan_disable_current()
+    };
+    let found = search();
+    #[cfg(CONFIG_KASAN_GENERIC)]
+    // SAFETY: It undoes the call above.
+    unsafe {
+        bindings::kasan_enable_current()
+    };
+    found
+}
+
 impl<'a> Loaded<'a> {
     /// # Safety
     ///
@@ -156,7 +172,7 @@ impl<'a> Loaded<'a> {
         let mut module = Module {
             key: self.key(),
             name: padded(self.name()),
-            build_id: BuildId::find(rodata),
+            build_id: across_redzones(|| BuildId::find(rodata)),
             text,
             init: if starting { init } else { Span::default() },
             watched,
