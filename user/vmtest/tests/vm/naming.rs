@@ -106,7 +106,8 @@ fn agrees_with_perf() {
         work='kpwork-ext4 1500; kpwork-tcp 10000'
         # Until its generator is seeded, the kernel makes random numbers in a dearer way.
         head -c 1 /dev/random >/dev/null
-        kpwork-ext4 100; sleep 5
+        # The first connect() after boot fills a large table with random numbers.
+        kpwork-ext4 100; kpwork-tcp 10; sleep 5
         section kprof
         kprof record --command-only --period 30011 -- sh -c "$work"
         kprof report --no-demangle --format json | tee report
