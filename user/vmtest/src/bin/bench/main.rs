@@ -133,7 +133,8 @@ fn script(workload: &Workload) -> String {
     let Workload {
         program, rounds, ..
     } = workload;
-    let mut script = format!("{SETUP}{program} {}; sleep 10\n", rounds / 10);
+    // The first full run does work that no later one does, such as growing the disk image.
+    let mut script = format!("{SETUP}{program} {rounds}; sleep 40\n");
     for Sampler {
         name, script: body, ..
     } in workload.samplers
