@@ -13,8 +13,8 @@ pub fn scenarios() -> Vec<Trial> {
 /// `top` runs on a pseudo-terminal. Ctrl-L makes it draw the whole screen anew.
 const SCRIPT: &str = r#"
     insmod kprof.ko; insmod kpwork_red.ko; insmod kpwork_blue.ko; mkfifo keys
-    work() { echo 20 >/sys/module/kpwork_$1/parameters/run; }
-    top() { TERM=xterm script -qefac "stty rows 40 cols 120; exec kprof top -d 0.5 $*" screen <keys >/dev/null & exec 3>keys; }
+    work() { echo ${2:-20} >/sys/module/kpwork_$1/parameters/run; }
+    top() { : >screen; TERM=xterm script -qefac "stty rows 40 cols 120; exec kprof top -d 0.5 $*" screen <keys >/dev/null & exec 3>keys; }
     shown() { sed 's/\x1b\[[0-9;?]*[a-zA-Z]/ /g' screen | tr -s ' \r\n\0' ' '; }
     see() {
         for _ in {1..50}; do
@@ -26,17 +26,17 @@ const SCRIPT: &str = r#"
 
     kprof start -g; work red
     top; see 'watching a run'
-    work blue; see blue_second; save watched
+    work blue 200; see blue_second; save watched
     printf p >&3; see paused; work red; save paused
     printf r >&3; save reset
-    work red; see red_second; printf '/red_first\rc' >&3; see 'caller kpwork_red'
+    work red 200; see red_second; printf '/red_first\rc' >&3; see 'caller kpwork_red'
     printf a >&3; see 'dec '
     printf q >&3; wait $!; exec 3>&-
     section run; kprof report /dev/kprof --format json
     section busy; fails kprof top -F 100
     kprof stop
 
-    top --source direct; see 'source direct'; work blue; see blue_first
+    top --source direct; see 'source direct'; see 'q quit'; work blue 200; see blue_first
     pkill -TERM -P $! kprof; wait $! || true; exec 3>&-
     section ended; kprof status --format json
     section watchdog; cat /proc/sys/kernel/nmi_watchdog
