@@ -71,7 +71,7 @@ format: ## run rustfmt on all Rust
 demo: ## profile a real workload in the VM, with the README's three lines
 	scripts/vm --smp 2 -- bash -c "$$(cat scripts/demo)"
 
-bench: ## measure kprof beside its peers; ONLY=TEXT picks the rows with TEXT in their name
+bench: ## measure kprof beside its peers; ONLY=NAME picks rows; docs/performance.md has the names
 	scripts/vm --build-only
 	[ '$(ONLY)' = annotate ] || (cd user && $(CARGO) run --quiet --locked -p vmtest --bin bench -- $(ONLY))
 	[ '$(or $(ONLY),annotate)' != annotate ] || scripts/bench-annotate

@@ -133,8 +133,8 @@ fn script(workload: &Workload) -> String {
     let Workload {
         program, rounds, ..
     } = workload;
-    // The first full run does work that no later one does, such as growing the disk image.
-    let mut script = format!("{SETUP}{program} {rounds}; sleep 40\n");
+    // A run after a pause does work that the next does not, so each measured one follows another.
+    let mut script = format!("{SETUP}{program} {rounds}; sleep 10; {program} {rounds}\n");
     for Sampler {
         name, script: body, ..
     } in workload.samplers
