@@ -133,8 +133,7 @@ fn script(workload: &Workload) -> String {
     let Workload {
         program, rounds, ..
     } = workload;
-    // A run after a pause does work that the next does not, so each measured one follows another.
-    let mut script = format!("{SETUP}{program} {rounds}; sleep 10; {program} {rounds}\n");
+    let mut script = format!("{SETUP}{program} {rounds}; sleep 10\n");
     for Sampler {
         name, script: body, ..
     } in workload.samplers
