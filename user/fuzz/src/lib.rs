@@ -3,6 +3,7 @@
 
 use kprof::capture::Capture;
 use kprof::export::{callgrind, folded, gmon::Gmon, pprof};
+use kprof::merge::Sum;
 use kprof::profile::{Direction, Profile};
 use kprof::report::{self, Format, Graph, Key, Options, Report, Sleeps, View};
 use std::io::sink;
@@ -37,7 +38,7 @@ pub fn show(capture: &Capture, choice: u8) {
         5 => graph(View::Around("poll")),
         6 => drop(Sleeps::new(&profile, &plain, measure).map(|s| s.write(out, format))),
         7 => drop(folded::write(&profile, measure, out)),
-        8 => drop(pprof::write(&profile, out)),
+        8 => drop(pprof::write(&profile, pprof::Unit::CpuTime, out)),
         9 => drop(callgrind::write(&profile, out)),
         10 => drop(Gmon::new(&profile).map(|gmon| gmon.write_symbols(out))),
         11 => drop(report::kernprof::write(out, &profile)),
@@ -50,6 +51,14 @@ pub fn show(capture: &Capture, choice: u8) {
             let again = capture.to_bytes().map(|bytes| Capture::from_bytes(&bytes));
             let again = again.expect("saving").expect("reading what was saved");
             assert_eq!(again.samples(), capture.samples());
+        }
+        14 => {
+            let mut sum = Sum::default();
+            let added = sum.add(capture).and_then(|()| sum.add(capture));
+            if let Ok(twice) = added.and_then(|()| sum.finish()) {
+                assert_eq!(twice.samples(), 2 * capture.samples());
+                show(&twice, 13);
+            }
         }
         _ => flat(Options::default()),
     }

@@ -4,7 +4,7 @@
 use crate::capture::histogram::{self, Histogram};
 use crate::capture::{Capture, ImageId, file};
 use crate::console::say;
-use crate::device::{self, Device, host};
+use crate::device::{self, Device, Snapshot, host};
 use crate::input;
 use crate::symbols::{self, KALLSYMS, KernelSymbols, Problem};
 use std::os::unix::fs::FileTypeExt;
@@ -111,6 +111,14 @@ pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
     }
 }
 
+/// Reads a capture as it was saved.
+pub fn capture(path: &Path) -> Result<Capture, Error> {
+    match open(path)? {
+        Opened::Device(_) => load(path, &Options::default()),
+        Opened::File { bytes, .. } => parse_capture(path, &bytes),
+    }
+}
+
 /// Bytes a bin of the profile at `path`. It needs no symbols.
 pub fn step(path: &Path, options: &Options) -> Result<u32, Error> {
     Ok(match open(path)? {
@@ -136,9 +144,13 @@ fn parse_histogram<'a>(
 
 /// The device's counts, with everything named but the core kernel; see [`name_running`].
 pub fn snapshot(device: &Device) -> Result<Capture, device::Error> {
-    let snapshot = device.snapshot()?;
-    let mut capture = Capture::from_snapshot(&snapshot)?;
-    symbols::name_modules(&mut capture, &snapshot)?;
+    from_snapshot(device, &device.snapshot()?)
+}
+
+/// The same for a snapshot that has been taken already.
+pub fn from_snapshot(device: &Device, snapshot: &Snapshot) -> Result<Capture, device::Error> {
+    let mut capture = Capture::from_snapshot(snapshot)?;
+    symbols::name_modules(&mut capture, snapshot)?;
     capture.machine.module_version = device.info().module_version.clone();
     capture.machine.tsc_khz = device.info().tsc_khz;
     describe_running(&mut capture);

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use kprof::device::{self, Device};
 use kprof::profile::Profile;
 use kprof::report::{self, Report, readprofile};
-use kprof::{console, input, load};
+use kprof::{console, input, load, manual};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -62,6 +62,9 @@ struct Args {
     /// Ask for a timer multiplier, which x86 refuses
     #[arg(short = 'M', long, value_name = "N")]
     multiplier: Option<u32>,
+    /// Write the man page and shell completions into a folder
+    #[arg(long, value_name = "DIR", hide = true)]
+    generate: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -69,6 +72,10 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<()> {
+    if let Some(folder) = &args.generate {
+        return manual::generate(Args::command(), folder)
+            .with_context(|| format!("cannot write to {}", folder.display()));
+    }
     let has_layout = args.all || args.verbose || args.histbin || args.counters;
     let format = match args.format {
         Some(format) if has_layout && format != Format::Readprofile => {

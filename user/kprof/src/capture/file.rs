@@ -12,6 +12,12 @@ pub const VERSION: u32 = 1;
 pub const MAX_PACKED: u64 = 256 << 20;
 pub const MAX_UNPACKED: u64 = 1 << 30;
 
+// Above what the module's largest totals can hold.
+pub(super) const MAX_FACTS_BYTES: usize = 8 << 20;
+pub(crate) const MAX_NAMES: u64 = 1 << 23;
+pub(crate) const MAX_ENTRIES: u64 = 1 << 25;
+pub(crate) const MAX_FRAMES: u64 = 1 << 27;
+
 /// The same in every version.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

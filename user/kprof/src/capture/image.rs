@@ -118,9 +118,19 @@ pub struct Image {
     /// Why a user-mode image's addresses are not named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
+    /// Whether this is a sum of builds by function name, so that its offsets are made up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub by_name: bool,
     /// The functions that the capture's locations lie in, in order and disjoint.
     #[serde(skip)]
     pub symbols: Vec<Symbol>,
+}
+
+impl ImageKind {
+    /// Whether offsets are those of a file. Others can be a part of a run-time address.
+    pub fn has_file(self) -> bool {
+        matches!(self, Self::Kernel | Self::Module | Self::UserFile)
+    }
 }
 
 impl Image {
@@ -180,6 +190,23 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// The name, demangled, without what a rebuild changes: hashes and the compiler's suffixes.
+    /// Namesakes and clones so become one.
+    pub fn lasting_name(&self, kind: ImageKind) -> String {
+        const CLONES: [&str; 6] = ["isra", "constprop", "part", "cold", "llvm", "lto_priv"];
+        const BPF_TAG_LENGTH: usize = 16;
+        let mut parts = self.name.split('.');
+        let first = parts.next();
+        let rest = parts.take_while(|part| !CLONES.contains(part));
+        let stem = Vec::from_iter(first.into_iter().chain(rest)).join(".");
+        let untagged = (stem.strip_prefix("bpf_prog_"))
+            .and_then(|rest| rest.get(BPF_TAG_LENGTH..)?.strip_prefix('_'));
+        match untagged {
+            Some(name) if kind == ImageKind::Bpf => format!("bpf_prog_{name}"),
+            _ => format!("{:#}", rustc_demangle::demangle(&stem)),
+        }
+    }
+
     /// The offsets that count as this function's.
     pub fn extent(&self) -> Range<u64> {
         let entry = u64::from(self.offset);

@@ -11,7 +11,7 @@ mod sections;
 mod since;
 mod snapshot;
 
-pub use crate::device::{Books, Event, EventKind, Mode, Run, Settings, Source};
+pub use crate::device::{Books, Event, EventKind, Merged, Mode, Run, Settings, Source};
 pub use builder::Builder;
 pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
 pub use output::Output;
@@ -136,7 +136,7 @@ impl Context {
 }
 
 /// The samples that have all of these fields in common.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Row {
     pub location: Location,
     pub stack: u32,
@@ -154,7 +154,7 @@ pub struct Row {
 }
 
 /// Calls from one place to one function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arc {
     /// Inside the call instruction; [`Location::NONE`] in `call-count` mode.
     pub caller: Location,
@@ -164,7 +164,7 @@ pub struct Arc {
 }
 
 /// Times that a task left the CPU at one stack and has since come back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sleep {
     pub location: Location,
     pub stack: u32,

@@ -2,6 +2,7 @@
 //! The sections of a capture file, once unpacked. docs/formats.md describes them.
 
 use super::columns::{Fault, Reader, narrow, put_bytes, put_number, table};
+use super::file::{MAX_ENTRIES, MAX_FACTS_BYTES, MAX_FRAMES, MAX_NAMES};
 use super::*;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -18,12 +19,6 @@ const ROWS: usize = 7;
 const ARCS: usize = 8;
 const SLEEPS: usize = 9;
 const SECTIONS: usize = 10;
-
-// Above what the module's largest totals can hold.
-const MAX_FACTS_BYTES: usize = 8 << 20;
-const MAX_NAMES: u64 = 1 << 23;
-const MAX_ENTRIES: u64 = 1 << 25;
-const MAX_FRAMES: u64 = 1 << 27;
 
 #[derive(Serialize, Deserialize)]
 struct Facts<'a> {

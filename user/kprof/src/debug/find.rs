@@ -102,6 +102,14 @@ impl Finder {
     pub fn find(&self, capture: &Capture, id: ImageId) -> Files {
         let (image, release) = (capture.image(id), &capture.machine.kernel_release);
         let mut files = Files::default();
+        if image.by_name && image.kind.has_file() {
+            files.notes.push(format!(
+                "{} was merged by function name, so it has no addresses or source lines; use the \
+                 captures of one build",
+                image.name
+            ));
+            return files;
+        }
         let (folders, given): (Vec<_>, Vec<_>) = self.paths.iter().partition(|path| path.is_dir());
         let given = (given.into_iter())
             .filter(|path| image.build_id.is_some() || places::is_named_for(image, path))

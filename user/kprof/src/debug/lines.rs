@@ -2,7 +2,7 @@
 //! The source lines and inlined functions of a whole capture.
 
 use super::{Error, Finder, SourceFrame};
-use crate::capture::{Capture, ImageKind, Location, Stack, StackEnd, Symbol};
+use crate::capture::{Capture, Location, Stack, StackEnd, Symbol};
 use rustc_hash::FxHashMap;
 
 /// Ends the name of an inlined function that stands as a frame of its own.
@@ -20,12 +20,11 @@ pub struct Lines {
 
 impl Lines {
     pub fn read(capture: &Capture, finder: &Finder) -> Result<Self, Error> {
-        use ImageKind::{Kernel, Module, UserFile};
         finder.check(capture)?;
         let mut lines = Self::default();
         for locations in (capture.distinct_locations()).chunk_by(|a, b| a.image() == b.image()) {
             let image = capture.image(locations[0].image());
-            if !matches!(image.kind, Kernel | Module | UserFile) || image.symbols.is_empty() {
+            if !image.kind.has_file() || image.symbols.is_empty() {
                 continue;
             }
             let files = finder.find(capture, locations[0].image());

@@ -12,7 +12,7 @@ pub mod watchdog;
 
 pub use settings::{Event, EventKind, Mode, Settings, Source};
 pub use snapshot::Snapshot;
-pub use status::{Books, Info, Run, Status};
+pub use status::{Books, Info, Merged, Run, Status};
 
 use crate::{sys, text};
 use abi::*;

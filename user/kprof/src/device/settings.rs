@@ -50,6 +50,11 @@ abi_enum! {
     }
 }
 
+impl Source {
+    /// Those that take samples, best first.
+    pub const SAMPLERS: [Self; 3] = [Self::Direct, Self::Shared, Self::Timer];
+}
+
 abi_enum! {
     /// What a run collects.
     Mode {

@@ -2,9 +2,10 @@
 //! What the module says about a run.
 
 use super::abi::*;
-use super::{Error, EventKind, Settings, Source};
+use super::{Error, Event, EventKind, Settings, Source};
 use crate::text;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Declares [`Books`] with the fields of `struct kprof_books`, each named once.
 macro_rules! books {
@@ -49,6 +50,34 @@ books!(
     unwind_mismatches
 );
 
+impl Books {
+    /// Applies `operation` to the fields that are in units of the period.
+    pub fn map_samples(&self, operation: impl Fn(u64) -> u64) -> Self {
+        Self {
+            taken: operation(self.taken),
+            recorded: operation(self.recorded),
+            filtered: operation(self.filtered),
+            lost: operation(self.lost),
+            without_stack: operation(self.without_stack),
+            without_task: operation(self.without_task),
+            without_name: operation(self.without_name),
+            ..*self
+        }
+    }
+}
+
+/// What a sum of runs has beyond the facts of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merged {
+    /// How many captures each source gave, by its name.
+    pub captures: BTreeMap<String, u64>,
+    /// The time of all CPUs of all runs.
+    pub cpu_ms: u64,
+    /// Whether the periods differed, so that the sum has a shorter one.
+    pub rescaled: bool,
+}
+
 /// The facts of a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -75,12 +104,28 @@ pub struct Run {
     pub table_bytes: u64,
     /// Kernel memory of the totals.
     pub totals_bytes: u64,
+    /// Set in a sum of runs, whose durations are added up and whose `cpus` is the largest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Merged>,
 }
 
 impl Run {
+    /// What the run samples, if its mode takes samples.
+    pub fn event(&self) -> Option<&Event> {
+        (self.settings.events.first()).filter(|_| self.settings.mode.takes_samples())
+    }
+
+    /// The covered CPUs' time.
+    pub fn cpu_ns(&self) -> f64 {
+        match &self.merged {
+            Some(merged) => merged.cpu_ms as f64 * 1e6,
+            None => self.duration_ns as f64 * f64::from(self.cpus),
+        }
+    }
+
     /// What profiling cost, in percent of the covered CPUs' time.
     pub fn cost_percent(&self) -> Option<f64> {
-        let cpu_ns = self.duration_ns as f64 * f64::from(self.cpus);
+        let cpu_ns = self.cpu_ns();
         (cpu_ns > 0.0).then(|| 100.0 * self.books.cost_ns as f64 / cpu_ns)
     }
 }
@@ -115,6 +160,7 @@ impl Status {
                 cpus_failed: status.cpus_failed,
                 table_bytes: status.table_bytes,
                 totals_bytes: status.totals_bytes,
+                merged: None,
             }),
         };
         Ok(Self {
@@ -140,6 +186,7 @@ pub struct Info {
     pub counter_bits: u32,
     /// The named events that this CPU has.
     pub events: Vec<EventKind>,
+    pub can_walk_orc: bool,
     pub can_count_calls: bool,
     pub can_trace_scheduler: bool,
     pub tsc_khz: u32,
@@ -167,6 +214,7 @@ impl Info {
                 .filter(|bit| info.events >> bit & 1 == 1)
                 .filter_map(EventKind::from_abi)
                 .collect(),
+            can_walk_orc: info.features & KPROF_FEATURE_ORC != 0,
             can_count_calls: info.features & KPROF_FEATURE_CALLS != 0,
             can_trace_scheduler: info.features & KPROF_FEATURE_SCHED != 0,
             tsc_khz: info.tsc_khz,

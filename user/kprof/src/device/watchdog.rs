@@ -13,9 +13,17 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 const SYSCTL: &str = "/proc/sys/kernel/nmi_watchdog";
 const MARKER: &str = "/run/kprof-watchdog-paused";
 
+pub fn is_on() -> bool {
+    fs::read_to_string(SYSCTL).is_ok_and(|value| value.trim() == "1")
+}
+
+/// Whether kprof has turned the watchdog off, and has yet to turn it back on.
+pub fn is_paused() -> bool {
+    fs::exists(MARKER).unwrap_or(false)
+}
+
 /// Starts a run. If `direct` was asked for by name and the watchdog is in its way, pauses that.
 pub fn start(device: &Device, settings: &Settings, lifetime: Lifetime) -> Result<u64, Error> {
-    let is_on = || fs::read_to_string(SYSCTL).is_ok_and(|value| value.trim() == "1");
     match device.start(settings, lifetime) {
         Err(Error::CountersHeld(_)) if settings.source == Source::Direct && is_on() => {}
         other => return other,

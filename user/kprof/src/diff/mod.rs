@@ -4,7 +4,7 @@
 mod formats;
 mod interval;
 
-use crate::capture::{Capture, Event, ImageKind};
+use crate::capture::{Capture, Event};
 use crate::profile::{FunctionId, Origin, Profile, WrongMode};
 use crate::report::Options;
 use interval::Tally;
@@ -208,28 +208,14 @@ fn sample_worth(capture: &Capture, side: &'static str, basis: Basis) -> Result<f
     (worth.is_normal().then_some(worth)).ok_or(Error::Untimed(side))
 }
 
-/// A function's name without what a rebuild or a reboot changes: addresses, hashes, process ids and
-/// the compiler's suffixes. Namesakes and clones so become one.
+/// A function's name without what a rebuild or a reboot changes, process ids included.
 pub fn lasting_name(profile: &Profile, id: FunctionId) -> Name {
-    const CLONES: [&str; 6] = ["isra", "constprop", "part", "cold", "llvm", "lto_priv"];
-    const BPF_TAG_LENGTH: usize = 16;
     let function = profile.function(id);
     let image = profile.capture.image(function.image);
     let name = match function.origin {
         Origin::Process(task) => profile.capture.tasks[task as usize].name.clone(),
         Origin::Unknown(_) => function.name.clone(),
-        Origin::Symbol(symbol) => {
-            let mut parts = symbol.name.split('.');
-            let first = parts.next();
-            let rest = parts.take_while(|part| !CLONES.contains(part));
-            let stem = Vec::from_iter(first.into_iter().chain(rest)).join(".");
-            let untagged = (stem.strip_prefix("bpf_prog_"))
-                .and_then(|rest| rest.get(BPF_TAG_LENGTH..)?.strip_prefix('_'));
-            match untagged {
-                Some(name) if image.kind == ImageKind::Bpf => format!("bpf_prog_{name}"),
-                _ => format!("{:#}", rustc_demangle::demangle(&stem)),
-            }
-        }
+        Origin::Symbol(symbol) => symbol.lasting_name(image.kind),
     };
     (image.name.clone(), name)
 }

@@ -54,12 +54,7 @@ fn describe(profile: &Profile) -> String {
         return "a histogram".into();
     };
     let mut parts = vec![format!("{} mode", run.settings.mode.name())];
-    if let Some(event) = run
-        .settings
-        .events
-        .first()
-        .filter(|_| run.settings.mode.takes_samples())
-    {
+    if let Some(event) = run.event() {
         let source = run.settings.source.name();
         parts.push(format!(
             "{} every {} from the {source} source",

@@ -5,7 +5,7 @@
 //! in memory.
 
 use super::{describe, distinct_names, one_line};
-use crate::capture::{ImageId, ImageKind, Location, Mode};
+use crate::capture::{EventKind, ImageId, Location, Mode};
 use crate::debug::SourceFrame;
 use crate::profile::{Frame, Profile};
 use crate::text;
@@ -83,10 +83,19 @@ mod proto {
     }
 }
 
+/// What the column beside the samples is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Events,
+    /// Cycles as nanoseconds, at the TSC's rate, which add up over machines of different speeds.
+    CpuTime,
+}
+
 /// Writes a capture of any mode. `out` can be a `&mut Vec<u8>`.
-pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
+pub fn write(profile: &Profile, unit: Unit, out: impl Write) -> io::Result<()> {
     let mut encoder = Encoder {
         profile,
+        unit,
         names: distinct_names(profile),
         message: proto::Profile::default(),
         strings: FxHashMap::default(),
@@ -110,6 +119,7 @@ fn signed(value: u64) -> i64 {
 
 struct Encoder<'p> {
     profile: &'p Profile<'p>,
+    unit: Unit,
     names: Vec<String>,
     message: proto::Profile,
     strings: FxHashMap<String, i64>,
@@ -137,14 +147,18 @@ impl Encoder<'_> {
         }
     }
 
-    /// The event's name and period, if the capture tells them.
-    fn event(&self) -> Option<(String, u64)> {
-        let settings = &self.profile.capture.run.as_ref()?.settings;
-        let event = settings
-            .events
-            .first()
-            .filter(|_| settings.mode.takes_samples())?;
-        Some((one_line(&event.name()), event.period))
+    /// The event's name, unit and period, if the capture tells them.
+    fn event(&self) -> Option<(String, &'static str, u64)> {
+        let capture = self.profile.capture;
+        let event = capture.run.as_ref()?.event()?;
+        let as_time = self.unit == Unit::CpuTime && event.kind == EventKind::Cycles;
+        let nanoseconds = (event.period.saturating_mul(1_000_000))
+            .checked_div(capture.machine.tsc_khz.into())
+            .filter(|_| as_time);
+        Some(match nanoseconds {
+            Some(period) => ("cpu".into(), "nanoseconds", period),
+            None => (one_line(&event.name()), "count", event.period),
+        })
     }
 
     fn header(&mut self) {
@@ -152,7 +166,7 @@ impl Encoder<'_> {
         let mode = capture.mode();
         let mut columns = Vec::new();
         columns.extend(mode.takes_samples().then_some(("samples", "count")));
-        columns.extend(event.as_ref().map(|(name, _)| (name.as_str(), "count")));
+        columns.extend(event.as_ref().map(|(name, unit, _)| (name.as_str(), *unit)));
         columns.extend(mode.counts_calls().then_some(("calls", "count")));
         if mode == Mode::Sched {
             columns.extend(["off-cpu", "asleep", "waiting"].map(|time| (time, "nanoseconds")));
@@ -162,8 +176,9 @@ impl Encoder<'_> {
         self.message.sample_type = (columns.iter())
             .map(|(kind, unit)| self.value_type(kind, unit))
             .collect();
-        let (name, period) = event.clone().unwrap_or((columns[0].0.into(), 1));
-        self.message.period_type = Some(self.value_type(&name, columns[0].1));
+        let (name, unit, period) =
+            (event.clone()).unwrap_or((columns[0].0.into(), columns[0].1, 1));
+        self.message.period_type = Some(self.value_type(&name, unit));
         self.message.period = signed(period);
         self.message.comment = vec![self.string(&describe(self.profile))];
         if let Some(run) = &capture.run {
@@ -174,7 +189,7 @@ impl Encoder<'_> {
 
     fn samples(&mut self) {
         let (profile, capture) = (self.profile, self.profile.capture);
-        let period = self.event().map(|(_, period)| period);
+        let period = self.event().map(|(_, _, period)| period);
         let columns = self.message.sample_type.len();
         for row in &capture.rows {
             let mut value = vec![signed(row.weight)];
@@ -232,14 +247,13 @@ impl Encoder<'_> {
     }
 
     fn task_labels(&mut self, task: u32) -> Vec<proto::Label> {
-        let Some(pid) = self.profile.pid(task) else {
+        if task == 0 {
             return Vec::new();
-        };
-        let name = one_line(&self.profile.capture.tasks[task as usize].name);
-        vec![
-            self.label("process", &name),
-            self.label("pid", &pid.to_string()),
-        ]
+        }
+        let name = one_line(self.profile.task_name(task));
+        let mut labels = vec![self.label("process", &name)];
+        labels.extend((self.profile.pid(task)).map(|pid| self.label("pid", &pid.to_string())));
+        labels
     }
 
     /// The ids of a stack's locations, leaf first.
@@ -261,13 +275,8 @@ impl Encoder<'_> {
         self.location(self.profile.function_at(at).into(), at)
     }
 
-    /// Whether an image's offsets are those of a file. Others can be a part of a run-time address.
     fn has_file(&self, image: ImageId) -> bool {
-        use ImageKind::{Kernel, Module, UserFile};
-        matches!(
-            self.profile.capture.image(image).kind,
-            Kernel | Module | UserFile
-        )
+        self.profile.capture.image(image).kind.has_file()
     }
 
     fn location(&mut self, frame: Frame, at: Location) -> u64 {

@@ -185,10 +185,11 @@ impl<'c> Profile<'c> {
         &self.image_labels[image.0 as usize]
     }
 
-    /// A process's id as the user who started the run saw it, if it was kept.
+    /// A process's id as the user who started the run saw it, if it was kept. A sum of runs has none.
     pub fn pid(&self, task: u32) -> Option<u32> {
         let entry = &self.capture.tasks[task as usize];
-        (task != 0).then_some(match entry.local_pid {
+        let is_sum = (self.capture.run.as_ref()).is_some_and(|run| run.merged.is_some());
+        (task != 0 && !is_sum).then_some(match entry.local_pid {
             0 => entry.pid,
             local => local,
         })
@@ -202,11 +203,19 @@ impl<'c> Profile<'c> {
             .collect()
     }
 
+    pub fn task_name(&self, task: u32) -> &'c str {
+        match task {
+            0 => "[unknown]",
+            _ => &self.capture.tasks[task as usize].name,
+        }
+    }
+
     /// A process as `name[pid]`.
     pub fn task_label(&self, task: u32) -> String {
+        let name = self.task_name(task);
         match self.pid(task) {
-            Some(pid) => format!("{}[{pid}]", self.capture.tasks[task as usize].name),
-            None => "[unknown]".into(),
+            Some(pid) => format!("{name}[{pid}]"),
+            None => name.into(),
         }
     }
 }

@@ -2,9 +2,10 @@
 //! What every report says about its run: the source, the cost, and whatever limits the counts.
 
 use super::flat::percent;
-use crate::capture::{Books, Capture, Cpu, Event, Machine, Mode, Run, Settings, Source};
+use crate::capture::{Books, Capture, Cpu, Event, Machine, Merged, Mode, Run, Settings, Source};
 use crate::console::say;
 use crate::profile::StackEnds;
+use crate::text::{counted, some_of};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -30,6 +31,8 @@ pub struct Facts<'a> {
     totals_bytes: Option<u64>,
     settings: Option<&'a Settings>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    merged: Option<&'a Merged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     machine: Option<&'a Machine>,
     #[serde(skip_serializing_if = "Option::is_none")]
     per_cpu: Option<&'a [Cpu]>,
@@ -40,7 +43,7 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn of_run(run: Option<&'a Run>) -> Self {
-        let event = run.and_then(event);
+        let event = run.and_then(Run::event);
         let mut books = match serde_json::to_value(run.map_or(Books::default(), |run| run.books)) {
             Ok(Value::Object(books)) => books,
             _ => Map::new(),
@@ -67,6 +70,7 @@ impl<'a> Facts<'a> {
             table_bytes: run.map(|run| run.table_bytes),
             totals_bytes: run.map(|run| run.totals_bytes),
             settings: run.map(|run| &run.settings),
+            merged: run.and_then(|run| run.merged.as_ref()),
             machine: None,
             per_cpu: None,
             stack_ends: None,
@@ -91,10 +95,6 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn event(run: &Run) -> Option<&Event> {
-    (run.settings.events.first()).filter(|_| run.settings.mode.takes_samples())
-}
-
 /// CPU ids as `-C` takes them, such as `0-3,8`.
 pub fn cpu_list(cpus: &[u32]) -> String {
     let ranges = cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b));
@@ -109,7 +109,7 @@ pub fn cpu_list(cpus: &[u32]) -> String {
 pub fn summary(run: &Run) -> String {
     let (books, mode) = (&run.books, run.settings.mode);
     let mut parts = Vec::new();
-    if let Some(event) = event(run) {
+    if let Some(event) = run.event() {
         parts.push(format!("{} samples of {}", books.recorded, event.name()));
         parts.push(format!("period {}", event.period));
         parts.push(format!("source {}", run.settings.source.name()));
@@ -121,8 +121,13 @@ pub fn summary(run: &Run) -> String {
         parts.push(format!("{} switches from the scheduler", books.recorded));
     }
     let seconds = run.duration_ns as f64 / 1e9;
-    let plural = if run.cpus == 1 { "" } else { "s" };
-    parts.push(format!("{seconds:.2} s on {} CPU{plural}", run.cpus));
+    parts.push(match &run.merged {
+        Some(merged) => {
+            let captures = (merged.captures.values()).fold(0, |sum, &n| n.saturating_add(sum));
+            format!("{seconds:.2} s in {}", counted(captures, "capture"))
+        }
+        None => format!("{seconds:.2} s on {}", counted(run.cpus.into(), "CPU")),
+    });
     if let Some(cost) = run.cost_percent() {
         parts.push(format!("cost {cost:.2}% of CPU time"));
     }
@@ -148,8 +153,22 @@ pub fn warnings(run: &Run) -> Vec<String> {
          try a shorter period, a longer run or another event"
             .into(),
     );
+    let merged = run.merged.clone().unwrap_or_default();
+    let sources = (merged.captures.iter()).map(|(source, count)| format!("{count} {source}"));
     warn(
-        sampled && books.taken > books.interrupts,
+        sources.len() > 1,
+        format!("the captures' sources differ: {}", some_of(sources, 3)),
+    );
+    warn(
+        merged.rescaled,
+        format!(
+            "the captures' periods differ, so counts are in a unit that divides them all: {} \
+             interrupts stand for {} samples",
+            books.interrupts, books.taken
+        ),
+    );
+    warn(
+        sampled && books.taken > books.interrupts && !merged.rescaled,
         format!(
             "the period was stretched to limit the cost: {} interrupts stand for {} samples; \
              shares stay true, but are less precise",
@@ -159,6 +178,7 @@ pub fn warnings(run: &Run) -> Vec<String> {
     let reason = match settings.pid {
         Some(_) if settings.descendants => "outside the command, such as in kernel threads".into(),
         Some(pid) => format!("outside process {pid}, such as in kernel threads"),
+        None if run.merged.is_some() => "in user mode or in other processes".into(),
         None => "in user mode".to_owned(),
     };
     warn(
@@ -251,9 +271,22 @@ pub fn capture_warnings(capture: &Capture) -> Vec<String> {
             ends.root + ends.too_deep + ends.broken
         ));
     }
+    let by_name = (capture.images.iter()).filter(|image| image.by_name && image.kind.has_file());
+    let by_name = Vec::from_iter(by_name.map(|image| image.name.clone()));
+    if !by_name.is_empty() {
+        all.push(format!(
+            "added up by function name, with made-up addresses, since the builds differ or are \
+             unknown: {}",
+            some_of(by_name.into_iter(), 5)
+        ));
+    }
     for image in &capture.images {
         if let Some(error) = &image.symbol_error {
-            all.push(format!("{} has no symbols: {error}", image.name));
+            let lack = match image.symbols.is_empty() {
+                true => "has no symbols",
+                false => "had no symbols in some of the captures",
+            };
+            all.push(format!("{} {lack}: {error}", image.name));
         }
     }
     all

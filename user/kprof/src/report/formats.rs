@@ -241,10 +241,7 @@ impl Report<'_> {
             reason: function.and_then(Function::unknown).map(Unknown::reason),
             cpu: group.cpu,
             pid: group.task.map(|task| profile.pid(task)),
-            process: group.task.map(|task| match task {
-                0 => "[unknown]",
-                _ => &profile.capture.tasks[task as usize].name,
-            }),
+            process: group.task.map(|task| profile.task_name(task)),
             context: group.context.map(|context| context.name()),
             addresses: self.details.then(|| self.addresses(line)),
         }

@@ -118,7 +118,7 @@ impl<'p> Sleeps<'p> {
         if has(Key::Process) {
             let task = group.task.unwrap_or(0);
             let pid = profile.pid(task);
-            let name = pid.map_or("[unknown]", |_| &profile.capture.tasks[task as usize].name);
+            let name = profile.task_name(task);
             row = row
                 .shown(
                     "pid",

@@ -130,7 +130,12 @@ fn pprof_is_the_same_wherever_the_kernel_lay() {
             image.link_base = image.runtime_base;
         }
         let (mut gzipped, mut plain) = (Vec::new(), Vec::new());
-        kprof::export::pprof::write(&Profile::new(&capture), &mut gzipped).unwrap();
+        kprof::export::pprof::write(
+            &Profile::new(&capture),
+            kprof::export::pprof::Unit::Events,
+            &mut gzipped,
+        )
+        .unwrap();
         flate2::read::GzDecoder::new(&gzipped[..])
             .read_to_end(&mut plain)
             .unwrap();

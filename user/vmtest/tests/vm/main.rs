@@ -6,6 +6,8 @@ mod calls;
 mod commands;
 mod diff;
 mod direct;
+mod doctor;
+mod fleet;
 mod model;
 mod naming;
 mod oracle;
@@ -25,6 +27,8 @@ fn main() {
         commands::scenarios(),
         diff::scenarios(),
         direct::scenarios(),
+        doctor::scenarios(),
+        fleet::scenarios(),
         model::scenarios(),
         naming::scenarios(),
         oracle::scenarios(),

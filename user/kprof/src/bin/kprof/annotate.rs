@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `kprof annotate`
 
+use crate::Layout;
 use anyhow::{Context, Result};
 use kprof::annotate::{Annotation, Tone};
 use kprof::console::{self, say};
 use kprof::{progress, report};
 use std::io::Write;
 use std::path::PathBuf;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +25,7 @@ pub struct Args {
     hot: bool,
     /// The layout
     #[arg(long, default_value = "table")]
-    format: Format,
+    format: Layout,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -47,8 +42,8 @@ pub fn run(args: Args) -> Result<()> {
     annotation.notes.iter().for_each(say);
     let coloured = console::has_colour();
     Ok(console::print(|out| match args.format {
-        Format::Json => report::write_json(out, &annotation),
-        Format::Table => annotation.listing(args.hot).iter().try_for_each(|line| {
+        Layout::Json => report::write_json(out, &annotation),
+        Layout::Table => annotation.listing(args.hot).iter().try_for_each(|line| {
             match colour(line.tone).filter(|_| coloured) {
                 Some(code) => writeln!(out, "\x1b[{code}m{}\x1b[0m", line.text),
                 None => writeln!(out, "{}", line.text),

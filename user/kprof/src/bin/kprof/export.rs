@@ -82,7 +82,9 @@ pub fn run(args: Args) -> Result<()> {
         Format::Folded => write(path, |out| folded::write(&profile, measure, out)),
         Format::Flamegraph => write(path, |out| flamegraph::write(&profile, measure, out)),
         Format::Html => write(path, |out| html::write(&profile, measure, out)),
-        Format::Pprof => write(path, |out| Ok(pprof::write(&profile, out)?)),
+        Format::Pprof => write(path, |out| {
+            Ok(pprof::write(&profile, pprof::Unit::Events, out)?)
+        }),
         Format::Callgrind => write(path, |out| Ok(callgrind::write(&profile, out)?)),
         Format::Gmon => write_gmon(&profile, path),
     }

@@ -5,15 +5,18 @@
 mod annotate;
 mod debug;
 mod diff;
+mod doctor;
 mod events;
 mod export;
 mod functions;
 mod input;
 mod kernprof;
+mod merge;
 mod record;
 mod report;
 mod reset;
 mod save;
+mod serve;
 mod settings;
 mod start;
 mod status;
@@ -21,13 +24,22 @@ mod stop;
 mod top;
 mod workload;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
-use kprof::console;
 use kprof::device::watchdog;
+use kprof::{console, manual};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// The capture that commands write and read unless told otherwise.
 const DEFAULT_FILE: &str = "kprof.data";
+
+/// The formats of what has no rows to put in CSV.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Layout {
+    Table,
+    Json,
+}
 
 /// Profile the kernel and its modules
 #[derive(Parser)]
@@ -68,6 +80,15 @@ enum Command {
     Events(events::Args),
     /// List the functions that --functions matches, and whether their calls can be counted
     Functions(functions::Args),
+    /// Check what this machine offers and lacks; --test proves each source on it
+    Doctor(doctor::Args),
+    /// Offer profiles to Parca, Grafana Alloy and pprof over HTTP
+    Serve(serve::Args),
+    /// Add up captures from many runs, machines and kernels
+    Merge(merge::Args),
+    /// Write the man pages and shell completions into a folder
+    #[command(hide = true)]
+    Generate { folder: PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -94,6 +115,11 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Events(args)) => events::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Functions(args)) => functions::run(args),
+        Some(Command::Doctor(args)) => doctor::run(args),
+        Some(Command::Serve(args)) => serve::run(args),
+        Some(Command::Merge(args)) => merge::run(args),
+        Some(Command::Generate { folder }) => (manual::generate(Cli::command(), &folder))
+            .with_context(|| format!("cannot write to {}", folder.display())),
         None => kernprof::run(cli.kernprof),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -26,16 +26,21 @@ pub fn run(args: Args) -> Result<()> {
     args.save(output, capture)
 }
 
+/// Checks that a capture can be written to `path`.
+pub fn open(path: &Path) -> Result<Output> {
+    if path == Path::new("-") && std::io::stdout().is_terminal() {
+        bail!("a capture is not text; send it to a file or a pipe");
+    }
+    Output::new(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
 impl Args {
     /// Checks the arguments, so that a mistake shows before any work is done.
     pub fn open(&self) -> Result<Output> {
-        if self.output == Path::new("-") && std::io::stdout().is_terminal() {
-            bail!("a capture is not text; send it to a file or a pipe");
-        }
         if let Some(map) = self.map.as_deref().filter(|&map| map != "-") {
             map.metadata().with_context(|| map.display().to_string())?;
         }
-        Output::new(&self.output).with_context(|| format!("cannot write {}", self.output.display()))
+        open(&self.output)
     }
 
     /// Names and writes a capture of the running kernel.

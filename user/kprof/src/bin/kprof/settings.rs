@@ -67,7 +67,7 @@ fn mode_parser() -> impl TypedValueParser<Value = Mode> {
         .map(|name| Mode::from_name(&name).unwrap_or_default())
 }
 
-fn source_parser() -> impl TypedValueParser<Value = Source> {
+pub fn source_parser() -> impl TypedValueParser<Value = Source> {
     let sources = Source::ALL.iter().filter(|&&source| source != Source::None);
     PossibleValuesParser::new(sources.map(|source| source.name()))
         .map(|name| Source::from_name(&name).unwrap_or_default())

@@ -26,7 +26,7 @@ pub fn start(device: &Device, settings: &Settings, lifetime: Lifetime) -> Result
     watchdog::start(device, settings, lifetime)?;
     if let Some(run) = device.status()?.run {
         let Settings { mode, source, .. } = run.settings;
-        match run.settings.events.first().filter(|_| mode.takes_samples()) {
+        match run.event() {
             Some(event) => say(format_args!(
                 "sampling {}, period {}, source {}",
                 event.name(),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `kprof status`
 
+use crate::Layout;
 use anyhow::Result;
 use kprof::console;
 use kprof::device::{Device, Mode, Run};
@@ -8,17 +9,11 @@ use kprof::report::{self, Facts};
 use kprof::text::printable;
 use std::io::Write;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
-
 #[derive(clap::Args)]
 pub struct Args {
     /// The layout
     #[arg(long, default_value = "table")]
-    format: Format,
+    format: Layout,
 }
 
 #[derive(serde::Serialize)]
@@ -36,11 +31,11 @@ pub fn run(args: Args) -> Result<()> {
         None => "idle",
     };
     Ok(console::print(|out| match args.format {
-        Format::Json => {
+        Layout::Json => {
             let facts = Facts::of_run(run.as_ref());
             report::write_json(out, &Json { state, facts })
         }
-        Format::Table => {
+        Layout::Table => {
             writeln!(out, "{:10} {state}", "state")?;
             let mut lines = run.iter().flat_map(lines).filter(|line| !line.1.is_empty());
             lines.try_for_each(|(name, value)| writeln!(out, "{name:10} {}", printable(&value)))
@@ -55,11 +50,7 @@ fn lines(run: &Run) -> Vec<(&'static str, String)> {
         ("source", settings.source.name().into()),
         ("note", run.note.clone()),
     ];
-    if let Some(event) = settings
-        .events
-        .first()
-        .filter(|_| settings.mode.takes_samples())
-    {
+    if let Some(event) = run.event() {
         lines.push(("event", event.name()));
         lines.push(("period", event.period.to_string()));
         lines.push(("interrupts", books.interrupts.to_string()));

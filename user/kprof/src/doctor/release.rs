@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Whether a run has left the machine as it found it.
+
+use super::Finding;
+use super::machine::read;
+use super::trial::REPORT_IT;
+use super::workload;
+use crate::device::{Device, Error, Info, Source, watchdog};
+use std::fs::File;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
+
+/// A counter that was left running would interrupt 25 times in each round, on each CPU.
+const ROUNDS: usize = 4;
+/// What the watchdog can take by chance, on a CPU that this workload has visited.
+const NMIS_A_CPU: u64 = 10;
+/// What the kernel logs when a driver mishandles the PMU, and what to call it.
+const COMPLAINTS: [(&str, &str); 3] = [
+    ("NMI received for unknown reason", "an unknown NMI"),
+    ("unchecked MSR access", "a register access that faulted"),
+    ("WARNING:", "a warning"),
+];
+
+/// The machine before a run.
+pub(super) struct Baseline {
+    watchdog: bool,
+    auto_source: Source,
+    /// At the end of the kernel's log, if that can be read.
+    log: Option<File>,
+}
+
+impl Baseline {
+    pub fn new(info: &Info) -> Self {
+        let log = (File::options().read(true).custom_flags(libc::O_NONBLOCK)).open("/dev/kmsg");
+        Self {
+            watchdog: watchdog::is_on(),
+            auto_source: info.auto_source,
+            log: log
+                .and_then(|mut log| log.seek(SeekFrom::End(0)).map(|_| log))
+                .ok(),
+        }
+    }
+
+    pub fn compare(self, check: &str) -> Result<Finding, Error> {
+        let before = nmis();
+        let done = workload::run(ROUNDS).map_err(|e| Error::Failed("run the workload", e))?;
+        let nmis = nmis().saturating_sub(before);
+        let mut faults = Vec::new();
+        if nmis > NMIS_A_CPU * done.cpus.len() as u64 {
+            faults.push(format!("{nmis} NMIs came after the stop"));
+        }
+        if Device::open()?.info().auto_source != self.auto_source {
+            faults.push("the counters are not as free as they were".into());
+        }
+        if watchdog::is_on() != self.watchdog {
+            faults.push("the NMI watchdog is not as it was".into());
+        }
+        let log = self.log.map(new_lines);
+        let logged = |(text, _): &&(&str, &str)| log.as_ref().is_some_and(|log| log.contains(text));
+        let complaints = COMPLAINTS.iter().filter(logged);
+        faults.extend(complaints.map(|(_, what)| format!("the kernel's log has {what}")));
+
+        let clean = "no NMI after the stop; counters and watchdog as before";
+        Ok(match (faults.is_empty(), log) {
+            (true, Some(_)) => Finding::ok(check, format!("{clean}; nothing in the log")),
+            (true, None) => Finding::ok(check, format!("{clean}; the log is unreadable"))
+                .note("look for unknown NMIs in `dmesg`"),
+            (false, _) => Finding::ok(check, faults.join("; ")).fail(REPORT_IT),
+        })
+    }
+}
+
+/// The NMIs of all CPUs since boot.
+fn nmis() -> u64 {
+    let table = read("/proc/interrupts");
+    let counts = (table.lines()).find_map(|line| line.trim_start().strip_prefix("NMI:"));
+    let counts = counts.unwrap_or_default().split_whitespace();
+    counts.map_while(|count| count.parse::<u64>().ok()).sum()
+}
+
+fn new_lines(mut log: File) -> String {
+    let (mut text, mut record) = (String::new(), [0; 8192]);
+    loop {
+        match log.read(&mut record) {
+            Ok(len @ 1..) => text += &String::from_utf8_lossy(&record[..len]),
+            // Some records were overwritten, and the next read goes on after them.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+            _ => return text,
+        }
+    }
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Profiles the known workload with each source, and judges the profile.
+
+use super::machine::read;
+use super::release::Baseline;
+use super::workload::{self, CALLS, Done};
+use super::{Finding, Verdict};
+use crate::capture::{Capture, Row, Run};
+use crate::device::{Device, Error, Event, Lifetime, Mode, Settings, Source, watchdog};
+use crate::profile::Profile;
+use crate::report::{self, percent};
+use crate::symbols::{self, KernelSymbols};
+use crate::{load, progress};
+use std::ops::RangeInclusive;
+
+const RATE_HZ: u32 = 2500;
+/// For 1,000 samples, so that a share's standard error is 1.4 points.
+const ROUNDS: usize = 40;
+const SHARE_TOLERANCE: f64 = 7.0;
+/// The least share of the samples that must be in one of the two calls.
+const MIN_EXPLAINED: f64 = 80.0;
+const RATE_TOLERANCE: f64 = 0.2;
+/// What a CPU's speed is taken to be between, over the TSC's rate, if the kernel does not tell.
+const UNKNOWN_SPEED: RangeInclusive<f64> = 0.6..=2.0;
+
+pub(super) const REPORT_IT: &str = "use another --source, and send this output as a bug report";
+
+/// Gives each finding to `found` as soon as it is known, in case the next trial is the machine's end.
+pub fn try_sources(mut found: impl FnMut(Finding)) {
+    let symbols = match symbols::find_running() {
+        Ok(symbols) => symbols,
+        Err(error) => return found(failure("test", &error)),
+    };
+    for source in Source::SAMPLERS {
+        let name = source.name();
+        let trial = || try_source(source, &symbols);
+        match progress::during(&format!("testing the {name} source"), trial) {
+            Ok(findings) => findings.into_iter().for_each(&mut found),
+            Err(Error::Busy) => {
+                let finding = Finding::ok("test", "a run is going, and was left alone");
+                return found(finding.fail("wait for its end, or run `kprof stop`"));
+            }
+            Err(error) => found(failure(name, &error)),
+        }
+    }
+}
+
+fn failure(check: &str, error: &impl ToString) -> Finding {
+    Finding::from_message(check, Verdict::Fail, &error.to_string())
+}
+
+fn try_source(source: Source, symbols: &KernelSymbols) -> Result<Vec<Finding>, Error> {
+    let name = source.name();
+    let unavailable = |why: &str| {
+        let message = format!("not tested, since {why}");
+        Ok(vec![Finding::from_message(name, Verdict::Note, &message)])
+    };
+    let device = Device::open()?;
+    if source != Source::Timer && device.info().pmu.is_none() {
+        return unavailable(&device.info().note);
+    }
+    let baseline = Baseline::new(device.info());
+    let sampled = sample(device, source);
+    watchdog::restore();
+    let (mut capture, done) = match sampled {
+        Err(Error::CountersHeld(why)) => return unavailable(&why),
+        other => other?,
+    };
+    let release = baseline.compare(&format!("{name} release"))?;
+    if let Err(error) = symbols.name(&mut capture) {
+        return Ok(vec![failure("symbols", &error), release]);
+    }
+    let run = capture.run.as_ref().ok_or(Error::Idle)?;
+    let speeds = match source {
+        Source::Timer => 1.0..=1.0,
+        _ => speeds(&done.cpus, capture.machine.tsc_khz),
+    };
+    Ok(vec![
+        rate(&format!("{name} rate"), run, &capture, &done, speeds),
+        attribution(&format!("{name} attribution"), &capture, &done),
+        release,
+    ])
+}
+
+/// In a background run, which leaves the counts of the user's last run as they are.
+fn sample(device: Device, source: Source) -> Result<(Capture, Done), Error> {
+    let settings = Settings {
+        source,
+        mode: Mode::Backtrace,
+        events: vec![Event {
+            rate_hz: RATE_HZ,
+            ..Event::default()
+        }],
+        pid: Some(std::process::id()),
+        ..Settings::default()
+    };
+    let lifetime = Lifetime {
+        background: true,
+        ..Lifetime::default()
+    };
+    let id = watchdog::start(&device, &settings, lifetime)?;
+    device.reset(id)?;
+    let done = workload::run(ROUNDS).map_err(|error| Error::Failed("run the workload", error))?;
+    if !device.status()?.run.is_some_and(|run| run.running) {
+        return Err(Error::Busy);
+    }
+    device.stop(id)?;
+    Ok((load::snapshot(&device)?, done))
+}
+
+/// The least and the most that a CPU's speed can be, over the TSC's rate.
+fn speeds(cpus: &[u32], tsc_khz: u32) -> RangeInclusive<f64> {
+    let limit = |which: &str, pick: fn(f64, f64) -> f64| {
+        let path = |cpu| format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/cpuinfo_{which}_freq");
+        let khz = cpus.iter().filter_map(|cpu| read(&path(cpu)).parse().ok());
+        Some(khz.reduce(pick)? / f64::from(tsc_khz))
+    };
+    match (limit("min", f64::min), limit("max", f64::max)) {
+        // Some drivers leave the boost out of their maximum.
+        (Some(least), Some(most)) => least..=most.max(*UNKNOWN_SPEED.end()),
+        _ => UNKNOWN_SPEED,
+    }
+}
+
+fn rate(
+    check: &str,
+    run: &Run,
+    capture: &Capture,
+    done: &Done,
+    speeds: RangeInclusive<f64>,
+) -> Finding {
+    let (books, seconds) = (&run.books, done.ns.iter().sum::<u64>() as f64 / 1e9);
+    let ratio = books.recorded as f64 / (seconds * f64::from(RATE_HZ));
+    let least = speeds.start() * (1.0 - RATE_TOLERANCE);
+    let most = speeds.end() * (1.0 + RATE_TOLERANCE);
+    let has_samples = |cpu: &u32| capture.rows.iter().any(|row| u32::from(row.cpu) == *cpu);
+    let silent = Vec::from_iter(done.cpus.iter().copied().filter(|cpu| !has_samples(cpu)));
+    let fault = if books.lost + books.disturbed > 0 || run.cpus_failed > 0 {
+        report::warnings(run).join(". ")
+    } else if books.taken != books.recorded + books.filtered {
+        "the books do not balance".into()
+    } else if !silent.is_empty() {
+        format!("no sample came from CPU {}", report::cpu_list(&silent))
+    } else if !(least..=most).contains(&ratio) {
+        format!("that is not between {least:.2} and {most:.2}")
+    } else {
+        String::new()
+    };
+    let each_ns = books.cost_ns.checked_div(books.interrupts).unwrap_or(0);
+    let found = format!(
+        "{} samples in {seconds:.2} s, {ratio:.2} of the asked rate, {each_ns} ns each",
+        books.recorded
+    );
+    match fault.is_empty() {
+        true => Finding::ok(check, found),
+        false => Finding::ok(check, format!("{found}: {fault}")).fail(REPORT_IT),
+    }
+}
+
+fn attribution(check: &str, capture: &Capture, done: &Done) -> Finding {
+    let profile = Profile::new(capture);
+    let samples = CALLS.map(|(_, marks)| {
+        let is_inside = |row: &&Row| {
+            let mut functions = profile.callers(row.stack).chain([profile.leaf(row)]);
+            functions.any(|id| marks.iter().any(|m| profile.function(id).name.contains(m)))
+        };
+        (capture.rows.iter().filter(is_inside).map(|row| row.weight)).sum::<u64>()
+    });
+    let (inside, time) = (samples.iter().sum(), done.ns.iter().sum());
+    let (share, truth) = (percent(samples[0], inside), percent(done.ns[0], time));
+    let explained = percent(inside, capture.samples());
+    let found = format!(
+        "{explained:.0}% of stacks are in {1} or {2}, {share:.1}% of those in {1}; by the clock, \
+         {0:.1}%",
+        truth, CALLS[0].0, CALLS[1].0
+    );
+    match explained >= MIN_EXPLAINED && (share - truth).abs() <= SHARE_TOLERANCE {
+        true => Finding::ok(check, found),
+        false => Finding::ok(check, found).fail(REPORT_IT),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::Builder;
+
+    /// The faults found in a profile of 0.3 s in getrandom and 0.1 s in read, on `cpus`.
+    fn faults([random, read, other]: [u64; 3], cpus: &[u32]) -> Vec<String> {
+        let mut builder = Builder::new(Mode::Backtrace);
+        builder.sample(&["__x64_sys_getrandom", "chacha_permute"], random);
+        builder.sample(&["vfs_read", "read_zero"], read);
+        builder.sample(&["schedule"], other);
+        let capture = builder.finish();
+        let done = Done {
+            ns: [300_000_000, 100_000_000],
+            cpus: cpus.into(),
+        };
+        let run = capture.run.as_ref().unwrap();
+        let findings = [
+            rate("rate", run, &capture, &done, 1.0..=1.0),
+            attribution("attribution", &capture, &done),
+        ];
+        let failed = findings.into_iter().filter(|f| f.verdict == Verdict::Fail);
+        failed.map(|finding| finding.check).collect()
+    }
+
+    #[test]
+    fn a_wrong_profile_fails_the_check_that_it_offends() {
+        assert_eq!(faults([740, 260, 10], &[0]), [""; 0]);
+        assert_eq!(faults([370, 130, 0], &[0]), ["rate"]);
+        assert_eq!(faults([1500, 500, 0], &[0]), ["rate"]);
+        assert_eq!(faults([750, 250, 0], &[0, 1]), ["rate"]);
+        assert_eq!(faults([600, 400, 0], &[0]), ["attribution"]);
+        assert_eq!(faults([525, 175, 300], &[0]), ["attribution"]);
+    }
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! One background run, shared by the scrapes that overlap, and ended with the last of them.
+//!
+//! Whenever a scrape begins or ends, the run's counts so far are added to every scrape that is
+//! going, and cleared. So the kernel holds no more than one scrape's worth, however long a chain
+//! of scrapes lasts. A background run is private to its open file: no user's run is ever touched.
+
+use super::metrics::Metrics;
+use crate::capture::Capture;
+use crate::device::{self, Device, Lifetime, Run, Settings, Source, watchdog};
+use crate::load;
+use crate::merge::Sum;
+use crate::symbols::{self, KernelSymbols};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Why there is no true profile to give.
+type Unavailable = String;
+
+const GAVE_WAY: &str = "someone is profiling this machine, and has the right of way; try later";
+
+pub(super) struct Sampler {
+    settings: Settings,
+    symbols: Result<KernelSymbols, symbols::Error>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The run's file and its id.
+    run: Option<(Device, u64)>,
+    scrapes: BTreeMap<u64, Result<Sum, Unavailable>>,
+    last_id: u64,
+}
+
+/// A place among the scrapes that are going, which is given up on drop.
+pub(super) struct Scrape<'a> {
+    sampler: &'a Sampler,
+    metrics: &'a Metrics,
+    id: u64,
+}
+
+impl Sampler {
+    pub fn new(settings: Settings, symbols: Result<KernelSymbols, symbols::Error>) -> Self {
+        Self {
+            settings,
+            symbols,
+            state: Mutex::default(),
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn begin<'a>(&'a self, metrics: &'a Metrics) -> Result<Scrape<'a>, Unavailable> {
+        self.symbols.as_ref().map_err(ToString::to_string)?;
+        let mut state = self.state();
+        self.share_out(&mut state, metrics, true);
+        if state.run.is_none() {
+            state.run = Some(self.start().map_err(|error| match error {
+                device::Error::Busy => GAVE_WAY.into(),
+                error => error.to_string(),
+            })?);
+        }
+        state.last_id += 1;
+        let id = state.last_id;
+        state.scrapes.insert(id, Ok(Sum::default()));
+        Ok(Scrape {
+            sampler: self,
+            metrics,
+            id,
+        })
+    }
+
+    fn start(&self) -> Result<(Device, u64), device::Error> {
+        let mut settings = self.settings.clone();
+        // The counters are free only for a user's run, after which the watchdog wants them back.
+        if watchdog::is_paused() && settings.source == Source::Auto {
+            settings.source = Source::Shared;
+        }
+        let lifetime = Lifetime {
+            background: true,
+            ..Lifetime::default()
+        };
+        let device = Device::open()?;
+        let id = device.start(&settings, lifetime)?;
+        Ok((device, id))
+    }
+
+    /// Gives the counts so far to all scrapes. The run ends unless it is sound and `goes_on`.
+    fn share_out(&self, state: &mut State, metrics: &Metrics, goes_on: bool) {
+        let Some((device, id)) = state.run.take() else {
+            return;
+        };
+        let counts = (|| {
+            let snapshot = device.snapshot()?;
+            match goes_on {
+                true => device.reset(id)?,
+                false => device.stop(id)?,
+            }
+            load::from_snapshot(&device, &snapshot)
+        })();
+        let piece = (counts.map_err(|error| error.to_string())).and_then(|mut capture| {
+            capture.run.iter().for_each(|run| metrics.count_run(run));
+            capture.run.iter().try_for_each(check)?;
+            let symbols = self.symbols.as_ref().map_err(ToString::to_string)?;
+            symbols.name(&mut capture).map_err(|e| e.to_string())?;
+            Ok(capture)
+        });
+        for scrape in state.scrapes.values_mut() {
+            let added = match (&mut *scrape, &piece) {
+                (Ok(sum), Ok(piece)) => sum.add(piece).map_err(|e| format!("the run {e}")),
+                (Ok(_), Err(why)) => Err(why.clone()),
+                (Err(_), _) => Ok(()),
+            };
+            if let Err(why) = added {
+                *scrape = Err(why);
+            }
+        }
+        state.run = (goes_on && piece.is_ok()).then_some((device, id));
+    }
+}
+
+/// Requires that a run has covered every CPU for all of its time.
+fn check(run: &Run) -> Result<(), Unavailable> {
+    let books = &run.books;
+    if !run.running {
+        return Err(GAVE_WAY.into());
+    }
+    match [books.lost, books.disturbed, books.throttled] == [0; 3] && run.cpus_failed == 0 {
+        true => Ok(()),
+        false => Err(crate::report::warnings(run).join(". ")),
+    }
+}
+
+impl Scrape<'_> {
+    /// Whether [`Self::end`] is sure to fail.
+    pub fn is_spoiled(&self) -> bool {
+        let state = self.sampler.state();
+        let is_sound = |(device, _): &(Device, u64)| {
+            (device.status()).is_ok_and(|status| status.run.is_some_and(|run| check(&run).is_ok()))
+        };
+        !(state.scrapes.get(&self.id).is_some_and(Result::is_ok)
+            && state.run.as_ref().is_some_and(is_sound))
+    }
+
+    pub fn end(self) -> Result<Capture, Unavailable> {
+        let sum = self.leave().unwrap_or_else(|| Err(GAVE_WAY.into()))?;
+        sum.finish().map_err(|error| format!("the run {error}"))
+    }
+
+    fn leave(&self) -> Option<Result<Sum, Unavailable>> {
+        let mut state = self.sampler.state();
+        if !state.scrapes.contains_key(&self.id) {
+            return None;
+        }
+        let others = (state.scrapes.iter()).any(|(&id, sum)| id != self.id && sum.is_ok());
+        self.sampler.share_out(&mut state, self.metrics, others);
+        state.scrapes.remove(&self.id)
+    }
+}
+
+impl Drop for Scrape<'_> {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}

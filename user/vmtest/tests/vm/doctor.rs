@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof doctor`, on sound PMUs, on a broken one and on none.
+
+use serde_json::Value;
+use vmtest::{Output, PMU_MODELS, Trial, Vm, scenario};
+
+pub fn scenarios() -> Vec<Trial> {
+    let on = |model: &'static str| scenario(format!("doctor::passes::{model}"), || passes(model));
+    let mut scenarios = Vec::from(PMU_MODELS.map(on));
+    scenarios.push(scenario("doctor::names_a_lost_nmi", lost_nmi));
+    scenarios.push(scenario("doctor::without_a_pmu", without_a_pmu));
+    scenarios
+}
+
+/// The findings of a JSON section, as `check=verdict`.
+fn verdicts(out: &Output, section: &str) -> Vec<String> {
+    let text = |finding: &Value, key: &str| finding[key].as_str().unwrap().to_owned();
+    (out.json(section)["findings"].as_array().unwrap().iter())
+        .map(|finding| format!("{}={}", text(finding, "check"), text(finding, "verdict")))
+        .collect()
+}
+
+#[track_caller]
+fn assert_proved(verdicts: &[String], source: &str) {
+    for check in ["rate", "attribution", "release"] {
+        let wanted = format!("{source} {check}=ok");
+        assert!(verdicts.contains(&wanted), "no {wanted}");
+    }
+}
+
+fn passes(model: &str) {
+    let out = Vm::new().cpu(model).icount().run(
+        "section test; kprof doctor --test --format json
+         section watchdog; cat /proc/sys/kernel/nmi_watchdog
+         rmmod kprof",
+    );
+    for source in ["direct", "shared", "timer"] {
+        assert_proved(&verdicts(&out, "test"), source);
+    }
+    out.assert_has("test", &["auto picks shared", "\"passed\": true"]);
+    assert_eq!(out.number("watchdog"), 1.0);
+}
+
+fn lost_nmi() {
+    let out = Vm::new().smp(1).quirk("no-nmi").run(
+        "section test; fails kprof doctor --test
+         section watchdog; cat /proc/sys/kernel/nmi_watchdog
+         rmmod kprof",
+    );
+    let fault = |source| format!("FAIL  {source:19} the counter's interrupt never arrived");
+    out.assert_has("test", &[&fault("direct"), &fault("shared"), "status 1"]);
+    assert_eq!(out.number("watchdog"), 1.0);
+}
+
+fn without_a_pmu() {
+    let out = Vm::new().cpu("none").icount().run(
+        "echo secret-name >/proc/sys/kernel/hostname
+         section unloaded; fails kprof doctor
+         kprof start; kpwork-syscalls 1000
+         section busy; fails kprof doctor --test
+         kprof stop
+         section before; kprof status
+         section test; kprof doctor --test --format json
+         section after; kprof status
+         section user; fails setpriv --reuid 1000 kprof doctor",
+    );
+    out.assert_has("unloaded", &["FAIL  module", "modprobe kprof"]);
+    out.assert_has("busy", &["a run is going", "status 1"]);
+    out.assert_has("user", &["try sudo"]);
+    let verdicts = verdicts(&out, "test");
+    assert_proved(&verdicts, "timer");
+    for lack in ["pmu=note", "source=note", "direct=note", "shared=note"] {
+        assert!(verdicts.contains(&lack.into()), "no {lack}");
+    }
+    assert_eq!(out.section("before"), out.section("after"));
+    assert!(!out.stdout.contains("secret-name") && !out.stdout.contains("ffff"));
+}

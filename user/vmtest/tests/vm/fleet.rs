@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof serve` with its real readers, and `kprof merge` over boots.
+
+use std::path::Path;
+use std::process::Command;
+use vmtest::{Trial, Vm, assert_near, checkout, scenario};
+
+pub fn scenarios() -> Vec<Trial> {
+    vec![
+        scenario("fleet::serves_pprof_and_gives_way", serve),
+        scenario("fleet::merges_across_boots", merge),
+    ]
+}
+
+/// Runs a shell command in `folder`, among the programs that read kprof's output.
+fn among_peers(folder: &Path, command: &str) -> String {
+    let output = Command::new(checkout().join("scripts/peers"))
+        .args(["--", "sh", "-ec", command])
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command}: {said}");
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+/// The server has only the capabilities that its systemd unit leaves it.
+const SERVE: &str = r#"
+export GOROOT=/tmp/go PATH=$PATH:/tmp/go/bin; cp -r /share/go /tmp
+token=0123456789abcdef; (umask 077; echo $token >/tmp/token)
+setpriv --bounding-set=-all,+perfmon,+syslog kprof serve -F 500 --token-file /tmp/token 2>/tmp/log &
+until grep -qs listening /tmp/log; do sleep 0.1; done
+url=http://:$token@127.0.0.1:7979 profile=debug/pprof/profile
+ask() {
+    exec 3<>/dev/tcp/127.0.0.1/7979
+    printf 'GET /%s HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n' "$1" $token >&3
+}
+get() (ask "$1"; exec cat <&3)
+save() { get "$1" | sed '1,/^\r$/d' >"/share/$2"; }
+scrapes() { until get metrics | grep -x "kprof_scrapes_in_progress $1" >/dev/null; do sleep 0.1; done; }
+
+section unloaded; get $profile?seconds=1
+insmod kprof.ko; insmod kpwork_red.ko
+section tokenless; fails busybox wget -O- http://127.0.0.1:7979/$profile?seconds=1
+while :; do echo 20 >/sys/module/kpwork_red/parameters/run; done &
+load=$!
+section pprof; go tool pprof -top -cum -nodefraction=0 "$url/$profile?seconds=2" 2>&1
+
+save $profile?seconds=6 long & long=$!
+scrapes 1; save $profile?seconds=2 short; wait $long
+kill $load
+
+get $profile?seconds=300 >/tmp/displaced & displaced=$!
+scrapes 1; kprof start -F 2000; wait $displaced
+section displaced; cat /tmp/displaced
+section busy; get $profile?seconds=1
+kprof stop
+section before; kprof status --format json
+save $profile?seconds=1 beside
+section after; kprof status --format json
+
+for _ in {1..8}; do (ask $profile?seconds=300; exec sleep 300) & clients+=($!); done
+scrapes 8
+section ninth; get $profile?seconds=1
+kill "${clients[@]}"; scrapes 0
+rmmod kprof
+save metrics metrics
+"#;
+
+fn serve() {
+    let share = tempfile::tempdir().unwrap();
+    let tools = "go/pkg/tool/linux_amd64";
+    among_peers(
+        share.path(),
+        &format!(
+            "mkdir -p go/bin {tools}; cp -L $(go env GOROOT)/bin/go go/bin/
+             cp -L $(go tool -n pprof) {tools}/pprof"
+        ),
+    );
+    let vm = Vm::new().append("nmi_watchdog=0").share(share.path());
+    let out = vm.run(SERVE);
+    out.assert_has("unloaded", &[" 503 ", "modprobe kprof"]);
+    out.assert_has("tokenless", &["401"]);
+    out.assert_has("pprof", &["Type: samples", "red_first", "vfs_write"]);
+    for section in ["displaced", "busy"] {
+        out.assert_has(section, &[" 503 ", "right of way"]);
+    }
+    out.assert_has("ninth", &[" 503 ", "8 scrapes"]);
+    assert_eq!(out.json("before"), out.json("after"));
+    assert_eq!(out.json("after")["resets"], 0);
+    assert_eq!(out.json("after")["period"], 500_000);
+
+    let peers = |command: &str| among_peers(share.path(), command);
+    let [long, short] = ["long", "short"].map(|file| {
+        let top = peers(&format!("go tool pprof -top -nodefraction=0 {file}"));
+        let samples = |function| {
+            let line = top.lines().find(|line| line.ends_with(function)).unwrap();
+            line.split_whitespace().next().unwrap().parse().unwrap()
+        };
+        let [first, second]: [f64; 2] = ["red_first", "red_second"].map(samples);
+        assert_near(file, first / (first + second), 0.75, 0.1);
+        first + second
+    });
+    assert!(long > short, "{long} samples in 6 s, and {short} in 2 s");
+    let raw = peers("go tool pprof -raw long; go tool pprof -raw beside");
+    assert!(raw.contains("samples/count[dflt] cpu/nanoseconds") && raw.contains("Period: 2000000"));
+    // Only a mapping's limit, at 4 GiB, is as long as this.
+    let is_address = |word: &str| word.starts_with("0x") && word.len() > 10;
+    let mut words = raw.split([' ', '\n', '/']).filter(|w| *w != "0x100000000");
+    assert_eq!(words.find(|word| is_address(word)), None);
+
+    let metrics = peers("promtool check metrics <metrics; cat metrics");
+    for line in ["code=\"200\"", "code=\"503\"} 4\n", "source=\"direct\""] {
+        assert!(metrics.contains(line), "no {line} in {metrics}");
+    }
+    let example = checkout().join("scripts/package/examples/prometheus.yml");
+    peers(&format!("promtool check config '{}'", example.display()));
+}
+
+fn merge() {
+    let share = tempfile::tempdir().unwrap();
+    let record = |module: &str, name: &str| {
+        format!(
+            "insmod {module}.ko; kprof record -g -F 5000 -o /share/{name} -- \
+                 sh -c 'kpwork-syscalls 3000; echo 50 >/sys/module/kpwork_red/parameters/run'
+             section {name}; kprof report /share/{name} --format json\n"
+        )
+    };
+    let vm = Vm::new().smp(1).share(share.path());
+    let first = vm.run(&record("kpwork_red", "first"));
+    let second = vm.run(&format!(
+        "{} kprof merge /share/first /share/second -o sum
+         section sum; kprof report sum --format json",
+        record("kpwork_red-v2", "second")
+    ));
+    let parts = [first.report("first"), second.report("second")];
+    let sum = second.report("sum");
+    sum.assert_balanced();
+    assert!(sum.samples("kpwork_red", "red_first") > 0.0 && sum.rows().len() > 20);
+    for row in sum.rows() {
+        let same = |other: &serde_json::Value| {
+            let name = |row: &serde_json::Value| {
+                let symbol = row["symbol"].as_str().unwrap();
+                (
+                    row["image"].clone(),
+                    symbol.split('@').next().unwrap().to_owned(),
+                )
+            };
+            name(other) == name(row)
+        };
+        let wanted: f64 = parts.iter().map(|part| part.samples_where(same)).sum();
+        assert_eq!(sum.samples_where(same), wanted, "{row}");
+        assert_eq!(row["build_id"].is_string(), row["image"] == "vmlinux");
+    }
+}
