@@ -2,11 +2,12 @@
 
 //! Checks what a run is asked to do, and fills in the defaults.
 
-use crate::abi::*;
-use crate::failure::{failure, Outcome};
-use crate::plain::{until_nul, Plain};
-use crate::source::event::Event;
-use crate::source::pmu::Pmu;
+use crate::base::abi::*;
+use crate::base::failure::{failure, Outcome};
+use crate::base::plain::Plain;
+use crate::base::text::until_nul;
+use crate::pmu::event::Event;
+use crate::pmu::model::Pmu;
 
 const KNOWN_FLAGS: u32 = (KPROF_FLAG_CHECK_UNWIND << 1) - 1;
 

@@ -5,15 +5,14 @@
 //! A sample goes from a `source` into the `store`, and from there through the `device` to user
 //! space. `run` and `profiler` say what is going on, and `sys` wraps the kernel for all of them.
 
-mod abi;
+mod base;
+mod code;
 mod config;
 mod device;
-mod failure;
 mod machine;
-mod plain;
+mod pmu;
 mod profiler;
 mod run;
-mod sort;
 mod source;
 mod store;
 mod sys;
@@ -24,10 +23,11 @@ use core::borrow::Borrow;
 
 use kernel::prelude::*;
 
-use abi::*;
+use base::abi::*;
+use base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use config::{check_period, SOURCE_NAMES};
+use device::histogram::Shape;
 use device::OpenFile;
-use failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use machine::Machine;
 use profiler::{Client, Service};
 use sys::device::{Device, ProcProfile};
@@ -75,6 +75,7 @@ impl kernel::Module for Kprof {
         let mut config = sys::mem::zeroed::<kprof_config>()?;
         let starts = configure(&mut config).map_err(refuse)?;
         let machine = Machine::probe(value(module_parameters::step.value())).map_err(refuse)?;
+        device::SHAPE.populate(Shape::new(machine.step, machine.text.len).map_err(refuse)?);
         // SAFETY: A module is initialised once, and nothing else runs yet.
         let service = unsafe { Service::new(machine) }?;
         let link = link(value(module_parameters::procfs.value())).map_err(refuse)?;
@@ -126,7 +127,7 @@ fn configure(config: &mut kprof_config) -> Outcome<bool> {
     );
     if event != UNSET {
         (config.events[0].kind, config.events[0].select) = (KPROF_EVENT_RAW, event);
-        if source::event::code_of(event) == source::event::P6_CYCLES {
+        if pmu::event::code_of(event) == pmu::event::P6_CYCLES {
             pr_info!("event 0x79 is the P6's cycles event; using this CPU's\n");
         }
     }

@@ -4,13 +4,14 @@
 
 use kernel::sync::Arc;
 
-use crate::abi::*;
-use crate::device::histogram::Shape;
-use crate::failure::{failure, Outcome};
-use crate::plain::{padded, Plain};
-use crate::source::pmu::Pmu;
+use crate::base::abi::*;
+use crate::base::failure::{failure, Outcome};
+use crate::base::plain::Plain;
+use crate::base::text::padded;
+use crate::code::span::Span;
+use crate::pmu::model::Pmu;
 use crate::source::sampler;
-use crate::store::directory::{Directory, Range, Span};
+use crate::store::directory::{Directory, Range};
 use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::orc::OrcTable;
 use crate::sys::{clock, cpu, ftrace, image, sched};
@@ -20,7 +21,8 @@ pub(crate) struct Machine {
     pub(crate) pmu: Pmu,
     pub(crate) text: Span,
     rules: Option<OrcTable>,
-    pub(crate) histogram: Shape,
+    /// Bytes a bin of the histogram.
+    pub(crate) step: u32,
 }
 
 impl Machine {
@@ -33,7 +35,7 @@ impl Machine {
             pmu: cpu::masked(Pmu::detect),
             text,
             rules: OrcTable::of_kernel(text),
-            histogram: Shape::new(step, text.len)?,
+            step,
         })
     }
 
@@ -49,7 +51,7 @@ impl Machine {
     #[inline(never)]
     pub(crate) fn info(&self, direct: bool) -> kprof_info {
         let (auto_source, note) = match direct && self.pmu.can_exclude_perf() {
-            true => (KPROF_SOURCE_DIRECT, crate::failure::Text::EMPTY),
+            true => (KPROF_SOURCE_DIRECT, crate::base::failure::Text::EMPTY),
             false => sampler::predict(&self.pmu),
         };
         let features = [

@@ -3,13 +3,15 @@
 //! Which run there is, who may start and see it, and the events that reach it.
 //!
 //! One mutex covers all of it. The lock order is that mutex, then the CPU hotplug lock, then the
-//! buffers' mutex. Nothing touches user memory under it, and hotplug callbacks never take it.
+//! buffers' mutex. ftrace's and the tracepoints' locks nest inside it, and it nests inside the
+//! notifier chains' locks. Nothing touches user memory under it, hotplug callbacks never take it,
+//! and neither does `open`, which runs under the lock of all misc devices.
 
 use kernel::prelude::*;
 use kernel::sync::global_lock;
 
-use crate::abi::*;
-use crate::failure::{failure, Outcome};
+use crate::base::abi::*;
+use crate::base::failure::{failure, Outcome};
 use crate::machine::Machine;
 use crate::run::{idle_status, Request, Run};
 use crate::store::buffers::Which;
@@ -33,7 +35,7 @@ impl Client {
 
 /// At most one of the two runs is running.
 pub(crate) struct Profiler {
-    pub(crate) machine: Machine,
+    machine: Machine,
     idle: KBox<kprof_status>,
     /// The run that everyone sees, and the file whose release stops it.
     ordinary: Option<(KBox<Run>, Option<Client>)>,
@@ -277,10 +279,12 @@ impl chore::Task for Service {
     fn run() {
         let mut guard = PROFILER.lock();
         let Some(profiler) = &mut *guard else { return };
+        let machine = profiler.machine;
         let Some(run) = profiler.running() else {
             return;
         };
         run.drain(Which::Crowded);
+        run.relist_modules(&machine);
         let now_ns = clock::monotonic_ns();
         let due =
             now_ns.saturating_sub(profiler.inspected_ns) >= u64::from(INSPECTION_MILLIS) * 900_000;

@@ -5,19 +5,19 @@
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::failure::Outcome;
 use crate::config::{Plan, SOURCE_NAMES};
-use crate::failure::Outcome;
 use crate::machine::Machine;
 use crate::source::{Calls, Sources};
 use crate::store::buffers::{Buffers, Which};
 use crate::store::directory::Directory;
+use crate::store::focus::Focus;
 use crate::store::images::Images;
-use crate::store::module::{Module, Symbols};
-use crate::store::recorder::Focus;
+use crate::store::loaded::{self, watch};
 use crate::store::totals::Totals;
 use crate::sys::mem::{boxed, zeroed, List, NoMemory};
-use crate::sys::module::{self, Loaded};
+use crate::sys::module::Loaded;
 use crate::sys::{self, clock, cpu};
 
 /// A configuration that has passed every check which needs no counter.
@@ -45,6 +45,8 @@ struct Live {
     buffers: Arc<Buffers>,
     /// A directory without modules, for when there is no memory for a true one.
     bare: Arc<Directory>,
+    /// Whether the CPUs have that one.
+    is_bare: bool,
     /// Until when the status's duration has been counted.
     clocked_ns: u64,
 }
@@ -87,7 +89,7 @@ impl Run {
         let Request { plan, focus, calls } = request;
         let images = &mut self.totals.images;
         let started = (|| {
-            module::copy_all(|module| arrive(images, module))?;
+            loaded::note_all(images)?;
             let bare = machine.directory(List::new())?;
             let buffers = Buffers::new(plan, focus, machine.directory(images.ranges()?)?)?;
             let (sources, note) = Sources::start(&plan, config, &machine.pmu, &buffers, calls)?;
@@ -96,6 +98,7 @@ impl Run {
                     sources,
                     buffers,
                     bare,
+                    is_bare: false,
                     clocked_ns: clock::monotonic_ns(),
                 },
                 note,
@@ -209,11 +212,18 @@ impl Run {
         }
     }
 
+    /// Tries again to list the modules, if there was no memory for that.
+    pub(crate) fn relist_modules(&mut self, machine: &Machine) {
+        if self.live.as_ref().is_some_and(|live| live.is_bare) {
+            self.change_modules(machine, |_| ());
+        }
+    }
+
     /// When this returns, no CPU uses anything of a module that `change` has removed.
     fn change_modules(&mut self, machine: &Machine, change: impl FnOnce(&mut Images)) {
         // The first drain names the samples so far by the modules as they were.
         self.drain(Which::All);
-        let Some(live) = &self.live else {
+        let Some(live) = &mut self.live else {
             return;
         };
         change(&mut self.totals.images);
@@ -222,36 +232,22 @@ impl Run {
             .images
             .ranges()
             .and_then(|ranges| machine.directory(ranges));
+        let was_bare = core::mem::replace(&mut live.is_bare, directory.is_err());
+        if live.is_bare && !was_bare {
+            pr_warn!(
+                "no memory for the list of modules; their samples are unknown until there is\n"
+            );
+        }
         live.buffers
             .publish(directory.unwrap_or_else(|NoMemory| live.bare.clone()));
         self.drain(Which::All);
     }
 }
 
-fn arrive(images: &mut Images, mut module: Module) -> Result<(), NoMemory> {
-    module.symbols.sort();
-    images.arrive(module)
-}
-
-/// Takes note of a module that is being announced. Without the memory, its samples are unknown.
-fn watch(images: &mut Images, module: Loaded<'_>) {
-    let (count, bytes) = module.room_needed();
-    let copy = Symbols::with_capacity(count, bytes)
-        .ok()
-        .and_then(|room| module.copy(room, true));
-    if copy.is_none_or(|copy| arrive(images, copy).is_err()) {
-        module.code().iter().for_each(|span| images.vacate(span));
-        pr_warn!("no memory for a module's symbols; its samples will be unknown\n");
-    }
-}
-
 /// The status when there has been no run.
 pub(crate) fn idle_status(machine: &Machine) -> Result<KBox<kprof_status>, NoMemory> {
     let mut status = zeroed::<kprof_status>()?;
-    (status.step, status.text_start, status.text_size) = (
-        machine.histogram.step(),
-        machine.text.start,
-        machine.text.len,
-    );
+    (status.step, status.text_start, status.text_size) =
+        (machine.step, machine.text.start, machine.text.len);
     Ok(status)
 }

@@ -5,10 +5,10 @@
 //! The words are the step, a count for each `step` bytes of the kernel's text, and the count of
 //! kernel samples outside it. Only those that are not zero are stored.
 
-use crate::abi::*;
-use crate::failure::{failure, Outcome};
-use crate::sort::sort_by_key;
-use crate::store::location::Location;
+use crate::base::abi::*;
+use crate::base::failure::{failure, Outcome};
+use crate::base::sort::sort_by_key;
+use crate::code::location::Location;
 use crate::sys::mem::{List, NoMemory};
 
 const WORD: u64 = 4;
@@ -32,10 +32,6 @@ impl Shape {
             step,
             bins: (text_size >> step.trailing_zeros()) as u32,
         })
-    }
-
-    pub(crate) fn step(&self) -> u32 {
-        self.step
     }
 
     /// The size of the whole view.

@@ -6,12 +6,12 @@ pub(crate) mod histogram;
 mod snapshot;
 
 use kernel::prelude::*;
-use kernel::sync::{new_mutex, Arc, Mutex};
+use kernel::sync::{new_mutex, Arc, Mutex, SetOnce};
 use kernel::uaccess::{UserSlice, UserSliceWriter};
 
-use crate::abi::*;
-use crate::failure::Cause;
-use crate::plain::Plain;
+use crate::base::abi::*;
+use crate::base::failure::Cause;
+use crate::base::plain::Plain;
 use crate::profiler::{self, Client};
 use crate::run::Run;
 use crate::sys::device::{File, Mapping, Pages};
@@ -21,6 +21,9 @@ use histogram::{Histogram, Shape};
 
 /// How much of the histogram is made at a time.
 const CHUNK: usize = 32 << 10;
+
+/// Set before the device exists.
+pub(crate) static SHAPE: SetOnce<Shape> = SetOnce::new();
 
 /// The snapshots of one open file. Neither lock is held while anything else is locked or copied,
 /// except that `mmap` takes the second inside the mmap lock.
@@ -83,7 +86,7 @@ impl OpenFile {
     fn start(&self, argument: UserPtr) -> Result {
         let mut request = zeroed::<kprof_start>()?;
         copy_in(argument, &mut *request)?;
-        // A run must not start if its caller cannot be told so.
+        // Memory that cannot take the answer is refused before anything starts.
         copy_out(argument, &*request)?;
         let started = profiler::with(|profiler| {
             let outcome = profiler.start(self.client(), &mut request.config);
@@ -133,7 +136,7 @@ impl File for OpenFile {
         // The device shows kernel addresses and drives hardware, whatever its node's mode is.
         check_privilege()?;
         check_lockdown()?;
-        let shape = profiler::with(|profiler| profiler.machine.histogram)?;
+        let shape = SHAPE.copy().ok_or(ENODEV)?;
         KBox::pin_init(
             pin_init!(Self { shape, histogram <- new_mutex!(None), snapshot <- new_mutex!(None) }),
             GFP_KERNEL,
@@ -183,6 +186,7 @@ impl File for OpenFile {
     }
 
     fn mmap(&self, mapping: Mapping<'_>) -> Result {
+        check_lockdown()?;
         mapping.show(self.snapshot.lock().as_ref().ok_or(ENODATA)?)
     }
 }

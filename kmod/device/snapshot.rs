@@ -4,8 +4,8 @@
 
 use core::mem::size_of;
 
-use crate::abi::*;
-use crate::plain::{bytes_of, Plain};
+use crate::base::abi::*;
+use crate::base::plain::{bytes_of, Plain};
 use crate::store::totals::Totals;
 
 const SECTIONS: usize = KPROF_SECTION_SLEEPS as usize;

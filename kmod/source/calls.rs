@@ -5,9 +5,9 @@
 use kernel::prelude::*;
 
 use super::HOOKED;
-use crate::abi::KPROF_MODE_CALL_COUNT;
+use crate::base::abi::KPROF_MODE_CALL_COUNT;
+use crate::base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::config::Plan;
-use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::sys::clock;
 use crate::sys::cpu::Local;
 use crate::sys::ftrace::{self, Entry, Hooks};

@@ -4,11 +4,12 @@
 
 use kernel::sync::Arc;
 
-use super::counter::{held, Condition, Counter, MAX_INTERVAL};
-use super::event::Event;
 use super::pace::Pace;
-use super::pmu::Pmu;
-use crate::failure::{failure, Outcome};
+use super::sampler::review;
+use crate::base::failure::{failure, Outcome};
+use crate::pmu::counter::{held, Condition, Counter, MAX_INTERVAL};
+use crate::pmu::event::Event;
+use crate::pmu::model::Pmu;
 use crate::store::buffers::CpuBuffer;
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, UnsafeCell};
 use crate::sys::clock::{self, spin_until};
@@ -73,7 +74,7 @@ impl Direct {
         let _reservation = reserve(pmu)?;
         masked(|local| {
             Counter::claim(
-                &Hardware(local),
+                &hardware(local),
                 &Pmu::detect(local),
                 &Event::kernel_cycles(pmu),
             )
@@ -90,7 +91,7 @@ impl Direct {
     ) -> Outcome {
         // Each CPU is asked for itself: firmware, and hybrid processors, make them differ.
         let counter = Counter::claim(
-            &Hardware(thread.local()),
+            &hardware(thread.local()),
             &Pmu::detect(thread.local()),
             event,
         )?;
@@ -108,7 +109,7 @@ impl Direct {
         // Once the handler can see the counter, it must not look as if it had overflowed.
         station
             .counter
-            .reload(&Hardware(thread.local()), first_interval);
+            .reload(&hardware(thread.local()), first_interval);
         STATION.replace(thread, Some(station));
         let started = STATION
             .get(thread.local())
@@ -129,7 +130,7 @@ impl Direct {
         else {
             return;
         };
-        let (cpu, meters) = (Hardware(local), &station.buffer.meters);
+        let (cpu, meters) = (hardware(local), &station.buffer.meters);
         let handled_at = || u64::from(station.handled_at.load(Relaxed));
         let before = handled_at();
         let condition = station.counter.condition(&cpu);
@@ -153,6 +154,12 @@ impl Direct {
     }
 }
 
+#[inline(always)]
+fn hardware(local: &Local) -> Hardware<'_> {
+    // SAFETY: This file gives the value to nothing but a `Counter`.
+    unsafe { Hardware::new(local) }
+}
+
 fn reserve(pmu: &Pmu) -> Outcome<Reservation> {
     let mediated = |module: Loaded<'_>| {
         module.name().starts_with(b"kvm") && module.has_flag(c"enable_mediated_pmu")
@@ -173,7 +180,7 @@ fn release(thread: &mut Hotplugging) {
     };
     let ours = station.state.load(Relaxed) == SAMPLING;
     if ours {
-        let cpu = Hardware(thread.local());
+        let cpu = hardware(thread.local());
         station.state.store(STOPPING, Relaxed);
         station.counter.halt(&cpu);
         if !spin_until(STOP_GRACE_MICROS, || {
@@ -184,13 +191,13 @@ fn release(thread: &mut Hotplugging) {
         spin_until(GRACE_MICROS, || false);
     }
     if let Some(station) = STATION.replace(thread, None).filter(|_| ours) {
-        station.counter.restore(&Hardware(thread.local()));
+        station.counter.restore(&hardware(thread.local()));
     }
 }
 
 impl Station {
     fn start(&self, local: &Local) -> Outcome {
-        self.counter.start(&Hardware(local), self.first_interval)
+        self.counter.start(&hardware(local), self.first_interval)
     }
 
     /// Counts any sample.
@@ -212,7 +219,7 @@ impl Station {
             }
         }
         if let Some(began) = began {
-            self.buffer.meters.review(pace, began);
+            review(&self.buffer.meters, pace, began);
         }
         self.rearm(&interrupt, pace, late)
     }
@@ -220,7 +227,7 @@ impl Station {
     /// Reloading this late keeps the handler's own events from causing the next overflow.
     #[inline(always)]
     fn rearm(&self, interrupt: &Interrupt<'_>, pace: &mut Pace, late: u64) -> bool {
-        let cpu = Hardware(interrupt.local());
+        let cpu = hardware(interrupt.local());
         self.handled_at.store(clock::ticks() as u32, Relaxed);
         self.handled_ip.store(interrupt.frame().ip, Relaxed);
         self.counter.reload(&cpu, pace.next_after(late));
@@ -237,7 +244,7 @@ impl Station {
         let ip = self.handled_ip.swap(0, Relaxed);
         let ours = ip != 0 && pace.is_echo(since.into(), ip == interrupt.frame().ip, grace);
         if ours {
-            self.counter.unmask(&Hardware(interrupt.local()));
+            self.counter.unmask(&hardware(interrupt.local()));
         }
         ours
     }
@@ -264,11 +271,11 @@ impl NmiHandler for Direct {
         };
         // SAFETY: Only this handler uses the pace, and NMIs do not nest.
         let pace = station.pace.with_mut(|pace| unsafe { &mut *pace });
-        let Some(late) = station.counter.overflowed(&Hardware(interrupt.local())) else {
+        let Some(late) = station.counter.overflowed(&hardware(interrupt.local())) else {
             return station.explains(interrupt.again(), pace);
         };
         if station.state.load(Relaxed) != SAMPLING {
-            return station.dismisses(&Hardware(interrupt.local()));
+            return station.dismisses(&hardware(interrupt.local()));
         }
         if pace.is_due() {
             return station.sample::<true>(interrupt.again(), pace, late);

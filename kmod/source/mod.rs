@@ -3,12 +3,9 @@
 //! What makes samples and counts, started and stopped on each CPU as it comes and goes.
 
 mod calls;
-pub(crate) mod counter;
 mod direct;
-pub(crate) mod event;
 pub(crate) mod pace;
 mod perf;
-pub(crate) mod pmu;
 pub(crate) mod sampler;
 mod sched;
 pub(crate) mod sleepers;
@@ -18,17 +15,17 @@ use core::ops::Deref;
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, Arc, Mutex};
 
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::failure::{failure, Failure, Outcome, Text};
+use crate::base::text::until_nul;
 use crate::config::{CpuSet, Plan};
-use crate::failure::{failure, Failure, Outcome, Text};
-use crate::plain::until_nul;
+use crate::pmu::model::Pmu;
 use crate::store::buffers::{Buffers, Costs, CpuBuffer, Which};
 use crate::sys::clock;
 use crate::sys::cpu::{self, Following, Hotplug, Hotplugging, Slot, Steady};
 use crate::sys::mem::{boxed, List, NoMemory};
 use crate::sys::sched::Probes;
 pub(crate) use calls::Calls;
-use pmu::Pmu;
 use sampler::Sampler;
 use sched::Absences;
 

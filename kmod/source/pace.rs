@@ -5,6 +5,8 @@
 //! A stretch is a whole number of periods, and a sample weighs as many as the interval before it
 //! was long, so proportions stay true. Times are in TSC ticks. Nothing here can panic.
 
+use crate::base::ratio::over;
+
 /// In a run, one sample in this many is timed, and leads to a look at the budget.
 pub(crate) const WINDOW: u64 = 32;
 
@@ -178,17 +180,4 @@ impl Pace {
         self.shortest = mean.saturating_sub(mean / 4);
         self.spread = ((mean / 4) << 1) | 1;
     }
-}
-
-/// Division that takes 0 for 1.
-fn over(dividend: u64, divisor: u64) -> u64 {
-    dividend.checked_div(divisor).unwrap_or(dividend)
-}
-
-/// `value * times / by`, without overflow in between, for `times` and `by` under 2^32.
-pub(crate) fn scale(value: u64, times: u64, by: u64) -> u64 {
-    let rest = value.checked_rem(by).unwrap_or(0);
-    over(value, by)
-        .saturating_mul(times)
-        .saturating_add(over(rest.saturating_mul(times), by))
 }

@@ -5,9 +5,11 @@
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
-use super::event::Event;
-use super::pace::{scale, Pace};
-use crate::failure::{failure, Outcome};
+use super::pace::Pace;
+use super::sampler::review;
+use crate::base::failure::{failure, Outcome};
+use crate::base::ratio::scale;
+use crate::pmu::event::Event;
 use crate::store::buffers::CpuBuffer;
 use crate::sys::atomic::UnsafeCell;
 use crate::sys::clock;
@@ -147,7 +149,7 @@ impl Overflow for Station {
         }
 
         if pace.is_due() {
-            meters.review(pace, began);
+            review(meters, pace, began);
         }
         firing.set_period(next_period(pace, station.timer_khz));
         // perf restarts a timer after this callback, but has reloaded a counter before it.

@@ -4,17 +4,17 @@
 
 use kernel::sync::Arc;
 
-use super::counter::MAX_INTERVAL;
 use super::direct::Direct;
-use super::event::Event;
 use super::pace::{Limits, Pace, WINDOW};
 use super::perf;
-use super::pmu::{core_type, Pmu};
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::failure::{failure, Cause, Failure, Outcome, Text};
+use crate::base::sort::sort_by_key;
 use crate::config::Plan;
-use crate::failure::{failure, Cause, Failure, Outcome, Text};
-use crate::sort::sort_by_key;
-use crate::store::buffers::CpuBuffer;
+use crate::pmu::counter::MAX_INTERVAL;
+use crate::pmu::event::Event;
+use crate::pmu::model::{core_type, Pmu};
+use crate::store::buffers::{CpuBuffer, Meters};
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use crate::sys::cpu::{Hotplugging, Local};
 use crate::sys::{self, clock};
@@ -194,6 +194,15 @@ impl Sampler {
             .copied()
             .ok_or_else(silent)
     }
+}
+
+/// Ends a timed sample that `began` then.
+#[inline(always)]
+pub(super) fn review(meters: &Meters, pace: &mut Pace, began: u64) {
+    let now = clock::ticks();
+    let handlers = pace.review(began, now);
+    let own = clock::ticks().wrapping_sub(now);
+    meters.ticks.add(handlers.wrapping_add(own));
 }
 
 /// Why `auto` does not try `direct` here, if it does not.

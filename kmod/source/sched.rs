@@ -6,8 +6,8 @@ use kernel::sync::Arc;
 
 use super::sleepers::Sleepers;
 use super::HOOKED;
+use crate::base::failure::{failure, Outcome};
 use crate::config::Plan;
-use crate::failure::{failure, Outcome};
 use crate::sys::clock;
 use crate::sys::cpu::Local;
 use crate::sys::mem::{shared, NoMemory};
@@ -49,7 +49,8 @@ impl Scheduler for Absences {
                     recorder.skip(!kept);
                 }
             }
-            absence.is_some_and(|absence| recorder.sleep(local, next, &absence))
+            absence
+                .is_some_and(|away| recorder.sleep(local, next, [away.asleep_ns, away.waiting_ns]))
         };
         // SAFETY: The slot holds this CPU's buffer, and in this mode nothing else records in it.
         unsafe { hooked.record(record) };

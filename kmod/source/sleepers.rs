@@ -5,7 +5,7 @@
 //! Any CPU may claim a slot, so that takes a compare-and-swap. A task's own three events need no
 //! ordering from here: the scheduler's run-queue locks already put them one after another.
 
-use crate::plain::{mix, spread};
+use crate::base::hash::{mix, spread};
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::mem::{List, NoMemory};
 

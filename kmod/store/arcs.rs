@@ -5,7 +5,9 @@
 use core::ops::Range;
 
 use super::table::{add, Load};
-use crate::plain::{mix, Block, Plain};
+use crate::base::block::Block;
+use crate::base::hash::mix;
+use crate::base::plain::Plain;
 use crate::sys::mem::NoMemory;
 
 /// All kernel code lies in the top 2 GiB, so the low half of an address tells the rest.

@@ -9,13 +9,14 @@ use kernel::sync::{new_mutex, Arc, Mutex};
 
 use super::arcs::Arcs;
 use super::directory::Directory;
+use super::focus::Focus;
 use super::handover::Handover;
-use super::recorder::{Focus, Recorder};
+use super::recorder::Recorder;
 use super::table::add;
 use super::totals::Totals;
-use crate::abi::KPROF_MODE_ANNOTATED;
+use crate::base::abi::KPROF_MODE_ANNOTATED;
+use crate::base::ratio::scale;
 use crate::config::Plan;
-use crate::source::pace::{scale, Pace};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::sys::chore::Doorbell;
 use crate::sys::clock;
@@ -54,15 +55,6 @@ pub(crate) struct Meters {
 }
 
 impl Meters {
-    /// Ends a timed sample that `began` then.
-    #[inline(always)]
-    pub(crate) fn review(&self, pace: &mut Pace, began: u64) {
-        let now = clock::ticks();
-        let handlers = pace.review(began, now);
-        self.ticks
-            .add(handlers.wrapping_add(clock::ticks().wrapping_sub(now)));
-    }
-
     fn read(&self) -> [u64; 4] {
         [
             &self.ticks,
@@ -318,8 +310,9 @@ impl Attached {
                 books.cost_ns = books.cost_ns.saturating_add(ns);
                 books.disturbed += disturbed;
                 books.throttled += throttled;
+            } else {
+                recorder.table.clear();
             }
-            recorder.table.clear();
             arcs.clear();
         };
         // SAFETY: As for the first read.

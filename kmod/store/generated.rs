@@ -7,9 +7,10 @@
 
 use core::ops::Range;
 
-use super::location::Location;
 use super::table::Load;
-use crate::plain::{until, Block, Plain};
+use crate::base::block::Block;
+use crate::base::plain::Plain;
+use crate::code::location::Location;
 use crate::sys::mem::NoMemory;
 
 const MAX_FUNCTIONS: usize = 32;
@@ -108,42 +109,4 @@ impl Generated {
     pub(crate) fn memory(&self) -> [Range<usize>; 2] {
         [self.functions.memory(), self.names.memory()]
     }
-}
-
-/// What kallsyms says of an address.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Described<'a> {
-    pub(crate) name: &'a [u8],
-    pub(crate) offset: u32,
-    pub(crate) size: u32,
-    pub(crate) in_module: bool,
-}
-
-impl<'a> Described<'a> {
-    /// Parses `name+0x10/0x80 [module]`. An address without a symbol has another form.
-    pub(crate) fn parse(text: &'a [u8]) -> Option<Self> {
-        let symbol = until(b' ', text);
-        let (rest, size) = split_hex(symbol, b"/0x")?;
-        let (name, offset) = split_hex(rest, b"+0x")?;
-        Some(Self {
-            name,
-            offset,
-            size,
-            in_module: symbol.len() < text.len(),
-        })
-    }
-}
-
-/// Takes `mark` and a hexadecimal number off the end of `text`.
-fn split_hex<'a>(mut text: &'a [u8], mark: &[u8; 3]) -> Option<(&'a [u8], u32)> {
-    let mut number = 0;
-    for shift in [0, 4, 8, 12, 16, 20, 24, 28] {
-        let (last, rest) = text.split_last()?;
-        number |= char::from(*last).to_digit(16)?.wrapping_shl(shift);
-        match rest.split_last_chunk() {
-            Some((before, end)) if end == mark => return Some((before, number)),
-            _ => text = rest,
-        }
-    }
-    None
 }

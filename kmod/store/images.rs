@@ -5,14 +5,16 @@
 //! All of a module's text symbols are at hand while it is loaded. Those around a sampled location
 //! are copied to a list that outlives it. A module that goes unsampled leaves nothing.
 
-use super::directory::{Range, Span};
+use super::directory::Range;
 use super::generated::{Function, Generated};
 use super::keyed::{Budget, Keyed};
-use super::location::Location;
 use super::module::Module;
-use crate::abi::*;
-use crate::plain::{hash_bytes, mix, Plain};
-use crate::sort::sort_by_key;
+use crate::base::abi::*;
+use crate::base::hash::{hash_bytes, mix};
+use crate::base::plain::Plain;
+use crate::base::sort::sort_by_key;
+use crate::code::location::Location;
+use crate::code::span::Span;
 use crate::sys::mem::{List, NoMemory};
 
 /// `st_info` of a global function.

@@ -5,7 +5,7 @@
 use core::mem::size_of;
 use core::ops::{Deref, DerefMut};
 
-use crate::plain::spread;
+use crate::base::hash::spread;
 use crate::sys::mem::{List, NoMemory};
 
 /// The memory that a set of lists may take.

@@ -5,11 +5,13 @@
 pub(crate) mod arcs;
 pub(crate) mod buffers;
 pub(crate) mod directory;
+pub(crate) mod focus;
 pub(crate) mod generated;
 pub(crate) mod handover;
 pub(crate) mod images;
 pub(crate) mod keyed;
-pub(crate) mod location;
+pub(crate) mod loaded;
+pub(crate) mod locate;
 pub(crate) mod module;
 pub(crate) mod recorder;
 pub(crate) mod stacks;

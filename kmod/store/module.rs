@@ -2,9 +2,9 @@
 
 //! What kprof keeps of a module while it is loaded.
 
-use super::directory::Span;
-use crate::abi::KPROF_INIT_OFFSET;
-use crate::sort::sort_by_key;
+use crate::base::abi::KPROF_INIT_OFFSET;
+use crate::base::sort::sort_by_key;
+use crate::code::span::Span;
 use crate::sys::mem::{List, NoMemory};
 use crate::sys::orc::OrcTable;
 

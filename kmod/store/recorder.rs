@@ -7,67 +7,21 @@
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
-use super::directory::{in_core, Directory, Span};
-use super::generated::{Function, Generated};
-use super::location::Location;
+use super::directory::{in_core, Directory};
+use super::focus::Focus;
+use super::locate::locate;
 use super::table::{add, Detail, Entry, Table};
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::code::location::Location;
+use crate::code::span::Span;
 use crate::config::Plan;
-use crate::failure::{failure, Outcome};
-use crate::source::sleepers::Absence;
 use crate::sys::cpu::Local;
-use crate::sys::image::{SymbolText, MODULES_START};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
-use crate::sys::task::{Pid, Tag, Task};
-use crate::sys::unwind::{is_ftrace_trampoline, Walk};
+use crate::sys::task::{Tag, Task};
+use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;
 use crate::unwind::Unwinder;
-
-/// Each ftrace trampoline has a page to itself.
-const TRAMPOLINE_SIZE: u32 = 4096;
-
-/// Which processes a run keeps, and whose view of PIDs it reports.
-pub(crate) struct Focus {
-    starter: Pid,
-    process: Option<Pid>,
-    descendants: bool,
-}
-
-impl Focus {
-    /// Looks `pid` up in the current PID namespace. 0 keeps every process.
-    pub(crate) fn new(pid: u32, plan: &Plan) -> Outcome<Self> {
-        let gone = || {
-            failure!(
-                NoProcess,
-                "there is no process {pid}; give the PID of a running one"
-            )
-        };
-        Ok(Self {
-            starter: Pid::of_current().ok_or_else(gone)?,
-            process: (pid != 0)
-                .then(|| Pid::find(pid).ok_or_else(gone))
-                .transpose()?,
-            descendants: plan.has(KPROF_FLAG_DESCENDANTS),
-        })
-    }
-
-    #[inline(always)]
-    pub(crate) fn keeps_current(&self, local: &Local) -> bool {
-        self.process
-            .as_ref()
-            .is_none_or(|process| self.includes(process, Task::current(local)))
-    }
-
-    #[inline(never)]
-    fn includes(&self, process: &Pid, task: Task<'_>) -> bool {
-        if self.descendants {
-            task.descends_from(process)
-        } else {
-            task.belongs_to(process)
-        }
-    }
-}
 
 /// One of a CPU's two tables, with all that filling it needs.
 ///
@@ -223,11 +177,13 @@ impl Recorder {
     /// Walks the interrupted stack, and gives its number in the table.
     #[inline(never)]
     fn stack(&mut self, interrupt: &Interrupt<'_>, current: Task<'_>) -> u16 {
-        // SAFETY: By the invariant.
-        let walked = unsafe {
-            self.unwinder
-                .fast(interrupt, current, &self.directory, &mut self.trace)
+        let directory = &*self.directory;
+        let look_up = move |pc| {
+            let (location, rules) = directory.find(pc)?;
+            // SAFETY: By the invariant.
+            Some((location, unsafe { rules?.rule(pc) }?))
         };
+        let walked = (self.unwinder).fast(interrupt, current, look_up, &mut self.trace);
         if walked.is_none() {
             add(&mut self.table.tally.unwind_fallbacks, 1);
             self.walk_slowly(interrupt);
@@ -270,10 +226,11 @@ impl Recorder {
         );
     }
 
-    /// Counts the absence of a task that is about to run. True if the table should now be emptied.
+    /// Counts the absence of a task that is about to run, with its nanoseconds asleep and waiting.
+    /// True if the table should now be emptied.
     ///
     /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
-    pub(crate) fn sleep(&mut self, local: &Local, task: Task<'_>, absence: &Absence) -> bool {
+    pub(crate) fn sleep(&mut self, local: &Local, task: Task<'_>, sums: [u64; 2]) -> bool {
         add(&mut self.table.tally.taken, 1);
         add(&mut self.table.tally.interrupts, 1);
         let mut walk = Walk::of_waiting(task);
@@ -289,7 +246,6 @@ impl Recorder {
                 .stacks
                 .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
         let detail = self.detail_of(task).with_stack(stack);
-        let sums = [absence.asleep_ns, absence.waiting_ns];
         self.table.count(
             Entry {
                 location,
@@ -314,56 +270,5 @@ impl Recorder {
             },
             1,
         );
-    }
-}
-
-/// The location of code that is running, or is to be returned to.
-#[inline(never)]
-fn locate(
-    local: &Local,
-    directory: &Directory,
-    generated: &mut Generated,
-    address: u64,
-) -> Location {
-    match directory.find(address) {
-        Some((location, _)) => location,
-        None => {
-            ask_kernel(local, directory, generated, address).unwrap_or(Location::unknown(address))
-        }
-    }
-}
-
-/// Names code that may have come or gone without notice.
-#[cold]
-#[inline(never)]
-fn ask_kernel(
-    local: &Local,
-    directory: &Directory,
-    generated: &mut Generated,
-    address: u64,
-) -> Option<Location> {
-    if address < MODULES_START {
-        return None;
-    }
-    match SymbolText::new().describe(address) {
-        Some(symbol) if symbol.in_module => {
-            directory.in_module(address).map(|(location, _)| location)
-        }
-        Some(symbol) => Some(generated.locate(
-            Function {
-                image: KPROF_IMAGE_BPF,
-                name: symbol.name,
-                size: symbol.size,
-            },
-            symbol.offset,
-        )),
-        None => is_ftrace_trampoline(local, address).then(|| {
-            let function = Function {
-                image: KPROF_IMAGE_FTRACE,
-                name: b"ftrace_trampoline",
-                size: TRAMPOLINE_SIZE,
-            };
-            generated.locate(function, address as u32 % TRAMPOLINE_SIZE)
-        }),
     }
 }

@@ -6,9 +6,10 @@
 
 use core::ops::Range;
 
-use super::location::Location;
 use super::table::{Detail, Load};
-use crate::plain::{Block, Plain};
+use crate::base::block::Block;
+use crate::base::plain::Plain;
+use crate::code::location::Location;
 use crate::sys::mem::NoMemory;
 
 #[derive(Clone, Copy)]

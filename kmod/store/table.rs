@@ -9,11 +9,14 @@
 use core::ops::Range;
 
 use super::generated::Generated;
-use super::location::Location;
 use super::stacks::Stacks;
 use super::tasks::Tasks;
-use crate::abi::*;
-use crate::plain::{mix, Block, Plain};
+use crate::base::abi::*;
+use crate::base::block::Block;
+use crate::base::hash::mix;
+use crate::base::plain::Plain;
+use crate::code::frame::{HARDIRQ, IRQS_ON, SOFTIRQ};
+use crate::code::location::Location;
 use crate::sys::mem::NoMemory;
 
 /// What sets samples at one location apart: a context, and numbers in [`Tasks`] and [`Stacks`].
@@ -22,10 +25,6 @@ use crate::sys::mem::NoMemory;
 pub(crate) struct Detail(u32);
 
 impl Detail {
-    // The context is kept in the form that is quickest to come by.
-    pub(crate) const SOFTIRQ: u32 = 0x1;
-    pub(crate) const IRQS_ON: u32 = 0x2;
-    pub(crate) const HARDIRQ: u32 = 0x4;
     /// Set in every detail, so that none matches an empty entry.
     const USED: u32 = 0x8;
     const TASK: u32 = 0xfff0;
@@ -51,13 +50,13 @@ impl Detail {
 
     /// The `enum kprof_context` of a sample in the kernel.
     pub(crate) fn context(self) -> u32 {
-        let level = match (self.0 & Self::HARDIRQ, self.0 & Self::SOFTIRQ) {
+        let level = match (self.0 & HARDIRQ, self.0 & SOFTIRQ) {
             (0, 0) => KPROF_CONTEXT_TASK,
             (0, _) => KPROF_CONTEXT_SOFTIRQ,
             _ => KPROF_CONTEXT_HARDIRQ,
         };
         level
-            | if self.0 & Self::IRQS_ON == 0 {
+            | if self.0 & IRQS_ON == 0 {
                 KPROF_CONTEXT_IRQS_OFF
             } else {
                 0

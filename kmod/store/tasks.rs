@@ -5,8 +5,10 @@
 use core::ops::Range;
 
 use super::table::{Detail, Load};
-use crate::abi::kprof_task;
-use crate::plain::{mix, Block, Plain};
+use crate::base::abi::kprof_task;
+use crate::base::block::Block;
+use crate::base::hash::mix;
+use crate::base::plain::Plain;
 use crate::sys::mem::NoMemory;
 
 #[derive(Clone, Copy)]

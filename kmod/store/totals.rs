@@ -10,11 +10,12 @@ use super::directory::Directory;
 use super::generated::Generated;
 use super::images::Images;
 use super::keyed::{Budget, Keyed};
-use super::location::Location;
 use super::table::{add, Entry, Table};
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::hash::mix;
+use crate::base::plain::Plain;
+use crate::code::location::Location;
 use crate::config::Plan;
-use crate::plain::{mix, Plain};
 use crate::sys::mem::{List, NoMemory};
 
 /// The eighths of the budget within which new stacks, and new processes, are kept.

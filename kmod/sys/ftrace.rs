@@ -62,8 +62,8 @@ mod present {
     use kernel::types::Opaque;
 
     use super::{bindings, Entry};
-    use crate::abi::KPROF_TEXT_LEN;
-    use crate::plain::padded;
+    use crate::base::abi::KPROF_TEXT_LEN;
+    use crate::base::text::padded;
     use crate::sys::cpu::masked;
     use crate::sys::module::{collect, Loaded};
     use crate::sys::percpu;

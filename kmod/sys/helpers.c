@@ -12,6 +12,9 @@
 #include "../../include/kprof.h"
 #pragma GCC diagnostic pop
 
+/* percpu.rs loads a word from each of these. */
+static_assert(sizeof(current_task) == 8 && sizeof(__preempt_count) >= 4);
+
 static char *source = "auto";
 module_param(source, charp, 0444);
 MODULE_PARM_DESC(source, "What takes the samples: auto, direct, shared or timer");

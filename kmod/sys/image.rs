@@ -5,9 +5,9 @@
 use kernel::prelude::*;
 
 use super::bindings;
-use crate::plain::until_nul;
-use crate::store::directory::Span;
-use crate::store::generated::Described;
+use crate::base::text::until_nul;
+use crate::code::described::Described;
+use crate::code::span::Span;
 
 /// Modules and generated code lie from here on; the kernel's image lies below.
 pub(crate) const MODULES_START: u64 = bindings::KPROF_C_MODULES_START as u64;

@@ -11,8 +11,7 @@ use kernel::types::Opaque;
 use super::bindings::{self, pt_regs};
 use super::cpu::Local;
 use super::percpu;
-use crate::store::table::Detail;
-use crate::unwind::orc::{Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
+use crate::code::frame::{self, Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
 
 const _: () = assert!(
     offset_of!(pt_regs, bp) as u64 == REGS_BP
@@ -75,17 +74,17 @@ impl Interrupt<'_> {
         unsafe { self.regs.__bindgen_anon_1.cs & 3 != 0 }
     }
 
-    /// The context bits of a [`Detail`], for interrupted kernel code.
+    /// The context bits of interrupted kernel code.
     #[inline(always)]
     pub(crate) fn context(&self) -> u32 {
         const SOFTIRQ: u32 = bindings::KPROF_C_SOFTIRQ_OFFSET;
-        const { assert!(SOFTIRQ >> 8 == Detail::SOFTIRQ && EFLAGS_IF >> 8 == Detail::IRQS_ON) };
+        const { assert!(SOFTIRQ >> 8 == frame::SOFTIRQ && EFLAGS_IF >> 8 == frame::IRQS_ON) };
         let count = percpu::irq_count();
         // This interrupt, even if it is an NMI, counts as one hard interrupt itself.
         let nested =
             count & (bindings::KPROF_C_HARDIRQ_MASK - bindings::KPROF_C_HARDIRQ_OFFSET) != 0;
         (((count & SOFTIRQ) | (self.regs.flags as u32 & EFLAGS_IF)) >> 8)
-            | if nested { Detail::HARDIRQ } else { 0 }
+            | if nested { frame::HARDIRQ } else { 0 }
     }
 }
 

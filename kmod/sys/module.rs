@@ -13,9 +13,8 @@ use super::bindings;
 use super::image::MODULES_START;
 use super::mem::{List, NoMemory};
 use super::orc::OrcTable;
-use crate::plain::{padded, until_nul};
-use crate::store::directory::Span;
-use crate::store::module::{BuildId, Module, Symbols};
+use crate::base::text::until_nul;
+use crate::code::span::Span;
 
 /// A formed module whose memory, init parts included, is not freed during `'a`.
 #[derive(Clone, Copy)]
@@ -31,7 +30,7 @@ macro_rules! field {
 
 /// # Safety
 ///
-/// `start` is null or points to `len` items that stay as they are during `'a`.
+/// `start` is null or points to `len` aligned items that stay as they are during `'a`.
 unsafe fn items<'a, T>(start: *const T, len: u32) -> &'a [T] {
     if start.is_null() {
         return &[];
@@ -94,7 +93,7 @@ impl<'a> Loaded<'a> {
     }
 
     /// Whether it is kprof, which outlasts every run, even one that its init function starts.
-    fn is_ours(self) -> bool {
+    pub(crate) fn is_ours(self) -> bool {
         self.0 == super::this_module().cast_const()
     }
 
@@ -124,7 +123,7 @@ impl<'a> Loaded<'a> {
     }
 
     /// The addresses, sizes, ELF infos and names of the symbols in its code.
-    fn symbols(self) -> impl Iterator<Item = (u64, u32, u8, &'a [u8])> {
+    pub(crate) fn symbols(self) -> impl Iterator<Item = (u64, u32, u8, &'a [u8])> {
         let table = field!(self, kallsyms);
         // SAFETY: Both tables that this may point to last as long as the module's memory.
         let table = unsafe { &*table };
@@ -153,41 +152,21 @@ impl<'a> Loaded<'a> {
         described.filter(|(.., name)| !name.is_empty() && !name.starts_with(b".L"))
     }
 
-    /// The number of symbols that [`Self::copy`] needs room for, and of bytes in their names.
-    pub(crate) fn room_needed(self) -> (usize, usize) {
-        self.symbols().fold((0, 0), |(count, bytes), (.., name)| {
-            (count + 1, bytes + name.len())
-        })
+    /// Whether its init function has yet to return.
+    pub(crate) fn is_starting(self) -> bool {
+        self.state() == bindings::module_state_MODULE_STATE_COMING
     }
 
-    /// Copies what kprof keeps, without sleeping. Gives `None` if `room` is too small.
-    ///
-    /// `watched` says that kprof will hear of its going, and will then drop the copy.
-    pub(crate) fn copy(self, room: Symbols, watched: bool) -> Option<Module> {
-        let [text, init] = self.code();
-        let starting = self.state() == bindings::module_state_MODULE_STATE_COMING;
+    /// Runs `search` on its read-only data, gaps included.
+    pub(crate) fn search_rodata<R>(self, search: impl FnOnce(&[u8]) -> R) -> R {
         let rodata = self.region(bindings::mod_mem_type_MOD_RODATA);
         // SAFETY: A formed module's read-only data is mapped, and no longer written.
         let rodata = unsafe { items(rodata.start as *const u8, rodata.len as u32) };
-        let mut module = Module {
-            key: self.key(),
-            name: padded(self.name()),
-            build_id: across_redzones(|| BuildId::find(rodata)),
-            text,
-            init: if starting { init } else { Span::default() },
-            watched,
-            rules: OrcTable::of_module(&field!(self, arch)).filter(|_| watched),
-            symbols: room,
-        };
-        for (address, size, elf_info, name) in self.symbols() {
-            if let Some(offset) = module.offset_of(address) {
-                module
-                    .symbols
-                    .add(offset, size, elf_info, name)
-                    .then_some(())?;
-            }
-        }
-        Some(module)
+        across_redzones(|| search(rodata))
+    }
+
+    pub(crate) fn rules(self) -> Option<OrcTable> {
+        OrcTable::of_module(&field!(self, arch))
     }
 
     /// The entry hooks in its lasting text.
@@ -198,11 +177,12 @@ impl<'a> Loaded<'a> {
             field!(self, num_ftrace_callsites),
         );
         let [text, _] = self.code();
-        // SAFETY: The list is in the module's memory, and was sorted before the module formed.
-        let hooks = unsafe { items(start, len) };
+        // The list is not aligned.
+        // SAFETY: It is in the module's memory, and was sorted before the module formed.
+        let hooks = unsafe { items(start.cast::<[u8; 8]>(), len) };
         hooks
             .iter()
-            .copied()
+            .map(|&hook| usize::from_ne_bytes(hook))
             .filter(move |&hook| text.offset_of(hook as u64).is_some())
     }
 
@@ -221,28 +201,13 @@ impl<'a> Loaded<'a> {
     }
 }
 
-/// Copies every formed module, and hands each copy to `each`, which may sleep.
-///
-/// The caller holds the lock that its notifier takes, so a module that is live now is watched.
-pub(crate) fn copy_all(
-    mut each: impl FnMut(Module) -> Result<(), NoMemory>,
-) -> Result<(), NoMemory> {
-    let keys = collect(|rcu, push| Loaded::all(rcu).for_each(|module| push(module.key())))?;
-    for &key in keys.iter() {
-        let Some((count, bytes)) = with(key, |module| module.room_needed()) else {
-            continue;
-        };
-        let room = Symbols::with_capacity(count, bytes)?;
-        // One that has outgrown its room is a newcomer at the same address, yet to be announced.
-        let watched = |module: Loaded<'_>| module.is_live() || module.is_ours();
-        let copy = with(key, |module| module.copy(room, watched(module))).flatten();
-        copy.map_or(Ok(()), &mut each)?;
-    }
-    Ok(())
+/// The keys of all formed modules.
+pub(crate) fn keys() -> Result<List<usize>, NoMemory> {
+    collect(|rcu, push| Loaded::all(rcu).for_each(|module| push(module.key())))
 }
 
 /// Runs `f` under RCU on the module with this key, if it is still there.
-fn with<R>(key: usize, f: impl FnOnce(Loaded<'_>) -> R) -> Option<R> {
+pub(crate) fn with<R>(key: usize, f: impl FnOnce(Loaded<'_>) -> R) -> Option<R> {
     Loaded::all(&rcu::read_lock())
         .find(|module| module.key() == key)
         .map(f)

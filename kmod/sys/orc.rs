@@ -9,9 +9,9 @@ pub(crate) use present::OrcTable;
 
 #[cfg(not(CONFIG_UNWINDER_ORC))]
 mod absent {
-    use crate::store::directory::Span;
+    use crate::code::rule::Rule;
+    use crate::code::span::Span;
     use crate::sys::bindings;
-    use crate::unwind::orc::Rule;
 
     #[derive(Clone, Copy)]
     pub(crate) enum OrcTable {}
@@ -38,10 +38,12 @@ mod absent {
 mod present {
     use core::ptr::slice_from_raw_parts;
 
-    use crate::store::directory::Span;
+    use crate::code::rule::{search, Base, Rule, Start};
+    use crate::code::span::Span;
     use crate::sys::bindings::{self, orc_entry};
     use crate::sys::image::SymbolText;
-    use crate::unwind::orc::{search, Base, Rule};
+
+    const _: () = assert!(align_of::<orc_entry>() == 1);
 
     /// How many symbols may lie between `tsc_khz`, near the end of the data, and the tables.
     const MAX_SYMBOLS_BEFORE: usize = 20_000;
@@ -51,7 +53,7 @@ mod present {
     /// The slices are valid, and unchanging, as long as the code that they describe is loaded.
     #[derive(Clone, Copy)]
     pub(crate) struct OrcTable {
-        starts: *const [i32],
+        starts: *const [Start],
         entries: *const [orc_entry],
         /// For each block of text from `text_start`, its first entry. Modules have none.
         blocks: *const [u32],
@@ -95,13 +97,13 @@ mod present {
             }
             let blocks = next(&["orc_lookup", "__stop_orc_unwind"])??;
 
-            let len = starts.len as usize / size_of::<i32>();
+            let len = starts.len as usize / size_of::<Start>();
             let block_count = text.len.div_ceil(bindings::KPROF_C_ORC_BLOCK.into()) as usize + 1;
             let sizes_agree = entries.len as usize == len * size_of::<orc_entry>()
                 && blocks.len as usize == block_count * size_of::<u32>();
             // INVARIANT: The names and sizes show that these are the kernel's tables, which last.
             sizes_agree.then_some(Self {
-                starts: slice_from_raw_parts(starts.start as *const i32, len),
+                starts: slice_from_raw_parts(starts.start as *const Start, len),
                 entries: slice_from_raw_parts(entries.start as *const orc_entry, len),
                 blocks: slice_from_raw_parts(blocks.start as *const u32, block_count),
                 text_start: text.start,
@@ -114,7 +116,7 @@ mod present {
             // INVARIANT: They are part of the module's read-only data.
             (len != 0 && !arch.orc_unwind_ip.is_null() && !arch.orc_unwind.is_null()).then_some(
                 Self {
-                    starts: slice_from_raw_parts(arch.orc_unwind_ip, len),
+                    starts: slice_from_raw_parts(arch.orc_unwind_ip.cast(), len),
                     entries: slice_from_raw_parts(arch.orc_unwind, len),
                     blocks: &[],
                     text_start: 0,

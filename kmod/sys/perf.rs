@@ -10,8 +10,8 @@ use kernel::prelude::*;
 use super::bindings;
 use super::cpu::Hotplugging;
 use super::interrupt::Interrupt;
-use crate::abi::*;
-use crate::source::event::Event;
+use crate::base::abi::*;
+use crate::pmu::event::Event;
 
 pub(crate) trait Overflow {
     /// Runs on the event's CPU: in an NMI for a counter, in a hard interrupt for a timer.

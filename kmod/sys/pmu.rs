@@ -6,8 +6,8 @@ use core::arch::asm;
 
 use super::bindings;
 use super::cpu::Local;
-use crate::source::counter::Registers;
-use crate::source::pmu::{Identity, Pmu};
+use crate::pmu::counter::Registers;
+use crate::pmu::model::{Identity, Pmu};
 
 impl Identity for Local {
     fn cpuid(&self, leaf: u32) -> [u32; 4] {
@@ -25,9 +25,23 @@ impl Identity for Local {
     }
 }
 
-/// The PMU of the CPU that this runs on. Only `Counter` writes through it, and only to the
-/// registers of `Pmu::layout`, none of which bears on memory.
-pub(crate) struct Hardware<'a>(pub(crate) &'a Local);
+/// The PMU of the CPU that this runs on.
+///
+/// # Invariants
+///
+/// Only a `Counter` writes through it, and only to the registers of `Pmu::layout`, none of which
+/// bears on memory. It uses `rdpmc` only where `can_rdpmc` has said that it may.
+pub(crate) struct Hardware<'a>(&'a Local);
+
+impl<'a> Hardware<'a> {
+    /// # Safety
+    ///
+    /// The value is given to nothing but the methods of a `Counter`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(local: &'a Local) -> Self {
+        Self(local)
+    }
+}
 
 impl Identity for Hardware<'_> {
     fn cpuid(&self, leaf: u32) -> [u32; 4] {

@@ -11,8 +11,9 @@ use core::ptr::NonNull;
 use super::bindings::{self, task_struct};
 use super::cpu::Local;
 use super::percpu;
-use crate::abi::kprof_task;
-use crate::plain::{mix, padded};
+use crate::base::abi::kprof_task;
+use crate::base::hash::mix;
+use crate::base::text::padded;
 
 /// How far up from a task its ancestors are searched.
 const MAX_GENERATIONS: usize = 256;

@@ -13,8 +13,8 @@ use super::cpu::Local;
 use super::image::is_code;
 use super::interrupt::Interrupt;
 use super::task::Task;
-use crate::abi::{KPROF_STACK_BROKEN, KPROF_STACK_ROOT};
-use crate::unwind::orc::Stack;
+use crate::base::abi::{KPROF_STACK_BROKEN, KPROF_STACK_ROOT};
+use crate::code::frame::{Stack, REGS_CS};
 
 #[cfg(not(any(CONFIG_UNWINDER_ORC, CONFIG_UNWINDER_FRAME_POINTER)))]
 compile_error!("kprof needs a kernel with the ORC or the frame-pointer unwinder");
@@ -54,14 +54,24 @@ impl Stack for KernelStack<'_> {
         if address.wrapping_sub(self.start) >= self.starts {
             return None;
         }
-        let word;
-        // A damaged stack can lead to any of its bytes, so neither Rust nor KASAN may judge this.
         // SAFETY: By the invariant.
-        unsafe {
-            asm!("mov {}, qword ptr [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack, preserves_flags))
-        };
-        Some(word)
+        Some(unsafe { stack_word(address) })
     }
+}
+
+/// A damaged stack can lead to any of its bytes, so neither Rust nor KASAN may judge this load.
+///
+/// # Safety
+///
+/// The eight bytes at `address` are on a mapped stack.
+#[inline(always)]
+unsafe fn stack_word(address: u64) -> u64 {
+    let word;
+    // SAFETY: By the caller's promise.
+    unsafe {
+        asm!("mov {}, qword ptr [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack, preserves_flags))
+    };
+    word
 }
 
 /// Whether kretprobes or the graph tracer have replaced return addresses on the task's stack.
@@ -103,8 +113,9 @@ impl<'a> Walk<'a> {
                 KPROF_STACK_ROOT
             });
         }
+        let cs = (state.regs as u64).wrapping_add(REGS_CS);
         // SAFETY: The unwinder has checked that at least the hardware's frame is on a stack.
-        if !state.regs.is_null() && unsafe { (*state.regs).__bindgen_anon_1.cs } & 3 != 0 {
+        if !state.regs.is_null() && unsafe { stack_word(cs) } & 3 != 0 {
             return Err(KPROF_STACK_ROOT);
         }
         // SAFETY: The walk has been started.

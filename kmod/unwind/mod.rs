@@ -5,9 +5,9 @@
 pub(crate) mod orc;
 pub(crate) mod trace;
 
-use crate::abi::KPROF_STACK_TOO_DEEP;
-use crate::store::directory::Directory;
-use crate::store::location::Location;
+use crate::base::abi::KPROF_STACK_TOO_DEEP;
+use crate::code::location::Location;
+use crate::code::rule::Rule;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::NoMemory;
 use crate::sys::task::Task;
@@ -30,26 +30,17 @@ impl Unwinder {
     }
 
     /// kprof's own walk of the interrupted stack. `None` leaves it to [`Self::finish`].
-    ///
-    /// # Safety
-    ///
-    /// The modules that have rules in `directory` stay loaded during the call.
     #[inline(always)]
-    pub(crate) unsafe fn fast(
+    pub(crate) fn fast(
         &mut self,
         interrupt: &Interrupt<'_>,
         current: Task<'_>,
-        directory: &Directory,
+        look_up: impl Fn(u64) -> Option<(Location, Rule)>,
         trace: &mut Trace,
     ) -> Option<()> {
         if has_return_hooks(current) {
             return None;
         }
-        let look_up = |pc| {
-            let (location, rules) = directory.find(pc)?;
-            // SAFETY: By the caller's promise.
-            Some((location, unsafe { rules?.rule(pc) }?))
-        };
         let stacks = [KernelStack::of_current(current), self.interrupt_stack];
         self.cache.walk(interrupt.frame(), &stacks, look_up, trace)
     }

@@ -8,57 +8,14 @@
 use core::ops::Range;
 
 use super::trace::Trace;
-use crate::abi::*;
-use crate::plain::{mix, Block, Plain};
-use crate::sort::last_where;
-use crate::store::location::Location;
+use crate::base::abi::*;
+use crate::base::block::Block;
+use crate::base::hash::mix;
+use crate::base::plain::Plain;
+use crate::code::frame::{Frame, Stack, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
+use crate::code::location::Location;
+use crate::code::rule::{Base, Rule};
 use crate::sys::mem::NoMemory;
-
-/// The registers that a walk starts from.
-#[derive(Clone, Copy)]
-pub(crate) struct Frame {
-    pub(crate) ip: u64,
-    pub(crate) sp: u64,
-    pub(crate) bp: u64,
-}
-
-/// One stack's memory.
-pub(crate) trait Stack: Copy {
-    /// The word at `address`, if that is on this stack.
-    fn read(&self, address: u64) -> Option<u64>;
-}
-
-/// Where the caller's stack pointer is found.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Base {
-    Sp,
-    Bp,
-    /// In the word that the stack pointer points at: a switch to the interrupt stack.
-    SpIndirect,
-}
-
-/// An ORC entry of a kind that this walk follows.
-#[derive(Clone, Copy)]
-pub(crate) enum Rule {
-    /// A called function. Its caller's frame pointer, if saved, is at `saved_bp` from the
-    /// caller's stack pointer.
-    Call {
-        base: Base,
-        offset: i16,
-        saved_bp: Option<i16>,
-    },
-    /// Entry code, with a `struct pt_regs` at the stack pointer plus `offset`. `exact` says that
-    /// its `ip` is an interrupted instruction rather than a return address.
-    Registers { offset: i16, exact: bool },
-    /// The start of a kernel thread.
-    End,
-}
-
-// The offsets in `struct pt_regs`, which `sys` checks.
-pub(crate) const REGS_BP: u64 = 4 * 8;
-pub(crate) const REGS_IP: u64 = 16 * 8;
-pub(crate) const REGS_CS: u64 = 17 * 8;
-pub(crate) const REGS_SP: u64 = 19 * 8;
 
 const UNKNOWN: u32 = 0;
 const CALL_SP: u32 = 1;
@@ -238,13 +195,4 @@ impl Cache {
         }
         Some(stack.read(sp.wrapping_sub(8))?.wrapping_sub(1))
     }
-}
-
-/// Finds the last of a sorted run of ORC entries that starts at or below `pc`.
-///
-/// Each of `starts` holds an address as its distance from the entry itself.
-pub(crate) fn search(starts: &[i32], pc: u64) -> Option<usize> {
-    let address =
-        |start: &i32| (core::ptr::from_ref(start) as u64).wrapping_add_signed((*start).into());
-    last_where(starts, |start| address(start) <= pc)
 }

@@ -4,9 +4,10 @@
 
 use core::ops::Range;
 
-use crate::abi::KPROF_MAX_DEPTH;
-use crate::plain::{mix, Block};
-use crate::store::location::Location;
+use crate::base::abi::KPROF_MAX_DEPTH;
+use crate::base::block::Block;
+use crate::base::hash::mix;
+use crate::code::location::Location;
 use crate::sys::mem::NoMemory;
 
 const MAX_CALLERS: usize = KPROF_MAX_DEPTH as usize - 1;

@@ -3,7 +3,7 @@
 #![no_main]
 
 use kprof::device::{hooks, host};
-use kprof::{event, report, text};
+use kprof::{event, text};
 use std::sync::LazyLock;
 
 #[expect(dead_code, reason = "it also reads /proc")]
@@ -20,8 +20,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (b'v', _) => drop(event::VendorEvent::parse_table(bytes)),
         (b'm', _) => mapfile(bytes),
         (b'c', _) => {
-            if let Ok(cpus @ [_, ..]) = text::cpus(&words).as_deref() {
-                assert_eq!(text::cpus(&report::cpu_list(cpus)).as_deref(), Ok(cpus));
+            if let Ok(cpus @ [_, ..]) = kprof::cpus::parse(&words).as_deref() {
+                assert_eq!(kprof::cpus::parse(&kprof::cpus::list(cpus)).as_deref(), Ok(cpus));
             }
         }
         (b'f', [functions, kallsyms, hooked]) => drop(hooks::select(functions, kallsyms, hooked)),

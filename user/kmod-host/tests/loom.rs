@@ -11,8 +11,10 @@ mod handover;
 #[path = "host/mem.rs"]
 pub mod mem;
 #[rustfmt::skip]
-#[path = "../../../kmod/plain.rs"]
-mod plain;
+#[path = "../../../kmod/base"]
+mod base {
+    pub mod hash;
+}
 #[rustfmt::skip]
 #[path = "../../../kmod/source/sleepers.rs"]
 mod sleepers;

@@ -7,9 +7,11 @@
 //! files are the stable interface; the Rust items here may change in any release.
 #![deny(unsafe_code)]
 
+mod abi;
 pub mod annotate;
 pub mod capture;
 pub mod console;
+pub mod cpus;
 pub mod debug;
 pub mod device;
 pub mod diff;

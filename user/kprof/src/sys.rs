@@ -4,7 +4,7 @@
 
 pub mod ring;
 
-use crate::device::abi::*;
+use crate::abi::*;
 use memmap2::{Mmap, MmapOptions};
 use rustix::ioctl::{Updater, ioctl};
 use std::fs::File;

@@ -39,25 +39,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
-/// The ids in a list such as `0-3,8`, in order; none for `all`.
-pub fn cpus(list: &str) -> Result<Vec<u32>, String> {
-    if list == "all" {
-        return Ok(Vec::new());
-    }
-    let mut ids = std::collections::BTreeSet::new();
-    for range in list.split(',') {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        match (first.trim().parse::<u32>(), last.trim().parse::<u32>()) {
-            (_, Ok(last @ crate::device::MAX_CPUS..)) => {
-                return Err(format!("there is no CPU {last}"));
-            }
-            (Ok(first), Ok(last)) if first <= last => ids.extend(first..=last),
-            _ => return Err("give `all`, or ids and ranges such as 0-3,8".into()),
-        }
-    }
-    Ok(ids.into_iter().collect())
-}
-
 /// Bytes as lower-case hexadecimal, the way build IDs are written.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

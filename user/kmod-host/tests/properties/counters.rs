@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use crate::abi::*;
-use crate::failure::Cause;
-use crate::source::counter::{Condition, Counter, Registers, MAX_INTERVAL};
-use crate::source::event::Event;
-use crate::source::pmu::{Identity, Pmu};
+use crate::base::abi::*;
+use crate::base::failure::Cause;
+use crate::pmu::counter::{Condition, Counter, Registers, MAX_INTERVAL};
+use crate::pmu::event::Event;
+use crate::pmu::model::{Identity, Pmu};
 
 pub struct Fake {
     leaves: BTreeMap<u32, [u32; 4]>,

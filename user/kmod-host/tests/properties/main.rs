@@ -12,20 +12,17 @@ mod views;
 mod walking;
 
 #[rustfmt::skip]
-#[path = "../../../../kmod/abi.rs"]
-mod abi;
+#[path = "../../../../kmod/base/mod.rs"]
+mod base;
+#[rustfmt::skip]
+#[path = "../../../../kmod/code/mod.rs"]
+mod code;
 #[rustfmt::skip]
 #[path = "../../../../kmod/config.rs"]
 mod config;
 #[rustfmt::skip]
-#[path = "../../../../kmod/failure.rs"]
-mod failure;
-#[rustfmt::skip]
-#[path = "../../../../kmod/plain.rs"]
-mod plain;
-#[rustfmt::skip]
-#[path = "../../../../kmod/sort.rs"]
-mod sort;
+#[path = "../../../../kmod/pmu/mod.rs"]
+mod pmu;
 #[rustfmt::skip]
 #[path = "../../../../kmod/device"]
 mod device {
@@ -35,10 +32,7 @@ mod device {
 #[rustfmt::skip]
 #[path = "../../../../kmod/source"]
 mod source {
-    pub mod counter;
-    pub mod event;
     pub mod pace;
-    pub mod pmu;
 }
 #[rustfmt::skip]
 #[path = "../../../../kmod/store"]
@@ -48,7 +42,6 @@ mod store {
     pub mod generated;
     pub mod images;
     pub mod keyed;
-    pub mod location;
     pub mod module;
     pub mod stacks;
     pub mod table;
@@ -65,7 +58,7 @@ mod unwind {
 #[path = "../host/mem.rs"]
 pub mod mem;
 #[rustfmt::skip]
-#[path = "../../../kprof/src/device/abi.rs"]
+#[path = "../../../kprof/src/abi.rs"]
 pub mod uapi;
 
 mod sys {

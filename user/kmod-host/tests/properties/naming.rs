@@ -3,11 +3,13 @@
 
 use proptest::prelude::*;
 
-use crate::abi::*;
-use crate::plain::{padded, until_nul};
-use crate::store::directory::{Directory, Span};
-use crate::store::generated::{Described, Function};
-use crate::store::location::Location;
+use crate::base::abi::*;
+use crate::base::text::{padded, until_nul};
+use crate::code::described::Described;
+use crate::code::location::Location;
+use crate::code::span::Span;
+use crate::store::directory::Directory;
+use crate::store::generated::Function;
 use crate::store::module::{BuildId, Module, Symbols};
 use crate::store::table::Table;
 use crate::store::totals::Totals;

@@ -3,8 +3,9 @@
 
 use proptest::prelude::*;
 
-use crate::source::counter::MAX_INTERVAL;
-use crate::source::pace::{scale, Limits, Pace, WINDOW};
+use crate::base::ratio::scale;
+use crate::pmu::counter::MAX_INTERVAL;
+use crate::source::pace::{Limits, Pace, WINDOW};
 
 fn limits(period: u64) -> Limits {
     Limits {

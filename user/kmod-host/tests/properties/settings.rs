@@ -3,12 +3,12 @@
 
 use proptest::prelude::*;
 
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::plain::Plain;
 use crate::config::Plan;
 use crate::counters::Fake;
-use crate::plain::Plain;
-use crate::source::event::Event;
-use crate::source::pmu::Pmu;
+use crate::pmu::event::Event;
+use crate::pmu::model::Pmu;
 
 fn pmu(amd: bool) -> Pmu {
     Pmu::detect(&if amd { Fake::zen4() } else { Fake::intel(4) })

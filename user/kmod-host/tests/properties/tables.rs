@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use crate::abi::*;
-use crate::plain::{mix, padded};
+use crate::base::abi::*;
+use crate::base::hash::mix;
+use crate::base::text::padded;
+use crate::code::location::Location;
+use crate::code::span::Span;
 use crate::store::arcs::Arcs;
-use crate::store::directory::{Directory, Span};
-use crate::store::location::Location;
+use crate::store::directory::Directory;
 use crate::store::stacks::Stacks;
 use crate::store::table::{add, Detail, Table};
 use crate::store::totals::Totals;

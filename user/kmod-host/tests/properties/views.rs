@@ -4,11 +4,11 @@
 use proptest::prelude::*;
 use zerocopy::FromBytes;
 
-use crate::abi::*;
+use crate::base::abi::*;
+use crate::base::plain::Plain;
+use crate::code::location::Location;
 use crate::device::histogram::{Histogram, Shape};
 use crate::device::snapshot;
-use crate::plain::Plain;
-use crate::store::location::Location;
 use crate::store::table::Table;
 use crate::tables::{take, totals};
 

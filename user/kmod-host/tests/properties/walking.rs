@@ -5,9 +5,11 @@ use std::cell::Cell;
 
 use proptest::prelude::*;
 
-use crate::abi::*;
-use crate::store::location::Location;
-use crate::unwind::orc::{search, Base, Cache, Frame, Rule, Stack};
+use crate::base::abi::*;
+use crate::code::frame::{Frame, Stack};
+use crate::code::location::Location;
+use crate::code::rule::{search, Base, Rule};
+use crate::unwind::orc::Cache;
 use crate::unwind::trace::Trace;
 
 #[derive(Clone, Copy)]
@@ -151,12 +153,15 @@ fn rules_are_looked_up_once_until_the_cache_is_cleared() {
 
 #[test]
 fn the_last_entry_at_or_below_an_address_applies() {
-    let mut starts = [0_i32; 4];
+    // At an odd address, as in a module.
+    let mut words = [0_u32; 5];
+    let bytes = zerocopy::IntoBytes::as_mut_bytes(&mut words[..]);
+    let starts: &mut [[u8; 4]] = zerocopy::FromBytes::mut_from_bytes(&mut bytes[1..17]).unwrap();
     let base = starts.as_ptr() as u64;
     for (index, (start, address)) in (0..).zip(starts.iter_mut().zip([100, 120, 120, 130])) {
-        *start = address - 4 * index;
+        *start = i32::to_ne_bytes(address - 4 * index);
     }
-    let found = [99, 100, 119, 120, 500].map(|address| search(&starts, base + address));
+    let found = [99, 100, 119, 120, 500].map(|address| search(starts, base + address));
     assert_eq!(found, [None, Some(0), Some(0), Some(2), Some(3)]);
 }
 

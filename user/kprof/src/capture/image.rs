@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Places in code, and the images and symbols that they lie in.
 
-use crate::device::abi;
+use crate::abi;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 

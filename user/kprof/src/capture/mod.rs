@@ -20,7 +20,7 @@ pub(crate) use snapshot::ImageIds;
 use serde::{Deserialize, Serialize};
 
 /// The most callers that a stack can have.
-pub const MAX_DEPTH: usize = crate::device::abi::KPROF_MAX_DEPTH as usize;
+pub const MAX_DEPTH: usize = crate::abi::KPROF_MAX_DEPTH as usize;
 
 /// One run's counts, settings and names.
 ///

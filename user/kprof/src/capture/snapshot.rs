@@ -2,7 +2,7 @@
 //! Turns the module's snapshot into a capture that has no symbols yet.
 
 use super::*;
-use crate::device::abi::*;
+use crate::abi::*;
 use crate::device::{Error, Snapshot};
 use crate::text;
 use rustc_hash::FxHashMap;

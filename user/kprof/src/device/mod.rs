@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Talks to the kernel module through /dev/kprof.
 
-pub(crate) mod abi;
 pub mod hooks;
 pub mod host;
 mod module;
@@ -14,8 +13,8 @@ pub use settings::{Event, EventKind, Mode, Settings, Source};
 pub use snapshot::Snapshot;
 pub use status::{Books, Info, Merged, Run, Status};
 
+use crate::abi::*;
 use crate::{sys, text};
-use abi::*;
 use rustix::io::Errno;
 use std::fs::File;
 use std::io;
@@ -23,8 +22,6 @@ use std::path::{Path, PathBuf};
 use zerocopy::FromZeros;
 
 pub const PATH: &str = "/dev/kprof";
-/// CPU ids are below this.
-pub const MAX_CPUS: u32 = KPROF_MAX_CPUS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,7 +2,7 @@
 //! What a run is asked to do.
 
 use super::Lifetime;
-use super::abi::*;
+use crate::abi::*;
 use serde::{Deserialize, Serialize};
 use zerocopy::FromZeros;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The sections of a mapped snapshot.
 
-use super::abi::*;
 use super::{Error, Status};
+use crate::abi::*;
 use crate::input::Bytes;
 use zerocopy::FromBytes;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What the module says about a run.
 
-use super::abi::*;
 use super::{Error, Event, EventKind, Settings, Source};
+use crate::abi::*;
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -140,7 +140,7 @@ fn rate(
     } else if books.taken != books.recorded + books.filtered {
         "the books do not balance".into()
     } else if !silent.is_empty() {
-        format!("no sample came from CPU {}", report::cpu_list(&silent))
+        format!("no sample came from CPU {}", crate::cpus::list(&silent))
     } else if !(least..=most).contains(&ratio) {
         format!("that is not between {least:.2} and {most:.2}")
     } else {

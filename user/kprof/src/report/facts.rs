@@ -95,16 +95,6 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// CPU ids as `-C` takes them, such as `0-3,8`.
-pub fn cpu_list(cpus: &[u32]) -> String {
-    let ranges = cpus.chunk_by(|a, b| a.checked_add(1) == Some(*b));
-    let ranges = ranges.map(|range| match range {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => range[0].to_string(),
-    });
-    ranges.collect::<Vec<_>>().join(",")
-}
-
 /// One line: what was measured, by which source, for how long and at what cost.
 pub fn summary(run: &Run) -> String {
     let (books, mode) = (&run.books, run.settings.mode);

@@ -10,7 +10,7 @@ pub mod readprofile;
 mod sheet;
 mod sleeps;
 
-pub use facts::{Facts, capture_warnings, cpu_list, say_notes, summary, warnings};
+pub use facts::{Facts, capture_warnings, say_notes, summary, warnings};
 pub(crate) use flat::percent;
 pub use flat::{Error, Key, Line, Options, Report, Sort};
 pub use formats::{Format, csv_text, write_json};

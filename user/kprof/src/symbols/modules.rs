@@ -2,8 +2,8 @@
 //! Names modules, BPF programs and trampolines from the symbols that a snapshot brings.
 
 use super::table::{Binding, Entry, Table};
+use crate::abi::{KPROF_SECTION_SYMBOLS, kprof_symbol};
 use crate::capture::{Capture, Image, ImageId, ImageIds, ImageKind};
-use crate::device::abi::{KPROF_SECTION_SYMBOLS, kprof_symbol};
 use crate::device::{Error, Snapshot};
 
 /// Fills in the symbols of every image but the kernel, in a capture made from `snapshot`.
@@ -42,7 +42,7 @@ pub fn name_modules(capture: &mut Capture, snapshot: &Snapshot) -> Result<(), Er
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::abi::*;
+    use crate::abi::*;
     use crate::input::Bytes;
     use crate::profile::Profile;
     use goblin::elf::sym::{STB_GLOBAL, STT_FUNC};

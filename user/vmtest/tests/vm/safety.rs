@@ -182,6 +182,7 @@ fn kexec_privilege_lockdown() {
         echo confidentiality >/sys/kernel/security/lockdown
         section open; fails kprof status
         section opened; fails head -c 4 <&3
+        section mapped; fails perl -e 'syscall(9, 0, 4096, 1, 1, 3, 0) == -1 and die $!'
         exec 3<&-
         rmmod kprof"#,
     );
@@ -192,5 +193,6 @@ fn kexec_privilege_lockdown() {
     }
     assert_eq!(out.number("perfmon"), 4.0);
     out.assert_has("open", &["lock", "status 1"]);
+    out.assert_has("mapped", &["Operation not permitted"]);
     out.assert_has("opened", &["not permitted"]);
 }

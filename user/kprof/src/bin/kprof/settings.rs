@@ -82,7 +82,7 @@ pub fn pid_parser() -> impl TypedValueParser<Value = u32> {
 pub struct Cpus(pub Vec<u32>);
 
 pub fn cpus(list: &str) -> Result<Cpus, String> {
-    kprof::text::cpus(list).map(Cpus)
+    kprof::cpus::parse(list).map(Cpus)
 }
 
 impl Args {

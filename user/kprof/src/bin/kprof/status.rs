@@ -66,7 +66,7 @@ fn lines(run: &Run) -> Vec<(&'static str, String)> {
         lines.push(("calls", books.calls.to_string()));
     }
     let (table_kib, totals_kib) = (run.table_bytes >> 10, run.totals_bytes >> 10);
-    let cpus = match report::cpu_list(&settings.cpus) {
+    let cpus = match kprof::cpus::list(&settings.cpus) {
         list if list.is_empty() => format!("all ({})", run.cpus),
         list => list,
     };

@@ -2,8 +2,8 @@
 
 //! Places in code, named so that they keep their meaning after the code is gone.
 
-use crate::abi::*;
-use crate::plain::Plain;
+use crate::base::abi::*;
+use crate::base::plain::Plain;
 
 /// A location as the header defines it, or one that has meaning only inside one CPU's table.
 #[derive(Clone, Copy, Debug, PartialEq)]

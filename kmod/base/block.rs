@@ -1,47 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Types that are nothing but bytes, and arrays of them on cache lines of their own.
+//! Arrays on cache lines of their own.
 
-use core::mem::{align_of, size_of, size_of_val};
 use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
 use core::slice;
 
+use super::hash::spread;
+use super::plain::Plain;
 use crate::sys::mem::{Fixed, NoMemory};
-
-/// A type that can be zeroed, filled from user space and copied out to it.
-///
-/// # Safety
-///
-/// The type has no padding, and every bit pattern is a valid value.
-pub(crate) unsafe trait Plain: Copy {
-    /// The value whose bytes are all zero.
-    const ZERO: Self = {
-        // SAFETY: Every bit pattern is valid.
-        unsafe { core::mem::zeroed() }
-    };
-
-    fn bytes(&self) -> &[u8] {
-        bytes_of(slice::from_ref(self))
-    }
-
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: With no padding all bytes are initialised, and whatever is written is valid.
-        unsafe { slice::from_raw_parts_mut(core::ptr::from_mut(self).cast(), size_of::<Self>()) }
-    }
-}
-
-// SAFETY: An integer.
-unsafe impl Plain for u8 {}
-// SAFETY: An integer.
-unsafe impl Plain for u32 {}
-// SAFETY: An integer.
-unsafe impl Plain for u64 {}
-
-pub(crate) fn bytes_of<T: Plain>(items: &[T]) -> &[u8] {
-    // SAFETY: With no padding, all of the slice's bytes are initialised.
-    unsafe { slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
-}
 
 /// Two cache lines, since the adjacent-line prefetcher moves them as a pair.
 #[derive(Clone, Copy)]
@@ -122,39 +89,4 @@ impl<T: Plain> DerefMut for Block<T> {
         // SAFETY: As in `deref`; and the block is borrowed uniquely.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
-}
-
-/// Folds `value` into a hash. The upper bits are the good ones.
-#[inline(always)]
-pub(crate) fn mix(hash: u64, value: u64) -> u64 {
-    (hash.rotate_left(23) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-/// A hash as an index below `len`.
-#[inline(always)]
-pub(crate) fn spread(hash: u64, len: usize) -> usize {
-    (u128::from(hash).wrapping_mul(len as u128) >> 64) as usize
-}
-
-pub(crate) fn hash_bytes(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(1, |hash, &byte| mix(hash, byte.into()))
-}
-
-/// The bytes before the first `end`.
-pub(crate) fn until(end: u8, bytes: &[u8]) -> &[u8] {
-    let len = (0..bytes.len()).find(|&at| bytes.get(at) == Some(&end));
-    len.and_then(|len| bytes.get(..len)).unwrap_or(bytes)
-}
-
-pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
-    until(0, bytes)
-}
-
-/// As much of `text` as fits in `N` bytes with a NUL after it.
-pub(crate) fn padded<const N: usize>(text: &[u8]) -> [u8; N] {
-    let mut field = [0; N];
-    for (to, from) in field.iter_mut().take(N - 1).zip(until_nul(text)) {
-        *to = *from;
-    }
-    field
 }

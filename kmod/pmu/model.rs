@@ -2,7 +2,7 @@
 
 //! What kind of counters a processor has, and where their registers are.
 
-use crate::abi::*;
+use crate::base::abi::*;
 
 /// The processor's own account of itself. Nothing here changes it.
 pub(crate) trait Identity {

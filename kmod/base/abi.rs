@@ -4,7 +4,7 @@
 
 pub(crate) use crate::sys::uapi::*;
 
-use crate::plain::Plain;
+use super::plain::Plain;
 
 macro_rules! plain {
     ($($name:ident: $size:literal),* $(,)?) => {$(

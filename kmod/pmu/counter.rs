@@ -3,9 +3,9 @@
 //! One hardware counter on one CPU: taking it, running it, and leaving it as it was found.
 
 use super::event::{Event, EN, INT};
-use super::pmu::{Identity, Layout, Pmu, Vendor, IA32_FIXED_CTR_CTRL};
-use crate::abi::KPROF_EVENT_RAW;
-use crate::failure::{failure, Outcome};
+use super::model::{Identity, Layout, Pmu, Vendor, IA32_FIXED_CTR_CTRL};
+use crate::base::abi::KPROF_EVENT_RAW;
+use crate::base::failure::{failure, Outcome};
 
 /// The registers of the CPU that this runs on.
 pub(crate) trait Registers: Identity {
@@ -185,7 +185,7 @@ impl Counter {
 }
 
 /// The failure for counters that perf or the watchdog has.
-pub(crate) fn held() -> crate::failure::Failure {
+pub(crate) fn held() -> crate::base::failure::Failure {
     failure!(Held, "perf or the NMI watchdog holds the counters; stop perf, and run `sysctl kernel.nmi_watchdog=0`")
 }
 

@@ -4,8 +4,8 @@
 
 use core::fmt::{self, Write};
 
-use crate::abi::KPROF_TEXT_LEN;
-use crate::plain::padded;
+use super::abi::KPROF_TEXT_LEN;
+use super::text::padded;
 use crate::sys::mem::{List, NoMemory};
 
 /// A message. It is small, since results carry it up the kernel's small stack.
@@ -83,9 +83,9 @@ pub(crate) struct Failure {
 /// Makes a [`Failure`] from a [`Cause`] and a format string.
 macro_rules! failure {
     ($cause:ident, $($args:tt)*) => {
-        $crate::failure::Failure {
-            cause: $crate::failure::Cause::$cause,
-            text: $crate::failure::Text::new(format_args!($($args)*)),
+        $crate::base::failure::Failure {
+            cause: $crate::base::failure::Cause::$cause,
+            text: $crate::base::failure::Text::new(format_args!($($args)*)),
         }
     };
 }

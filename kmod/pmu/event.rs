@@ -2,9 +2,9 @@
 
 //! Event-select values: which ones are valid, and what the named events are on each vendor.
 
-use super::pmu::{Pmu, Vendor};
-use crate::abi::*;
-use crate::failure::{failure, Outcome};
+use super::model::{Pmu, Vendor};
+use crate::base::abi::*;
+use crate::base::failure::{failure, Outcome};
 
 // The fields of IA32_PERFEVTSELx, which AMD's PERF_CTL shares.
 const EVENT: u64 = 0xff;
