@@ -9,6 +9,10 @@ CFLAGS_REMOVE_kmod/sys/helpers.o := $(CC_FLAGS_FTRACE)
 # They run for every sample and every call, and index nothing but by constants.
 UBSAN_SANITIZE_kmod/sys/helpers.o := n
 
+# What kmod/sys/series.h needs to know.
+kprof_has = $(shell grep -qw $(1) $(objtree)/Module.symvers && echo -DKPROF_HAS_$(1))
+CFLAGS_kmod/sys/helpers.o := $(call kprof_has,perf_allow_cpu)
+
 export KPROF_GENERATED := $(abspath $(obj))
 
 # What the `kernel` crate's bindings lack. Everything that these refer to comes from there.

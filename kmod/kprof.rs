@@ -19,8 +19,6 @@ mod sys;
 #[cfg_attr(not(CONFIG_UNWINDER_ORC), expect(dead_code))]
 mod unwind;
 
-use core::borrow::Borrow;
-
 use kernel::prelude::*;
 
 use base::abi::*;
@@ -31,6 +29,7 @@ use device::OpenFile;
 use machine::Machine;
 use profiler::{Client, Service};
 use sys::device::{Device, ProcProfile};
+use sys::series::parameter;
 
 const VERSION: &str = "0.1.0";
 
@@ -74,11 +73,11 @@ impl kernel::Module for Kprof {
     fn init(_: &'static ThisModule) -> Result<Self> {
         let mut config = sys::mem::zeroed::<kprof_config>()?;
         let starts = configure(&mut config).map_err(refuse)?;
-        let machine = Machine::probe(value(module_parameters::step.value())).map_err(refuse)?;
+        let machine = Machine::probe(parameter(module_parameters::step.value())).map_err(refuse)?;
         device::SHAPE.populate(Shape::new(machine.step, machine.text.len).map_err(refuse)?);
         // SAFETY: A module is initialised once, and nothing else runs yet.
         let service = unsafe { Service::new(machine) }?;
-        let link = link(value(module_parameters::procfs.value())).map_err(refuse)?;
+        let link = link(parameter(module_parameters::procfs.value())).map_err(refuse)?;
         if starts {
             profiler::with(|profiler| profiler.start(Client::LOADER, &mut config).map(drop))?
                 .map_err(refuse)?;
@@ -90,11 +89,6 @@ impl kernel::Module for Kprof {
             _service: service,
         })
     }
-}
-
-/// A parameter's value, which some kernels give by reference.
-fn value<T: Copy>(parameter: impl Borrow<T>) -> T {
-    *parameter.borrow()
 }
 
 #[inline(never)]
@@ -122,8 +116,8 @@ fn configure(config: &mut kprof_config) -> Outcome<bool> {
     config.source = known.ok_or_else(unknown)? as u32;
 
     let (event, period): (u64, u64) = (
-        value(module_parameters::event.value()),
-        value(module_parameters::period.value()),
+        parameter(module_parameters::event.value()),
+        parameter(module_parameters::period.value()),
     );
     if event != UNSET {
         (config.events[0].kind, config.events[0].select) = (KPROF_EVENT_RAW, event);

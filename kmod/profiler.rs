@@ -19,6 +19,7 @@ use crate::store::totals::Totals;
 use crate::sys::chore::{self, Chore};
 use crate::sys::module::Loaded;
 use crate::sys::notifier::{Listener, Notifier};
+use crate::sys::series::Errno;
 use crate::sys::{clock, perf};
 
 /// How often each CPU's counter is checked.
@@ -145,7 +146,7 @@ impl Profiler {
         match own.or(self.ordinary.as_mut().map(|(run, _)| run)) {
             Some(run) if id == 0 || id == run.status.run_id => f(run),
             None if id == 0 => {}
-            _ => return Err(ESTALE),
+            _ => return Err(Errno::Stale.into()),
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::run::Run;
 use crate::sys::device::{File, Mapping, Pages};
 use crate::sys::mem::{shared, zeroed, List};
 use crate::sys::perf::{check_lockdown, check_privilege};
+use crate::sys::series::Errno;
 use histogram::{Histogram, Shape};
 
 /// How much of the histogram is made at a time.
@@ -187,7 +188,7 @@ impl File for OpenFile {
 
     fn mmap(&self, mapping: Mapping<'_>) -> Result {
         check_lockdown()?;
-        mapping.show(self.snapshot.lock().as_ref().ok_or(ENODATA)?)
+        mapping.show(self.snapshot.lock().as_ref().ok_or(Errno::NoData)?)
     }
 }
 

@@ -17,6 +17,7 @@ use crate::sys::cpu::{Hotplugging, Slot};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::perf::{Firing, Overflow, PerfEvent};
+use crate::sys::series::Errno;
 
 /// Half of perf's default limit, which is on the rate within each tick.
 pub(super) const MAX_RATE_HZ: u64 = 50_000;
@@ -71,7 +72,7 @@ pub(super) fn arm(
                     Held,
                     "perf has no counter to spare; stop whatever else is counting"
                 ),
-                ENOENT | ENODEV | EOPNOTSUPP => failure!(
+                _ if [ENOENT, ENODEV, Errno::NotSupported.into()].contains(&error) => failure!(
                     Missing,
                     "perf has no counter for {} on this CPU; use the direct source, or the timer with cycles",
                     event.name()

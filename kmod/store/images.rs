@@ -10,7 +10,7 @@ use super::generated::{Function, Generated};
 use super::keyed::{Budget, Keyed};
 use super::module::Module;
 use crate::base::abi::*;
-use crate::base::hash::{hash_bytes, mix};
+use crate::base::hash::{hash_bytes, mix, spread};
 use crate::base::plain::Plain;
 use crate::base::sort::sort_by_key;
 use crate::code::location::Location;
@@ -19,6 +19,8 @@ use crate::sys::mem::{List, NoMemory};
 
 /// `st_info` of a global function.
 const GLOBAL_FUNCTION: u8 = 0x12;
+
+const REMEMBERED: usize = 16384;
 
 struct Image {
     facts: kprof_image,
@@ -33,16 +35,20 @@ pub(crate) struct Images {
     strings: List<u8>,
     /// The offset for the next generated function, each of which gets a place of its own.
     next_generated: u32,
+    /// Some locations whose symbols have been kept, each at its hash. The same few return
+    /// addresses are in every stack, and finding their symbols anew would be most of a spill.
+    kept: List<u64>,
 }
 
 impl Images {
-    pub(crate) const fn new() -> Self {
-        Self {
+    pub(crate) fn new() -> Result<Self, NoMemory> {
+        Ok(Self {
             images: List::new(),
             symbols: Keyed::new(),
             strings: List::new(),
             next_generated: 0,
-        }
+            kept: List::filled(REMEMBERED, 0)?,
+        })
     }
 
     fn modules(&mut self) -> impl Iterator<Item = &mut Option<Module>> {
@@ -162,7 +168,7 @@ impl Images {
     }
 
     /// Turns a location from a CPU's table into one for the totals, and keeps its symbols.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep(
         &mut self,
         location: Location,
@@ -179,12 +185,22 @@ impl Images {
     }
 
     /// Keeps the symbols around a location, if it is in a module.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep_symbols(
         &mut self,
         location: Location,
         budget: &mut Budget,
     ) -> Result<(), NoMemory> {
+        let home = spread(mix(0, location.0), REMEMBERED);
+        if location.image() >= KPROF_IMAGE_FIRST_MODULE && self.kept[home] != location.0 {
+            self.copy_symbols(location, budget)?;
+            self.kept[home] = location.0;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn copy_symbols(&mut self, location: Location, budget: &mut Budget) -> Result<(), NoMemory> {
         let index = location.image().wrapping_sub(KPROF_IMAGE_FIRST_MODULE) as usize;
         let Some(Image {
             module, sampled, ..
@@ -228,6 +244,7 @@ impl Images {
         Ok(())
     }
 
+    #[inline(never)]
     fn keep_function(
         &mut self,
         function: Function<'_>,
@@ -271,6 +288,7 @@ impl Images {
             .iter_mut()
             .for_each(|image| image.sampled = false);
         (self.symbols, self.strings, self.next_generated) = (Keyed::new(), List::new(), 0);
+        self.kept.fill(0);
     }
 
     pub(crate) fn sampled(&self) -> impl Iterator<Item = &kprof_image> {

@@ -74,7 +74,7 @@ impl Totals {
     pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
         let mut totals = Self {
             counts: Counts::new(),
-            images: Images::new(),
+            images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
             scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
             budget: Budget::new(plan.totals_bytes),

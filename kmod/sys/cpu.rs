@@ -116,11 +116,14 @@ impl Steady {
             unsafe { (*f.cast::<F>())(&Local::new()) }
         }
         let (cpu, f) = (cpu as c_int, ptr::from_mut(&mut f).cast());
-        // `wait` is a bool or an int, by kernel version.
-        #[allow(clippy::useless_conversion)]
         // SAFETY: The call waits, so the closure outlives its use.
         unsafe {
-            bindings::smp_call_function_single(cpu, Some(trampoline::<F>), f, true.into()) == 0
+            bindings::smp_call_function_single(
+                cpu,
+                Some(trampoline::<F>),
+                f,
+                super::series::truth(),
+            ) == 0
         }
     }
 }

@@ -52,7 +52,7 @@ impl<F: File> Device<F> {
     pub(crate) fn new(name: &'static CStr) -> Result<Self> {
         let operations = bindings::file_operations {
             // Each open file holds the module, and so these operations.
-            owner: super::this_module(),
+            owner: super::series::this_module(),
             open: Some(Self::open),
             release: Some(Self::release),
             llseek: Some(Self::llseek),

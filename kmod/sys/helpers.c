@@ -5,6 +5,7 @@
  */
 
 #include "helpers.h"
+#include "series.h"
 
 /* The Rust side copies these structures to user space whole, so they must have no padding. */
 #pragma GCC diagnostic push
@@ -151,7 +152,7 @@ bool kprof_c_has_proc_profile(void)
 
 int kprof_c_allow_profiling(void)
 {
-	return perf_allow_kernel() ?: perf_allow_cpu();
+	return perf_allow_kernel() ?: kprof_allow_cpu();
 }
 
 void kprof_c_perf_set_period(struct perf_event *event, u64 period)

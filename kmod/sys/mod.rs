@@ -19,6 +19,7 @@ mod percpu;
 pub(crate) mod perf;
 pub(crate) mod pmu;
 pub(crate) mod sched;
+pub(crate) mod series;
 pub(crate) mod task;
 pub(crate) mod unwind;
 
@@ -72,9 +73,4 @@ pub(crate) mod atomic {
 pub(crate) fn random() -> u64 {
     // SAFETY: It has no preconditions.
     unsafe { bindings::get_random_u64() }
-}
-
-/// kprof itself. The `kernel` crate's name for it differs between series; the symbol does not.
-fn this_module() -> *mut bindings::module {
-    &raw mut bindings::__this_module
 }

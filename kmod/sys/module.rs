@@ -65,7 +65,7 @@ impl<'a> Loaded<'a> {
 
     /// All formed modules. The list's head is not exported, so this goes round from kprof.
     pub(crate) fn all(_: &'a rcu::Guard) -> impl Iterator<Item = Self> {
-        let ours = super::this_module().cast_const();
+        let ours = super::series::this_module().cast_const();
         let next = move |module: &Self| {
             let node = field!(module, list.next);
             let next = node
@@ -94,7 +94,7 @@ impl<'a> Loaded<'a> {
 
     /// Whether it is kprof, which outlasts every run, even one that its init function starts.
     pub(crate) fn is_ours(self) -> bool {
-        self.0 == super::this_module().cast_const()
+        self.0 == super::series::this_module().cast_const()
     }
 
     pub(crate) fn name(self) -> &'a [u8] {

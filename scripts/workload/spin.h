@@ -6,7 +6,11 @@
 #include <linux/sched.h>
 
 /* A function that the compiler neither inlines, clones nor renames. */
+#if __has_attribute(noipa)
 #define whole __attribute__((noipa))
+#else
+#define whole noinline __used
+#endif
 
 /* Executes 10,000 instructions a unit, inside the calling function. */
 static __always_inline void spin(unsigned long units)

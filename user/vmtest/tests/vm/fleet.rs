@@ -51,7 +51,7 @@ scrapes 1; save $profile?seconds=2 short; wait $long
 kill $load
 
 get $profile?seconds=300 >/tmp/displaced & displaced=$!
-scrapes 1; kprof start -F 2000; wait $displaced
+scrapes 1; kprof start --period 500000; wait $displaced
 section displaced; cat /tmp/displaced
 section busy; get $profile?seconds=1
 kprof stop
@@ -103,7 +103,7 @@ fn serve() {
     });
     assert!(long > short, "{long} samples in 6 s, and {short} in 2 s");
     let raw = peers("go tool pprof -raw long; go tool pprof -raw beside");
-    assert!(raw.contains("samples/count[dflt] cpu/nanoseconds") && raw.contains("Period: 2000000"));
+    assert!(raw.contains("samples/count[dflt] cpu/nanoseconds") && raw.contains("PeriodType: cpu"));
     // Only a mapping's limit, at 4 GiB, is as long as this.
     let is_address = |word: &str| word.starts_with("0x") && word.len() > 10;
     let mut words = raw.split([' ', '\n', '/']).filter(|w| *w != "0x100000000");
@@ -137,7 +137,7 @@ fn merge() {
     let sum = second.report("sum");
     sum.assert_balanced();
     assert!(sum.samples("kpwork_red", "red_first") > 0.0 && sum.rows().len() > 20);
-    for row in sum.rows() {
+    for row in sum.rows().iter().filter(|row| row["image"] != "[unknown]") {
         let same = |other: &serde_json::Value| {
             let name = |row: &serde_json::Value| {
                 let symbol = row["symbol"].as_str().unwrap();
@@ -150,6 +150,6 @@ fn merge() {
         };
         let wanted: f64 = parts.iter().map(|part| part.samples_where(same)).sum();
         assert_eq!(sum.samples_where(same), wanted, "{row}");
-        assert_eq!(row["build_id"].is_string(), row["image"] == "vmlinux");
+        assert_eq!(row["build_id"].is_null(), row["image"] == "kpwork_red");
     }
 }

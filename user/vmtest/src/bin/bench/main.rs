@@ -17,7 +17,8 @@ use std::{env, process, thread};
 
 use vmtest::{Output, Vm};
 
-const PERIODS: [u32; 2] = [100_003, 50_021];
+/// So short that the deep workloads fill a CPU's tables several times, and still within the budget.
+const PERIODS: [u32; 2] = [30_011, 15_013];
 
 struct Workload {
     name: &'static str,
@@ -67,7 +68,7 @@ const WORKLOADS: [Workload; 5] = [
         name: "syscalls",
         cpu: "intel",
         program: "kpwork-syscalls",
-        rounds: 50_000,
+        rounds: 25_000,
         samplers: &[FLOOR, KPROF, PERF, KPROF_STACKS, PERF_STACKS],
     },
     Workload {
@@ -88,14 +89,14 @@ const WORKLOADS: [Workload; 5] = [
         name: "amd",
         cpu: "amd",
         program: "kpwork-syscalls",
-        rounds: 20_000,
+        rounds: 15_000,
         samplers: &[KPROF, PERF],
     },
     Workload {
         name: "amd-legacy",
         cpu: "amd-legacy",
         program: "kpwork-syscalls",
-        rounds: 20_000,
+        rounds: 15_000,
         samplers: &[KPROF, PERF],
     },
 ];
@@ -133,7 +134,8 @@ fn script(workload: &Workload) -> String {
     let Workload {
         program, rounds, ..
     } = workload;
-    let mut script = format!("{SETUP}{program} {rounds}; sleep 10\n");
+    // The first use of a program can load a module, which costs as much as 20,000 samples.
+    let mut script = format!("{SETUP}run '{program} {rounds}' '$measure'; sleep 10\n");
     for Sampler {
         name, script: body, ..
     } in workload.samplers
