@@ -10,25 +10,49 @@ MODULE_SOURCES := Kbuild include/kprof.h $(shell find kmod -type f)
 GUEST := build/$(KPROF_KERNEL)
 SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts)
 
-# kbuild OUT,ARGS: the kernel's build system on this folder, with its output in OUT.
-kbuild = mkdir -p $(1) && $(MAKE) -C "$$KDIR" M="$(CURDIR)" MO="$(CURDIR)/$(1)" $(2)
-# The same for the VM's kernel, inside the environment that has its compilers.
+# guest_kbuild OUT,ARGS: the build system of the VM's kernel on this folder, with its output in OUT.
 guest_kbuild = mkdir -p $(1) && scripts/toolchain -- \
 	sh -c 'MAKEFLAGS= make -s -C "$$KDIR" M="$$PWD" MO="$$PWD/$(1)" $(2) modules'
 
-.PHONY: all module user guest test test-host test-vm lint format soak fuzz demo bench clean help
+.PHONY: all module metadata tools user install install-module install-tools uninstall deb
+.PHONY: guest test test-host test-install test-vm lint format soak fuzz demo bench clean help
 
-all: module user ## build the module for KDIR (default: the running kernel) and the tools
+all: module tools ## build the module for KDIR (default: the running kernel) and the tools
 
-module: ## build build/module/kprof.ko for KDIR; LLVM=1 passes through
-	KDIR="$(KDIR)"; $(call kbuild,build/module,modules)
+module: ## build build/module/kprof.ko for KDIR, or say what is missing; LLVM=1 passes through
+	+@scripts/package/build-module "$(KDIR)" build/module
+
+metadata: ## as root, on Debian: regenerate the Rust metadata that KDIR lacks
+	@scripts/package/metadata "$(KDIR)"
+
+tools: user ## build the tools, their man pages and their completions
+	rm -rf build/share
+	user/target/release/kprof generate build/share
+	user/target/release/kprof-read --generate build/share
 
 # Only the last link is static, so that tests and tools share their dependencies' builds.
-user: ## build the tools, statically linked, in user/target/release
-	cd user && for tool in kprof kprof-read; do \
+# RUSTC names the kernel's compiler, which may be too old for them.
+user: ## build only the tools' programs, statically linked, in user/target/release
+	@command -v $(firstword $(CARGO)) >/dev/null || { \
+		echo "kprof: the tools need cargo; install Rust with rustup, and build without sudo" >&2; exit 1; }
+	cd user && unset RUSTC && for tool in kprof kprof-read; do \
 		$(CARGO) rustc --quiet --locked --release --target-dir target -p kprof --bin $$tool -- \
 			-C target-feature=+crt-static || exit; \
 	done
+
+install: install-module install-tools ## install what was built; takes DESTDIR and PREFIX (/usr/local)
+
+install-module: ## install only the module
+	@scripts/package/install module
+
+install-tools: ## install only the tools
+	@scripts/package/install tools
+
+uninstall: ## remove what `make install` installed
+	@scripts/package/install remove
+
+deb: tools ## build the packages kprof and kprof-dkms in build/
+	scripts/package/deb
 
 guest: $(GUEST)/kprof.ko ## build the module for the VM's kernel, series KPROF_KERNEL
 
@@ -36,10 +60,13 @@ $(GUEST)/kprof.ko: $(MODULE_SOURCES)
 	$(call guest_kbuild,$(GUEST))
 	touch $@
 
-test: lint test-host test-vm ## everything that CI runs
+test: lint test-host test-install test-vm ## everything that CI runs
 
 test-host: ## the tests that need no VM
 	cd user && $(CARGO) test --locked -p kprof -p kmod-host
+
+test-install: tools ## the preflight, install, uninstall and the packages' contents
+	scripts/package/test
 
 test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their name
 	scripts/vm --build-only
@@ -61,6 +88,7 @@ lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 	$(call guest_kbuild,build/clippy,CLIPPY=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror)
 	scripts/toolchain -- shellcheck -x $(SCRIPTS)
 	scripts/bindings --check
+	scripts/check-flow
 	scripts/toolchain -- scripts/check-module $(GUEST)/kprof.ko
 
 format: ## run rustfmt on all Rust
@@ -80,4 +108,4 @@ clean: ## remove what was built; the cache outside the checkout stays
 	rm -rf build user/target
 
 help: ## this list
-	@sed -n 's/^\([a-z-]*\):.* ## \(.*\)/\1\t\2/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.* ## \(.*\)/\1\t\2/p' Makefile | expand -t 16

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: MIT OR Apache-2.0
 # Debian's stock kernel, and a build folder in which Rust modules can be built for it.
-#
-# Debian ships no Rust metadata. `modules_prepare` in the matching source, with the stock
-# configuration and the stock compiler, regenerates it, and no kernel is compiled.
 
 DEFAULT_SERIES=7.3
 SERIES=${KPROF_KERNEL:-$DEFAULT_SERIES}
@@ -54,19 +51,6 @@ fetch_kernel() {
 	rm "$dir/files/usr/src/linux-source-$SERIES.tar.xz"
 }
 
-prepare_kernel() {
-	local headers=$KERNEL/files/usr/src/linux-headers-$RELEASE want have
-	want=$(sed -n 's/^CONFIG_RUSTC_VERSION_TEXT="\(.*\)"/\1/p' "$headers/.config")
-	have=$(in_root rustc --version)
-	[[ $want == "$have" ]] || die "Linux $RELEASE was built by '$want', but $SUITE has '$have'"
-	cp "$headers/.config" "$KDIR/.config"
-	in_root make -C "$KERNEL/source" O="$KDIR" olddefconfig
-	in_root make -C "$KDIR" -j"$(nproc)" KERNELRELEASE="$RELEASE" modules_prepare
-	cp "$headers/Module.symvers" "$KDIR/"
-	# Lets a plain `make -C "$KDIR"` build for the stock release.
-	sed -i "1i KERNELRELEASE := $RELEASE" "$KDIR/Makefile"
-}
-
 # ensure_kernel: sets KERNEL (files/ as Debian installs them, and source/), RELEASE, VERSION, KDIR.
 ensure_kernel() {
 	if [[ $SERIES == soak ]]; then
@@ -78,7 +62,8 @@ ensure_kernel() {
 	# shellcheck disable=SC2034
 	read -r RELEASE VERSION <"$KERNEL/version"
 	export KDIR=$KERNEL/build
-	step "$KDIR" "making Rust metadata for Linux $RELEASE" prepare_kernel
+	step "$KDIR" "making Rust metadata for Linux $RELEASE" in_root "$TOP/scripts/package/prepare-source" \
+		"$KERNEL/source" "$KERNEL/files/usr/src/linux-headers-$RELEASE" "$KDIR"
 }
 
 fetch_debug() {
