@@ -79,12 +79,16 @@ ensure_guest() {
 	step "$BOOT" "packing Linux $RELEASE for the guest" make_kernel_image "$BOOT"
 }
 
+# stage_scripts TREE: put scripts/guest where the guest expects it.
+stage_scripts() {
+	mkdir -p "$1"/{work,usr/local/bin,vm}
+	cp "$TOP"/scripts/guest/{init,shares} "$1/vm/"
+	cp "$TOP"/scripts/guest/bin/* "$1/usr/local/bin/"
+}
+
 # stage_checkout TREE: put the module, the tools and the workloads where the guest expects them.
 stage_checkout() {
 	local tree=$1 build=$TOP/build/$SERIES
-	mkdir -p "$tree"/{work,usr/local/bin,vm}
-	cp "$TOP"/scripts/guest/{init,shares} "$tree/vm/"
-	cp "$TOP"/scripts/guest/bin/* "$tree/usr/local/bin/"
 	cp "$build/kprof.ko" "$build"/workload/*.ko "$tree/work/"
 	cp "$TOP"/user/target/release/{kprof,kprof-read} "$build"/workload/bin/* "$tree/usr/local/bin/"
 }

@@ -21,7 +21,7 @@ bootstrap() {
 	local more="1{p;s/ $SUITE / $SUITE-backports /p;s/^deb /deb-src /p;s/-backports / /p;d}"
 	mmdebstrap --verbose --variant=apt --architectures=amd64 --format=tar --include="$packages" \
 		--aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \
-		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
 		--setup-hook="sed -i '$more' \"\$1/etc/apt/sources.list\"" \
 		"$SUITE" "$tarball" ${KPROF_MIRROR:+"$KPROF_MIRROR"}
 }
