@@ -83,7 +83,7 @@ fn main() {
     ]
     .concat();
     let functions = format!("fp*,mod:nic|{MAP}|poll\nrx [nic]\n");
-    let texts: [&[u8]; 13] = [
+    let texts: [&[u8]; 14] = [
         b"ecpu/event=0x0e,umask=1,cmask=2,inv,edge/k",
         b"er412e:k",
         b"ecache-misses",
@@ -94,6 +94,7 @@ fn main() {
         functions.as_bytes(),
         b"gvfs_*r?ad|vfs_read",
         b"n\x04\0\0\0\x04\0\0\0\x03\0\0\0GNU\0\x3f\x2a\x91\xc0",
+        b"hGET /a?x&seconds=1 HTTP/1.1\r\nHost: [::1]:1\r\nAuthorization: Basic YTpi\r\n\r\n",
         exec,
         &mmap,
         b"a55d0c0000000-55d0c0004000 r-xp 00002000 fe:00 1234    /usr/bin/cat",

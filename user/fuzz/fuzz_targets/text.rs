@@ -10,6 +10,13 @@ use std::sync::LazyLock;
 #[path = "../../kprof/src/user/events.rs"]
 mod events;
 
+#[expect(dead_code, reason = "it also reads the token's file")]
+#[path = "../../kprof/src/serve/access.rs"]
+mod access;
+#[expect(dead_code, reason = "it also talks to sockets")]
+#[path = "../../kprof/src/serve/http.rs"]
+mod http;
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [parser, bytes @ ..] = input else {
         return;
@@ -32,9 +39,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (b'n', _) => drop(host::build_id(bytes)),
         (b'p', _) => events::parse(bytes, &mut 0, &mut Vec::new()),
         (b'a', _) => drop(events::mapping(bytes)),
+        (b'h', _) => request(bytes),
         _ => {}
     }
 });
+
+fn request(bytes: &[u8]) {
+    if let Ok(Some(request)) = http::Request::parse(bytes) {
+        request.parameter("seconds");
+        drop(access::Access::Local.admit(&request));
+        let token = access::Access::Token(vec![b'x'; bytes.len()]);
+        assert!(token.admit(&request).is_err());
+    }
+}
 
 /// The rows of a mapfile, with no path that could lead out of its folder.
 fn mapfile(bytes: &[u8]) {

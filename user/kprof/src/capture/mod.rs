@@ -12,6 +12,7 @@ mod since;
 mod snapshot;
 
 pub use crate::device::{Books, Event, EventKind, Merged, Mode, Run, Settings, Source};
+#[doc(hidden)]
 pub use builder::Builder;
 pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
 pub use output::Output;
@@ -113,8 +114,6 @@ pub struct Context(pub u8);
 impl Context {
     pub const TASK: Self = Self(0);
     pub const SOFTIRQ: Self = Self(1);
-    pub const HARDIRQ: Self = Self(2);
-    pub const USER: Self = Self(3);
 
     /// The same context with interrupts off.
     pub const fn irqs_off(self) -> Self {

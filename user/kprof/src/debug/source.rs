@@ -14,7 +14,9 @@ const MAX_SOURCE_SIZE: u64 = 32 << 20;
 pub(crate) struct Sources<'a> {
     debug: &'a Binary,
     fetched: bool,
+    /// Those that the user gave for sources, and then the others.
     folders: Vec<PathBuf>,
+    given: usize,
     files: FxHashMap<String, Option<Vec<String>>>,
     /// The files that changed after the build, so that their lines may have moved.
     pub newer: Vec<PathBuf>,
@@ -30,6 +32,7 @@ impl<'a> Sources<'a> {
             debug: files.debug.as_ref()?,
             fetched: files.fetched,
             folders,
+            given: finder.sources.len(),
             files: FxHashMap::default(),
             newer: Vec::new(),
         })
@@ -60,12 +63,17 @@ impl<'a> Sources<'a> {
     }
 
     /// The longest end of the path wins. A file's name alone, such as `main.c`, is too weak a
-    /// match anywhere but beside the debug file.
+    /// match anywhere but in a folder given for sources, or beside the debug file.
     fn find(&self, name: &Path) -> Option<PathBuf> {
         let parts: Vec<_> = name.iter().filter(|part| *part != "/").collect();
         let ends = (0..parts.len().saturating_sub(1)).map(|at| PathBuf::from_iter(&parts[at..]));
         let moved = ends.flat_map(|end| self.folders.iter().map(move |folder| folder.join(&end)));
-        let beside = self.debug.path.with_file_name(parts.last()?);
+        let alone = parts.last()?;
+        let given = self.folders[..self.given]
+            .iter()
+            .map(|folder| folder.join(alone));
+        let moved = moved.chain(given);
+        let beside = self.debug.path.with_file_name(alone);
         let as_built = name.is_absolute().then(|| name.to_owned());
         (as_built.into_iter().chain(moved).chain([beside])).find(|path| path.is_file())
     }

@@ -5,7 +5,7 @@ use super::{Error, Event, EventKind, Settings, Source};
 use crate::abi::*;
 use crate::text;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Declares [`Books`] with the fields of `struct kprof_books`, each named once.
 macro_rules! books {
@@ -71,11 +71,15 @@ impl Books {
 #[serde(default)]
 pub struct Merged {
     /// How many captures each source gave, by its name.
-    pub captures: BTreeMap<String, u64>,
+    pub sources: BTreeMap<String, u64>,
     /// The time of all CPUs of all runs.
     pub cpu_ms: u64,
     /// Whether the periods differed, so that the sum has a shorter one.
     pub rescaled: bool,
+    /// Whether one rate stood for different periods, so that the sum has their mean.
+    pub averaged: bool,
+    /// The options that narrow a run, and that not all runs had alike.
+    pub differing: BTreeSet<String>,
 }
 
 /// The facts of a run.

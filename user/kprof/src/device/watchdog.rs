@@ -41,6 +41,11 @@ pub fn start(device: &Device, settings: &Settings, lifetime: Lifetime) -> Result
     result
 }
 
+/// Makes [`restore`] wait until the result is dropped: it cannot see a background run.
+pub fn keep_paused() -> Option<File> {
+    lock_marker(false).ok()
+}
+
 /// Turns the watchdog back on if kprof paused it and no longer holds the counters.
 pub fn restore() {
     let Ok(_marker) = lock_marker(false) else {

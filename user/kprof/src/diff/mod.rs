@@ -79,15 +79,20 @@ pub struct Diff<'p> {
 }
 
 impl<'p> Diff<'p> {
-    /// Without a `basis`, compares totals where they have the same unit, and else shares.
+    /// Without a `basis`, compares totals where they have the same unit, or rates if one is a
+    /// sum of runs, and else shares.
     pub fn new(
         profiles: [&'p Profile<'p>; 2],
         basis: Option<Basis>,
         options: &Options,
     ) -> Result<Self, Error> {
         let captures = profiles.map(|profile| profile.capture);
+        let is_sum = (captures.iter().flat_map(|c| &c.run)).any(|run| run.merged.is_some());
         let basis = basis.unwrap_or(match captures.map(event) {
-            [Some(before), Some(after)] if is_same_event(before, after) => Basis::Total,
+            [Some(before), Some(after)] if is_same_event(before, after) => match is_sum {
+                true => Basis::Rate,
+                false => Basis::Total,
+            },
             _ => Basis::Share,
         });
         let before = sample_worth(captures[0], SIDES[0], basis)?;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The findings that need no module.
 
-use super::{Finding, Verdict};
+use super::{Finding, Verdict, read};
 use crate::device::{host, watchdog};
 use crate::input;
 use crate::symbols;
@@ -10,12 +10,6 @@ use std::path::Path;
 /// The kernel series that the module is tested on.
 const SERIES: [&str; 2] = ["7.2", "7.3"];
 const MAX_CONFIG: u64 = 16 << 20;
-
-/// A small file's text; empty if there is none.
-pub(super) fn read(path: &str) -> String {
-    let bytes = std::fs::read(path).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).trim().into()
-}
 
 pub(super) fn findings() -> Vec<Finding> {
     let (release, cpuinfo) = (host::kernel_release(), read("/proc/cpuinfo"));

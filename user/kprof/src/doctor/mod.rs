@@ -11,7 +11,7 @@ mod workload;
 
 pub use trial::try_sources;
 
-use crate::device::{self, Device};
+use crate::device::{self, Device, Source};
 use crate::text::printable;
 use serde::Serialize;
 use std::io::{self, Write};
@@ -29,6 +29,8 @@ pub enum Verdict {
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub check: String,
+    /// The source that a trial was of.
+    pub source: Option<Source>,
     pub verdict: Verdict,
     pub found: String,
     pub fix: Option<String>,
@@ -38,6 +40,7 @@ impl Finding {
     fn ok(check: impl Into<String>, found: impl Into<String>) -> Self {
         Self {
             check: check.into(),
+            source: None,
             verdict: Verdict::Ok,
             found: found.into(),
             fix: None,
@@ -69,6 +72,13 @@ impl Finding {
         }
     }
 
+    pub fn title(&self) -> String {
+        match self.source {
+            Some(source) => format!("{} {}", source.name(), self.check),
+            None => self.check.clone(),
+        }
+    }
+
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let verdict = match self.verdict {
             Verdict::Ok => "ok",
@@ -76,7 +86,7 @@ impl Finding {
             Verdict::Fail => "FAIL",
         };
         let found = printable(&self.found);
-        writeln!(out, "{verdict:5} {:19} {found}", self.check)?;
+        writeln!(out, "{verdict:5} {:19} {found}", self.title())?;
         match &self.fix {
             Some(fix) => writeln!(out, "{:25} fix: {}", "", printable(fix)),
             None => Ok(()),
@@ -90,4 +100,10 @@ pub fn examine(device: Result<&Device, &device::Error>) -> Vec<Finding> {
     findings.extend(machine::findings());
     findings.extend(module::findings(device));
     findings
+}
+
+/// A small file's text; empty if there is none.
+fn read(path: &str) -> String {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).trim().into()
 }

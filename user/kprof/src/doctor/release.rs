@@ -2,7 +2,7 @@
 //! Whether a run has left the machine as it found it.
 
 use super::Finding;
-use super::machine::read;
+use super::read;
 use super::trial::REPORT_IT;
 use super::workload;
 use crate::device::{Device, Error, Info, Source, watchdog};
@@ -12,7 +12,7 @@ use std::os::unix::fs::OpenOptionsExt;
 
 /// A counter that was left running would interrupt 25 times in each round, on each CPU.
 const ROUNDS: usize = 4;
-/// What the watchdog can take by chance, on a CPU that this workload has visited.
+/// More than the watchdog takes by chance.
 const NMIS_A_CPU: u64 = 10;
 /// What the kernel logs when a driver mishandles the PMU, and what to call it.
 const COMPLAINTS: [(&str, &str); 3] = [
@@ -41,13 +41,14 @@ impl Baseline {
         }
     }
 
-    pub fn compare(self, check: &str) -> Result<Finding, Error> {
+    pub fn compare(self) -> Result<Finding, Error> {
         let before = nmis();
-        let done = workload::run(ROUNDS).map_err(|e| Error::Failed("run the workload", e))?;
-        let nmis = nmis().saturating_sub(before);
+        workload::run(ROUNDS).map_err(|e| Error::Failed("run the workload", e))?;
+        let since = (nmis().into_iter().zip(before)).map(|(now, then)| now.saturating_sub(then));
+        let nmis = since.max().unwrap_or(0);
         let mut faults = Vec::new();
-        if nmis > NMIS_A_CPU * done.cpus.len() as u64 {
-            faults.push(format!("{nmis} NMIs came after the stop"));
+        if nmis > NMIS_A_CPU {
+            faults.push(format!("{nmis} NMIs came to one CPU after the stop"));
         }
         if Device::open()?.info().auto_source != self.auto_source {
             faults.push("the counters are not as free as they were".into());
@@ -62,20 +63,22 @@ impl Baseline {
 
         let clean = "no NMI after the stop; counters and watchdog as before";
         Ok(match (faults.is_empty(), log) {
-            (true, Some(_)) => Finding::ok(check, format!("{clean}; nothing in the log")),
-            (true, None) => Finding::ok(check, format!("{clean}; the log is unreadable"))
+            (true, Some(_)) => Finding::ok("release", format!("{clean}; nothing in the log")),
+            (true, None) => Finding::ok("release", format!("{clean}; the log is unreadable"))
                 .note("look for unknown NMIs in `dmesg`"),
-            (false, _) => Finding::ok(check, faults.join("; ")).fail(REPORT_IT),
+            (false, _) => Finding::ok("release", faults.join("; ")).fail(REPORT_IT),
         })
     }
 }
 
-/// The NMIs of all CPUs since boot.
-fn nmis() -> u64 {
+/// Each CPU's NMIs since boot.
+fn nmis() -> Vec<u64> {
     let table = read("/proc/interrupts");
     let counts = (table.lines()).find_map(|line| line.trim_start().strip_prefix("NMI:"));
     let counts = counts.unwrap_or_default().split_whitespace();
-    counts.map_while(|count| count.parse::<u64>().ok()).sum()
+    counts
+        .map_while(|count| count.parse::<u64>().ok())
+        .collect()
 }
 
 fn new_lines(mut log: File) -> String {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Profiles the known workload with each source, and judges the profile.
 
-use super::machine::read;
+use super::read;
 use super::release::Baseline;
 use super::workload::{self, CALLS, Done};
 use super::{Finding, Verdict};
@@ -20,6 +20,7 @@ const SHARE_TOLERANCE: f64 = 7.0;
 /// The least share of the samples that must be in one of the two calls.
 const MIN_EXPLAINED: f64 = 80.0;
 const RATE_TOLERANCE: f64 = 0.2;
+const MAX_DISAGREEMENT: f64 = 1.5;
 /// What a CPU's speed is taken to be between, over the TSC's rate, if the kernel does not tell.
 const UNKNOWN_SPEED: RangeInclusive<f64> = 0.6..=2.0;
 
@@ -31,17 +32,40 @@ pub fn try_sources(mut found: impl FnMut(Finding)) {
         Ok(symbols) => symbols,
         Err(error) => return found(failure("test", &error)),
     };
+    // Soon after boot, the first call of getrandom waits for entropy.
+    if let Err(error) = workload::run(1) {
+        return found(failure("workload", &error));
+    }
+    let mut rates = Vec::new();
     for source in Source::SAMPLERS {
-        let name = source.name();
-        let trial = || try_source(source, &symbols);
-        match progress::during(&format!("testing the {name} source"), trial) {
-            Ok(findings) => findings.into_iter().for_each(&mut found),
-            Err(Error::Busy) => {
-                let finding = Finding::ok("test", "a run is going, and was left alone");
-                return found(finding.fail("wait for its end, or run `kprof stop`"));
-            }
-            Err(error) => found(failure(name, &error)),
-        }
+        let trial = || try_source(source, &symbols, &mut rates);
+        let findings = match progress::during(&format!("testing {}", source.name()), trial) {
+            Err(Error::Busy) => return found(busy()),
+            findings => findings.unwrap_or_else(|error| vec![failure("start", &error)]),
+        };
+        let source = Some(source);
+        (findings.into_iter()).for_each(|finding| found(Finding { source, ..finding }));
+    }
+    if let [direct, shared] = rates[..] {
+        found(agreement(direct / shared));
+    }
+}
+
+fn busy() -> Finding {
+    let status = Device::open().and_then(|device| device.status());
+    let finding = Finding::ok("test", "a run is going, and was left alone");
+    match status.is_ok_and(|status| status.run.is_some_and(|run| run.running)) {
+        true => finding.fail("wait for its end, or run `kprof stop`"),
+        false => finding.fail("stop `kprof serve`, as with `systemctl stop kprof-serve`"),
+    }
+}
+
+/// The CPU's true speed is not known, but both counter sources see the same.
+fn agreement(ratio: f64) -> Finding {
+    let found = format!("direct takes {ratio:.2} times the samples that shared does");
+    match (1.0 / MAX_DISAGREEMENT..=MAX_DISAGREEMENT).contains(&ratio) {
+        true => Finding::ok("agreement", found),
+        false => Finding::ok("agreement", found).fail(REPORT_IT),
     }
 }
 
@@ -49,11 +73,19 @@ fn failure(check: &str, error: &impl ToString) -> Finding {
     Finding::from_message(check, Verdict::Fail, &error.to_string())
 }
 
-fn try_source(source: Source, symbols: &KernelSymbols) -> Result<Vec<Finding>, Error> {
-    let name = source.name();
+/// Adds a counter's samples for each second of work to `rates`.
+fn try_source(
+    source: Source,
+    symbols: &KernelSymbols,
+    rates: &mut Vec<f64>,
+) -> Result<Vec<Finding>, Error> {
     let unavailable = |why: &str| {
         let message = format!("not tested, since {why}");
-        Ok(vec![Finding::from_message(name, Verdict::Note, &message)])
+        Ok(vec![Finding::from_message(
+            "start",
+            Verdict::Note,
+            &message,
+        )])
     };
     let device = Device::open()?;
     if source != Source::Timer && device.info().pmu.is_none() {
@@ -66,18 +98,21 @@ fn try_source(source: Source, symbols: &KernelSymbols) -> Result<Vec<Finding>, E
         Err(Error::CountersHeld(why)) => return unavailable(&why),
         other => other?,
     };
-    let release = baseline.compare(&format!("{name} release"))?;
+    let release = baseline.compare()?;
     if let Err(error) = symbols.name(&mut capture) {
         return Ok(vec![failure("symbols", &error), release]);
     }
     let run = capture.run.as_ref().ok_or(Error::Idle)?;
     let speeds = match source {
         Source::Timer => 1.0..=1.0,
-        _ => speeds(&done.cpus, capture.machine.tsc_khz),
+        _ => {
+            rates.push(run.books.recorded as f64 / done.seconds());
+            speeds(&done.cpus, capture.machine.tsc_khz)
+        }
     };
     Ok(vec![
-        rate(&format!("{name} rate"), run, &capture, &done, speeds),
-        attribution(&format!("{name} attribution"), &capture, &done),
+        rate(run, &capture, &done, speeds),
+        attribution(&capture, &done),
         release,
     ])
 }
@@ -99,6 +134,7 @@ fn sample(device: Device, source: Source) -> Result<(Capture, Done), Error> {
         ..Lifetime::default()
     };
     let id = watchdog::start(&device, &settings, lifetime)?;
+    let _paused = watchdog::keep_paused();
     device.reset(id)?;
     let done = workload::run(ROUNDS).map_err(|error| Error::Failed("run the workload", error))?;
     if !device.status()?.run.is_some_and(|run| run.running) {
@@ -122,14 +158,8 @@ fn speeds(cpus: &[u32], tsc_khz: u32) -> RangeInclusive<f64> {
     }
 }
 
-fn rate(
-    check: &str,
-    run: &Run,
-    capture: &Capture,
-    done: &Done,
-    speeds: RangeInclusive<f64>,
-) -> Finding {
-    let (books, seconds) = (&run.books, done.ns.iter().sum::<u64>() as f64 / 1e9);
+fn rate(run: &Run, capture: &Capture, done: &Done, speeds: RangeInclusive<f64>) -> Finding {
+    let (books, seconds) = (&run.books, done.seconds());
     let ratio = books.recorded as f64 / (seconds * f64::from(RATE_HZ));
     let least = speeds.start() * (1.0 - RATE_TOLERANCE);
     let most = speeds.end() * (1.0 + RATE_TOLERANCE);
@@ -152,12 +182,12 @@ fn rate(
         books.recorded
     );
     match fault.is_empty() {
-        true => Finding::ok(check, found),
-        false => Finding::ok(check, format!("{found}: {fault}")).fail(REPORT_IT),
+        true => Finding::ok("rate", found),
+        false => Finding::ok("rate", format!("{found}: {fault}")).fail(REPORT_IT),
     }
 }
 
-fn attribution(check: &str, capture: &Capture, done: &Done) -> Finding {
+fn attribution(capture: &Capture, done: &Done) -> Finding {
     let profile = Profile::new(capture);
     let samples = CALLS.map(|(_, marks)| {
         let is_inside = |row: &&Row| {
@@ -175,8 +205,8 @@ fn attribution(check: &str, capture: &Capture, done: &Done) -> Finding {
         truth, CALLS[0].0, CALLS[1].0
     );
     match explained >= MIN_EXPLAINED && (share - truth).abs() <= SHARE_TOLERANCE {
-        true => Finding::ok(check, found),
-        false => Finding::ok(check, found).fail(REPORT_IT),
+        true => Finding::ok("attribution", found),
+        false => Finding::ok("attribution", found).fail(REPORT_IT),
     }
 }
 
@@ -198,8 +228,8 @@ mod tests {
         };
         let run = capture.run.as_ref().unwrap();
         let findings = [
-            rate("rate", run, &capture, &done, 1.0..=1.0),
-            attribution("attribution", &capture, &done),
+            rate(run, &capture, &done, 1.0..=1.0),
+            attribution(&capture, &done),
         ];
         let failed = findings.into_iter().filter(|f| f.verdict == Verdict::Fail);
         failed.map(|finding| finding.check).collect()
@@ -213,5 +243,9 @@ mod tests {
         assert_eq!(faults([750, 250, 0], &[0, 1]), ["rate"]);
         assert_eq!(faults([600, 400, 0], &[0]), ["attribution"]);
         assert_eq!(faults([525, 175, 300], &[0]), ["attribution"]);
+        assert_eq!(
+            [0.5, 1.1, 2.0].map(|r| agreement(r).fix.is_some()),
+            [true, false, true]
+        );
     }
 }

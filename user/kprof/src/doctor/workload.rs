@@ -14,14 +14,20 @@ pub(super) const CALLS: [(&str, &[&str]); 2] = [
 ];
 /// Each call's time in a round.
 const TURN_NS: [u64; 2] = [7_500_000, 2_500_000];
-/// So large that the time in user mode vanishes beside the kernel's.
-const BUFFER_BYTES: usize = 256 << 10;
+/// What each call asks for: so much that the time between calls vanishes.
+const BYTES: [usize; 2] = [32 << 10, 512 << 10];
 
 pub(super) struct Done {
     /// The CPU time in each of [`CALLS`].
     pub ns: [u64; 2],
     /// The CPUs that had at least one round.
     pub cpus: Vec<u32>,
+}
+
+impl Done {
+    pub fn seconds(&self) -> f64 {
+        self.ns.iter().sum::<u64>() as f64 / 1e9
+    }
 }
 
 fn thread_ns() -> u64 {
@@ -33,16 +39,20 @@ fn thread_ns() -> u64 {
 pub(super) fn run(rounds: usize) -> io::Result<Done> {
     let allowed = sched_getaffinity(None)?;
     let cpus = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
-    let (mut zeros, mut buffer) = (File::open("/dev/zero")?, vec![1; BUFFER_BYTES]);
+    let (mut zeros, mut buffer) = (File::open("/dev/zero")?, vec![1; BYTES[1]]);
     let mut ns = [0; 2];
-    let work = (cpus.iter().cycle().take(rounds.max(cpus.len()))).try_for_each(|&cpu| {
+    let work = (0..rounds.max(cpus.len())).try_for_each(|round| {
         let mut one = CpuSet::new();
-        one.set(cpu);
+        one.set(cpus[round % cpus.len()]);
         sched_setaffinity(None, &one)?;
-        ns[0] += repeat(TURN_NS[0], || {
-            Ok(getrandom(&mut buffer[..], GetRandomFlags::empty())?)
-        })?;
-        ns[1] += repeat(TURN_NS[1], || zeros.read(&mut buffer))?;
+        // Each call is first in turn, since a CPU that was idle is slow at first.
+        for call in [round % 2, 1 - round % 2] {
+            let buffer = &mut buffer[..BYTES[call]];
+            ns[call] += repeat(TURN_NS[call], || match call {
+                0 => Ok(getrandom(&mut *buffer, GetRandomFlags::empty())?),
+                _ => zeros.read(buffer),
+            })?;
+        }
         io::Result::Ok(())
     });
     sched_setaffinity(None, &allowed)?;

@@ -23,6 +23,11 @@ pub enum Error {
         this: String,
         others: String,
     },
+    #[error(
+        "has another rate than captures that share one rate at different speeds, and so cannot be \
+         added exactly; merge each rate's captures on their own"
+    )]
+    Rates,
     #[error("makes the counts add up to more than 64 bits; merge fewer captures")]
     Overflow,
     #[error("makes the sum larger than a capture can be; merge fewer captures")]

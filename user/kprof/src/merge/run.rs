@@ -2,7 +2,9 @@
 //! The facts of the sum: its books, its unit, and what all of its runs have in common.
 
 use super::{Error, add_scaled};
-use crate::capture::{Books, Capture, Cpu, Event, EventKind, Machine, Merged, Run, Source};
+use crate::capture::{
+    Books, Capture, Cpu, Event, EventKind, Machine, Merged, Run, Settings, Source,
+};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
@@ -42,6 +44,7 @@ impl Runs {
             (empty, capture.machine.clone())
         });
         let scales = agree_on_unit(sum, &run)?;
+        let unit = sum.event().map_or(0, |event| event.period);
         sum.books = add_books(&sum.books, &run.books, &scales)?;
         for books in self.cpus.values_mut() {
             *books = add_books(books, &Books::default(), &scales)?;
@@ -54,7 +57,9 @@ impl Runs {
             };
             *books = add_books(books, &cpu.books, &scales)?;
         }
-        keep_common_settings(sum, &run);
+        self.merged
+            .differing
+            .extend(keep_common_settings(sum, &run));
         keep_common_machine(machine, &capture.machine);
         sum.started_ns = sum.started_ns.min(run.started_ns);
         add_scaled(&mut sum.duration_ns, run.duration_ns, 1)?;
@@ -62,15 +67,20 @@ impl Runs {
         sum.cpus_failed = sum.cpus_failed.saturating_add(run.cpus_failed);
 
         let merged = run.merged.clone().unwrap_or_else(|| Merged {
-            captures: BTreeMap::from([(run.settings.source.name().into(), 1)]),
+            sources: BTreeMap::from([(run.settings.source.name().into(), 1)]),
             cpu_ms: (run.cpu_ns() / 1e6).round() as u64,
-            rescaled: false,
+            ..Merged::default()
         });
-        for (source, count) in merged.captures {
-            add_scaled(self.merged.captures.entry(source).or_default(), count, 1)?;
+        for (source, count) in merged.sources {
+            add_scaled(self.merged.sources.entry(source).or_default(), count, 1)?;
         }
         add_scaled(&mut self.merged.cpu_ms, merged.cpu_ms, 1)?;
         self.merged.rescaled |= merged.rescaled || scales.earlier > 1 || scales.added > 1;
+        self.merged.averaged |= merged.averaged || period / scales.added != unit;
+        self.merged.differing.extend(merged.differing);
+        if self.merged.rescaled && self.merged.averaged {
+            return Err(Error::Rates);
+        }
         if let (Some(event), taken @ 1..) = (sum.settings.events.first_mut(), sum.books.taken) {
             // This changes only a period that stands for one rate on machines of different speeds.
             let mean = (self.events + u128::from(taken / 2)) / u128::from(taken);
@@ -152,15 +162,25 @@ fn keep_common<T: Default + PartialEq>(fact: &mut T, other: &T) {
     }
 }
 
-fn keep_common_settings(sum: &mut Run, run: &Run) {
+/// Gives the options in which `run` differs from those before it.
+fn keep_common_settings(sum: &mut Run, run: &Run) -> Vec<String> {
     let (ours, theirs) = (&mut sum.settings, &run.settings);
+    let filter = |settings: &Settings| (settings.pid.is_some(), settings.descendants);
+    let options = [
+        ("--user", ours.user != theirs.user),
+        ("-C", ours.cpus != theirs.cpus),
+        ("--functions", ours.functions != theirs.functions),
+        ("-p or --command-only", filter(ours) != filter(theirs)),
+    ];
     // The sum is as blind as its blindest source.
     let rank = |source| Source::SAMPLERS.iter().position(|&other| other == source);
     if rank(theirs.source) > rank(ours.source) {
         ours.source = theirs.source;
         sum.note.clone_from(&run.note);
     }
-    (ours.pid, ours.descendants) = (None, false);
+    // 0 stands for different processes.
+    ours.pid = (ours.pid.zip(theirs.pid)).map(|(a, b)| if a == b { a } else { 0 });
+    ours.descendants &= theirs.descendants;
     ours.user |= theirs.user;
     keep_common(&mut ours.user_addresses, &theirs.user_addresses);
     keep_common(&mut ours.cpus, &theirs.cpus);
@@ -169,6 +189,8 @@ fn keep_common_settings(sum: &mut Run, run: &Run) {
     keep_common(&mut ours.table_kib, &theirs.table_kib);
     keep_common(&mut ours.totals_kib, &theirs.totals_kib);
     keep_common(&mut ours.check_unwind, &theirs.check_unwind);
+    let differing = options.iter().filter(|(_, differs)| *differs);
+    differing.map(|&(option, _)| option.into()).collect()
 }
 
 fn keep_common_machine(ours: &mut Machine, theirs: &Machine) {

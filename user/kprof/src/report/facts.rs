@@ -60,7 +60,7 @@ impl<'a> Facts<'a> {
             books,
             cost_percent: run.and_then(Run::cost_percent),
             // As text, because many JSON readers keep only 53 bits of a number.
-            run_id: run.map(|run| format!("{:016x}", run.id)),
+            run_id: (run.filter(|run| run.merged.is_none())).map(|run| format!("{:016x}", run.id)),
             resets: run.map(|run| run.resets),
             running: run.map(|run| run.running),
             started_ns: run.map(|run| run.started_ns),
@@ -113,7 +113,7 @@ pub fn summary(run: &Run) -> String {
     let seconds = run.duration_ns as f64 / 1e9;
     parts.push(match &run.merged {
         Some(merged) => {
-            let captures = (merged.captures.values()).fold(0, |sum, &n| n.saturating_add(sum));
+            let captures = (merged.sources.values()).fold(0, |sum, &n| n.saturating_add(sum));
             format!("{seconds:.2} s in {}", counted(captures, "capture"))
         }
         None => format!("{seconds:.2} s on {}", counted(run.cpus.into(), "CPU")),
@@ -144,10 +144,23 @@ pub fn warnings(run: &Run) -> Vec<String> {
             .into(),
     );
     let merged = run.merged.clone().unwrap_or_default();
-    let sources = (merged.captures.iter()).map(|(source, count)| format!("{count} {source}"));
+    let sources = (merged.sources.iter()).map(|(source, count)| format!("{count} {source}"));
     warn(
         sources.len() > 1,
         format!("the captures' sources differ: {}", some_of(sources, 3)),
+    );
+    let options = merged.differing.iter().cloned();
+    warn(
+        options.len() > 0,
+        format!(
+            "the captures differ in {}, so some cover more than others",
+            some_of(options, 4)
+        ),
+    );
+    warn(
+        merged.averaged,
+        "the machines' speeds differ, so the period is a mean; a sample is the same time on each"
+            .into(),
     );
     warn(
         merged.rescaled,
@@ -167,8 +180,8 @@ pub fn warnings(run: &Run) -> Vec<String> {
     );
     let reason = match settings.pid {
         Some(_) if settings.descendants => "outside the command, such as in kernel threads".into(),
+        _ if run.merged.is_some() => "in user mode or in other processes".into(),
         Some(pid) => format!("outside process {pid}, such as in kernel threads"),
-        None if run.merged.is_some() => "in user mode or in other processes".into(),
         None => "in user mode".to_owned(),
     };
     warn(

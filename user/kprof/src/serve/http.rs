@@ -25,7 +25,7 @@ pub(super) struct Request {
 
 impl Request {
     /// `None` if the request's head is not complete yet.
-    fn parse(bytes: &[u8]) -> Result<Option<Self>, httparse::Error> {
+    pub fn parse(bytes: &[u8]) -> Result<Option<Self>, httparse::Error> {
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut head = httparse::Request::new(&mut headers);
         if head.parse(bytes)?.is_partial() {

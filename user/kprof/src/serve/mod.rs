@@ -12,7 +12,6 @@ use crate::console::say;
 use crate::device::Settings;
 use crate::export::pprof;
 use crate::profile::Profile;
-use crate::symbols::{self, KernelSymbols};
 use http::{Client, Request, Response};
 use metrics::Metrics;
 use sampling::Sampler;
@@ -28,6 +27,8 @@ const DEFAULT_SECONDS: u64 = 30;
 const MAX_SECONDS: u64 = 300;
 /// How soon a scrape learns that a user's run has displaced its own.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// The pause after a lack of descriptors or threads.
+const BACK_OFF: Duration = Duration::from_secs(1);
 
 /// Counts the holders of something scarce.
 #[derive(Default)]
@@ -57,15 +58,15 @@ pub struct Server {
 }
 
 impl Server {
-    /// Without the kernel's symbols, every scrape is answered with why they are missing.
-    pub fn new(
-        access: Access,
-        settings: Settings,
-        symbols: Result<KernelSymbols, symbols::Error>,
-    ) -> Self {
+    pub fn new(access: Access, settings: Settings) -> Self {
+        let sampler = Sampler::new(settings);
+        // Now, to keep this work out of the first scrape's time.
+        if let Err(why) = sampler.symbols() {
+            say(why);
+        }
         Self {
             access,
-            sampler: Sampler::new(settings, symbols),
+            sampler,
             metrics: Metrics::default(),
             clients: Seats::default(),
             scrapes: Seats::default(),
@@ -92,7 +93,7 @@ impl Server {
                 });
                 if let Err(error) = started {
                     say(format_args!("cannot take a connection: {error}"));
-                    thread::sleep(CHECK_EVERY);
+                    thread::sleep(BACK_OFF);
                 }
             }
         });

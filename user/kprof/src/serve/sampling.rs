@@ -12,7 +12,7 @@ use crate::load;
 use crate::merge::Sum;
 use crate::symbols::{self, KernelSymbols};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// Why there is no true profile to give.
 type Unavailable = String;
@@ -21,7 +21,7 @@ const GAVE_WAY: &str = "someone is profiling this machine, and has the right of 
 
 pub(super) struct Sampler {
     settings: Settings,
-    symbols: Result<KernelSymbols, symbols::Error>,
+    symbols: OnceLock<KernelSymbols>,
     state: Mutex<State>,
 }
 
@@ -41,10 +41,10 @@ pub(super) struct Scrape<'a> {
 }
 
 impl Sampler {
-    pub fn new(settings: Settings, symbols: Result<KernelSymbols, symbols::Error>) -> Self {
+    pub fn new(settings: Settings) -> Self {
         Self {
             settings,
-            symbols,
+            symbols: OnceLock::new(),
             state: Mutex::default(),
         }
     }
@@ -53,8 +53,17 @@ impl Sampler {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The kernel's symbols, which are read at the first call that can.
+    pub fn symbols(&self) -> Result<&KernelSymbols, Unavailable> {
+        if let Some(symbols) = self.symbols.get() {
+            return Ok(symbols);
+        }
+        let found = symbols::find_running().map_err(|error| error.to_string())?;
+        Ok(self.symbols.get_or_init(|| found))
+    }
+
     pub fn begin<'a>(&'a self, metrics: &'a Metrics) -> Result<Scrape<'a>, Unavailable> {
-        self.symbols.as_ref().map_err(ToString::to_string)?;
+        self.symbols()?;
         let mut state = self.state();
         self.share_out(&mut state, metrics, true);
         if state.run.is_none() {
@@ -104,8 +113,9 @@ impl Sampler {
         let piece = (counts.map_err(|error| error.to_string())).and_then(|mut capture| {
             capture.run.iter().for_each(|run| metrics.count_run(run));
             capture.run.iter().try_for_each(check)?;
-            let symbols = self.symbols.as_ref().map_err(ToString::to_string)?;
-            symbols.name(&mut capture).map_err(|e| e.to_string())?;
+            self.symbols()?
+                .name(&mut capture)
+                .map_err(|e| e.to_string())?;
             Ok(capture)
         });
         for scrape in state.scrapes.values_mut() {
@@ -128,10 +138,18 @@ fn check(run: &Run) -> Result<(), Unavailable> {
     if !run.running {
         return Err(GAVE_WAY.into());
     }
-    match [books.lost, books.disturbed, books.throttled] == [0; 3] && run.cpus_failed == 0 {
-        true => Ok(()),
-        false => Err(crate::report::warnings(run).join(". ")),
-    }
+    let fault = if books.lost > 0 {
+        "samples were lost for lack of room; use a lower -F, --flat, or shorter scrapes"
+    } else if books.disturbed > 0 {
+        "something else wiped or took a counter; if that goes on, use --source timer"
+    } else if books.throttled > 0 {
+        "perf throttled the counter; use a lower -F"
+    } else if run.cpus_failed > 0 {
+        "a CPU had no free counter, or no memory; if that goes on, use --source timer"
+    } else {
+        return Ok(());
+    };
+    Err(fault.into())
 }
 
 impl Scrape<'_> {

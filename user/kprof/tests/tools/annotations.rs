@@ -120,6 +120,8 @@ fn finds_a_module_as_people_keep_it() {
         .run(line)
         .assert_says(&["nic.c is newer than the build"]);
     assert_lines(&folder, "kprof annotate poll --source-path .moved");
+    folder.ok("mkdir .flat; cp .moved/.build/nic.c .flat");
+    assert_lines(&folder, "kprof annotate poll --source-path .flat");
 
     let line = "rm *.zst; objcopy -g .moved/.build/my-nic.ko my-nic.ko; kprof annotate poll";
     let stripped = folder.run(line);

@@ -90,7 +90,7 @@ fn a_thousand_captures_add_up_exactly_in_bounded_memory() {
     assert_eq!(BTreeMap::from_iter(folded.lines().map(stack)), truth);
     let report = folder.json("kprof report sum --by process");
     assert_eq!(report["taken"], truth.values().sum::<u64>());
-    assert_eq!(report["merged"]["captures"], json!({"direct": 1000}));
+    assert_eq!(report["merged"]["sources"], json!({"direct": 1000}));
     assert_eq!(report["duration_ns"], 1_000_000_000_000u64);
     assert_eq!(report["rows"].as_array().unwrap().len(), 1);
     assert_eq!(report["rows"][0]["process"], "worker");
@@ -178,6 +178,14 @@ fn periods_add_up_without_loss() {
     let ran = folder.run("kprof report sum");
     ran.assert_says(&["periods differ"]);
     assert!(!ran.stderr.contains("stretched"), "{}", ran.stderr);
+    folder
+        .run("kprof merge 0 1 -o mean")
+        .assert_says(&["a mean"]);
+    for files in ["0 1 2", "2 mean"] {
+        folder.refuses(&format!("kprof merge {files} -o sum"), &["another rate"]);
+    }
+    // Twice the machines are no change.
+    folder.ok("kprof merge $(yes 2 | head -n 100) -o many; kprof diff 2 many --fail-above 1");
 }
 
 #[test]
@@ -191,7 +199,7 @@ fn calls_sleeps_sources_and_losses_carry_over() {
     let mut timer = flat("aa", &[(&["a"], 1)]);
     let run = timer.run.as_mut().unwrap();
     (run.settings.source, run.books.lost, run.books.taken) = (Source::Timer, 3, 4);
-    run.books.cost_ns = 40_000_000;
+    (run.books.cost_ns, run.settings.user) = (40_000_000, true);
     let folder = saved([calls, builder.finish(), flat("aa", &[(&["a"], 1)]), timer]);
 
     let ran = folder.run("kprof merge 0 0 -o calls; kprof merge 1 1 -o sleeps");
@@ -205,7 +213,7 @@ fn calls_sleeps_sources_and_losses_carry_over() {
     assert!(folder.ok("kprof report sleeps").contains("cat"));
     let ran = folder.run("kprof merge 2 3 2 -o sum; kprof merge sum 2 -o sum");
     ran.assert_says(&["source timer", "3 direct, 1 timer", "lost: 3 of 7"]);
-    ran.assert_says(&["cost 1.00%", "adding to what sum had"]);
+    ran.assert_says(&["cost 1.00%", "differ in --user", "adding to what sum had"]);
 }
 
 #[test]

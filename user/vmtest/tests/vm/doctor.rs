@@ -14,9 +14,13 @@ pub fn scenarios() -> Vec<Trial> {
 
 /// The findings of a JSON section, as `check=verdict`.
 fn verdicts(out: &Output, section: &str) -> Vec<String> {
-    let text = |finding: &Value, key: &str| finding[key].as_str().unwrap().to_owned();
+    let line = |finding: &Value| {
+        let [source, check, verdict] =
+            ["source", "check", "verdict"].map(|key| finding[key].as_str().unwrap_or(""));
+        format!("{source} {check}={verdict}").trim().to_owned()
+    };
     (out.json(section)["findings"].as_array().unwrap().iter())
-        .map(|finding| format!("{}={}", text(finding, "check"), text(finding, "verdict")))
+        .map(line)
         .collect()
 }
 
@@ -37,7 +41,10 @@ fn passes(model: &str) {
     for source in ["direct", "shared", "timer"] {
         assert_proved(&verdicts(&out, "test"), source);
     }
-    out.assert_has("test", &["auto picks shared", "\"passed\": true"]);
+    out.assert_has(
+        "test",
+        &["agreement", "auto picks shared", "\"passed\": true"],
+    );
     assert_eq!(out.number("watchdog"), 1.0);
 }
 
@@ -47,7 +54,8 @@ fn lost_nmi() {
          section watchdog; cat /proc/sys/kernel/nmi_watchdog
          rmmod kprof",
     );
-    let fault = |source| format!("FAIL  {source:19} the counter's interrupt never arrived");
+    let fault =
+        |source| format!("FAIL  {source} start        the counter's interrupt never arrived");
     out.assert_has("test", &[&fault("direct"), &fault("shared"), "status 1"]);
     assert_eq!(out.number("watchdog"), 1.0);
 }
@@ -69,7 +77,12 @@ fn without_a_pmu() {
     out.assert_has("user", &["try sudo"]);
     let verdicts = verdicts(&out, "test");
     assert_proved(&verdicts, "timer");
-    for lack in ["pmu=note", "source=note", "direct=note", "shared=note"] {
+    for lack in [
+        "pmu=note",
+        "source=note",
+        "direct start=note",
+        "shared start=note",
+    ] {
         assert!(verdicts.contains(&lack.into()), "no {lack}");
     }
     assert_eq!(out.section("before"), out.section("after"));

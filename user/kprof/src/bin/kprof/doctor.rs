@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
     printed?;
 
     let failed = findings.iter().filter(|f| f.verdict == Verdict::Fail);
-    let failed = Vec::from_iter(failed.map(|finding| finding.check.clone()));
+    let failed = Vec::from_iter(failed.map(Finding::title));
     if args.format == Layout::Json {
         let passed = failed.is_empty();
         console::print(|out| report::write_json(out, &Json { passed, findings }))?;

@@ -6,7 +6,6 @@ use clap::value_parser;
 use kprof::console::say;
 use kprof::device::{Event, Mode, Settings, Source};
 use kprof::serve::{Access, Server};
-use kprof::symbols;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 
@@ -60,7 +59,7 @@ pub fn run(args: Args) -> Result<()> {
         user: args.user,
         ..Settings::default()
     };
-    let symbols = symbols::find_running().inspect_err(|error| say(error));
+    let server = Server::new(access, settings);
     let listener = TcpListener::bind(args.listen).with_context(|| {
         let address = args.listen;
         format!("cannot listen on {address}, so give --listen another address")
@@ -69,6 +68,6 @@ pub fn run(args: Args) -> Result<()> {
         "listening on http://{}",
         listener.local_addr()?
     ));
-    Server::new(access, settings, symbols).run(&listener);
+    server.run(&listener);
     Ok(())
 }

@@ -106,6 +106,8 @@ const SETUP: &str = r#"
 sysctl -q kernel.nmi_watchdog=0 kernel.perf_cpu_time_max_percent=0
 perf_record='perf record -q -a -e cycles:k -B -N --no-bpf-event -o /tmp/perf.data'
 insmod kprof.ko
+# Until someone waits for the kernel's generator, each random number is dear. ext4 draws them.
+head -c 1 /dev/random >/dev/null
 measure='sh /tmp/measure'
 run() {
     echo "sleep 1; vm-pmu stats >/tmp/2; $1; vm-pmu stats >/tmp/3" >/tmp/measure
