@@ -61,7 +61,7 @@ impl Arcs {
                 } else {
                     add(&mut self.lost, 1);
                 }
-                return self.load.is_half();
+                return self.load.is_crowded();
             }
             (index, slot) = self.slots.after(index);
         }

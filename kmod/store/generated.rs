@@ -98,7 +98,7 @@ impl Generated {
     }
 
     pub(crate) fn is_crowded(&self) -> bool {
-        self.len >= MAX_FUNCTIONS / 2 || self.names_load.is_half()
+        self.len >= MAX_FUNCTIONS / 2 || self.names_load.is_crowded()
     }
 
     pub(crate) fn clear(&mut self) {

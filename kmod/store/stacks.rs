@@ -106,7 +106,7 @@ impl Stacks {
     }
 
     pub(crate) fn is_crowded(&self) -> bool {
-        self.load.is_half() || self.frames_load.is_half()
+        self.load.is_crowded() || self.frames_load.is_crowded()
     }
 
     pub(crate) fn clear(&mut self) {

@@ -3,7 +3,7 @@
 //! One CPU's samples, counted by location, context, process and stack.
 //!
 //! Interrupt handlers fill this, so nothing here locks, allocates or panics. A table asks to be
-//! emptied when any part of it is half full. If that does not happen in time, new samples lose
+//! emptied when any part of it is crowded. If that does not happen in time, new samples lose
 //! their stack, then their process, and only then are they lost.
 
 use core::ops::Range;
@@ -108,11 +108,21 @@ pub(crate) fn add(count: &mut u64, amount: u64) {
 pub(crate) struct Load {
     used: usize,
     capacity: usize,
+    crowded_at: usize,
 }
 
 impl Load {
+    /// It is crowded when half full.
     pub(crate) fn empty(capacity: usize) -> Self {
-        Self { used: 0, capacity }
+        Self::crowded_at(capacity, 8)
+    }
+
+    fn crowded_at(capacity: usize, sixteenths: usize) -> Self {
+        Self {
+            used: 0,
+            capacity,
+            crowded_at: capacity * sixteenths / 16,
+        }
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -132,8 +142,8 @@ impl Load {
     }
 
     #[inline(always)]
-    fn take_below_half(&mut self) -> bool {
-        let room = !self.is_half();
+    fn take_uncrowded(&mut self) -> bool {
+        let room = !self.is_crowded();
         if room {
             self.used = self.used.wrapping_add(1);
         }
@@ -141,8 +151,8 @@ impl Load {
     }
 
     #[inline(always)]
-    pub(crate) fn is_half(&self) -> bool {
-        self.used >= self.capacity / 2
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.used >= self.crowded_at
     }
 
     pub(crate) fn clear(&mut self) {
@@ -159,6 +169,8 @@ pub(crate) struct Table {
     pub(crate) tally: Tally,
     entries: Block<Entry>,
     load: Load,
+    /// The sixteenths of the entries within which a new one keeps its process.
+    tasks_within: usize,
     pub(crate) tasks: Tasks,
     pub(crate) stacks: Stacks,
     pub(crate) generated: Generated,
@@ -171,9 +183,13 @@ impl Table {
         let part =
             |flat: usize, with_stacks: usize| share / 256 * if stacks { with_stacks } else { flat };
         let entries = Block::<Entry>::within(part(120, 40))?;
+        // With no stacks to give up first, a table can be let fill further. A few more probes cost
+        // far less than spilling the addresses of a busy path again and again.
+        let (crowded_at, tasks_within) = if stacks { (8, 12) } else { (11, 14) };
         Ok(Self {
             tally: Tally::default(),
-            load: Load::empty(entries.len()),
+            load: Load::crowded_at(entries.len(), crowded_at),
+            tasks_within,
             entries,
             tasks: Tasks::within(part(4, 1))?,
             stacks: Stacks::within(part(0, 12), part(0, 56))?,
@@ -187,7 +203,7 @@ impl Table {
         let (mut index, mut entry) = self.entries.home(hash(location, detail));
         while (entry.location, entry.detail) != (location, detail) {
             if entry.detail == Detail::NONE {
-                if !self.load.take_below_half() {
+                if !self.load.take_uncrowded() {
                     return false;
                 }
                 (entry.location, entry.detail) = (location, detail);
@@ -233,7 +249,7 @@ impl Table {
             }
             let (sixteenths, next_to_go) = match (new.detail.stack(), new.detail.task()) {
                 (0, 0) => (15, 0),
-                (0, _) => (12, Detail::TASK),
+                (0, _) => (self.tasks_within, Detail::TASK),
                 _ => (10, Detail::STACK),
             };
             if self.load.take(1, sixteenths) {
@@ -251,7 +267,7 @@ impl Table {
 
     /// Whatever is new in any part also makes a new entry, so a look at that time is enough.
     fn is_crowded(&self) -> bool {
-        self.load.is_half()
+        self.load.is_crowded()
             || self.tasks.is_crowded()
             || self.stacks.is_crowded()
             || self.generated.is_crowded()

@@ -69,7 +69,7 @@ impl Tasks {
     }
 
     pub(crate) fn is_crowded(&self) -> bool {
-        self.load.is_half()
+        self.load.is_crowded()
     }
 
     pub(crate) fn clear(&mut self) {
