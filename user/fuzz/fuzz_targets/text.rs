@@ -28,7 +28,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (b'm', _) => mapfile(bytes),
         (b'c', _) => {
             if let Ok(cpus @ [_, ..]) = kprof::cpus::parse(&words).as_deref() {
-                assert_eq!(kprof::cpus::parse(&kprof::cpus::list(cpus)).as_deref(), Ok(cpus));
+                assert_eq!(
+                    kprof::cpus::parse(&kprof::cpus::list(cpus)).as_deref(),
+                    Ok(cpus)
+                );
             }
         }
         (b'f', [functions, kallsyms, hooked]) => drop(hooks::select(functions, kallsyms, hooked)),
