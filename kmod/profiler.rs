@@ -4,18 +4,22 @@
 //!
 //! One mutex covers all of it. The lock order is that mutex, then the CPU hotplug lock, then the
 //! buffers' mutex. ftrace's and the tracepoints' locks nest inside it, and it nests inside the
-//! notifier chains' locks. Nothing touches user memory under it, hotplug callbacks never take it,
-//! and neither does `open`, which runs under the lock of all misc devices.
+//! module and reboot chains' locks. The sleep chain's lock nests inside ftrace's, so its callbacks
+//! only try the mutex. Nothing touches user memory under it, hotplug callbacks never take it, and
+//! neither does `open`, which runs under the lock of all misc devices.
 
 use kernel::prelude::*;
 use kernel::sync::global_lock;
+use kernel::time::{delay::fsleep, Delta};
 
 use crate::base::abi::*;
 use crate::base::failure::{failure, Outcome};
 use crate::machine::Machine;
 use crate::run::{idle_status, Request, Run};
+use crate::source::Sources;
 use crate::store::buffers::Which;
 use crate::store::totals::Totals;
+use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sys::chore::{self, Chore};
 use crate::sys::module::Loaded;
 use crate::sys::notifier::{Listener, Notifier};
@@ -24,6 +28,8 @@ use crate::sys::{clock, perf};
 
 /// How often each CPU's counter is checked.
 const INSPECTION_MILLIS: u32 = 1000;
+/// How long the way into and out of sleep waits for the mutex: longer than the slowest start.
+const PATIENCE_MILLIS: u32 = 10_000;
 
 /// Tells one open file from the others.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,8 +48,6 @@ pub(crate) struct Profiler {
     ordinary: Option<(KBox<Run>, Option<Client>)>,
     /// A run that only its own file sees.
     background: Option<(KBox<Run>, Client)>,
-    /// Whether the machine is on its way to sleep or to another kernel.
-    going_down: bool,
     inspected_ns: u64,
 }
 
@@ -51,6 +55,9 @@ global_lock! {
     // SAFETY: `Service::new` initialises it before anything can use it.
     unsafe(uninit) static PROFILER: Mutex<Option<Profiler>> = None;
 }
+
+/// Whether the machine is on its way to sleep or to another kernel. Set only under the mutex.
+static GOING_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Runs `f` under the mutex. Fails only while the module is being loaded or removed.
 pub(crate) fn with<R>(f: impl FnOnce(&mut Profiler) -> R) -> Result<R> {
@@ -104,8 +111,8 @@ impl Profiler {
         if !background {
             self.background.take_if(|(_, owner)| *owner == client);
         }
-        if self.going_down {
-            self.for_sources(|sources| sources.pause());
+        if GOING_DOWN.load(Relaxed) {
+            self.for_sources(Sources::pause);
         }
         chore::run_after(INSPECTION_MILLIS);
         Ok(self.run(client).map_or(&*self.idle, |run| &run.status))
@@ -120,10 +127,15 @@ impl Profiler {
             .find(|run| run.is_running())
     }
 
-    fn for_sources(&mut self, f: impl FnOnce(&mut crate::source::Sources)) {
+    fn for_sources(&mut self, f: impl FnOnce(&mut Sources)) {
         if let Some(sources) = self.running().and_then(Run::sources) {
             f(sources);
         }
+    }
+
+    fn go_down(&mut self) {
+        GOING_DOWN.store(true, Relaxed);
+        self.for_sources(Sources::pause);
     }
 
     /// The run that `client` sees.
@@ -207,7 +219,6 @@ impl Service {
             idle,
             ordinary: None,
             background: None,
-            going_down: false,
             inspected_ns: 0,
         });
         service
@@ -241,17 +252,18 @@ fn if_running(f: impl FnOnce(&mut Run, &Machine)) {
     }
 }
 
-fn set_going_down(down: bool) {
-    if let Some(profiler) = &mut *PROFILER.lock() {
-        profiler.going_down = down;
-        profiler.for_sources(|sources| {
-            if down {
-                sources.pause()
-            } else {
-                sources.resume()
+/// As [`with`], but gives up, with false, if the mutex stays taken.
+fn patiently(f: impl FnOnce(&mut Profiler)) -> bool {
+    for _ in 0..PATIENCE_MILLIS {
+        if let Some(mut profiler) = PROFILER.try_lock() {
+            if let Some(profiler) = &mut *profiler {
+                f(profiler);
             }
-        });
+            return true;
+        }
+        fsleep(Delta::from_millis(1));
     }
+    false
 }
 
 impl Listener for Service {
@@ -267,12 +279,23 @@ impl Listener for Service {
         if_running(|run, machine| run.module_going(machine, module));
     }
 
-    fn going_down() {
-        set_going_down(true);
+    fn rebooting() {
+        // With no profiler there is nothing to stop.
+        let _ = with(Profiler::go_down);
     }
 
-    fn back_up() {
-        set_going_down(false);
+    fn may_sleep() -> bool {
+        let stopped = patiently(Profiler::go_down);
+        if !stopped {
+            pr_warn!("too busy to stop the counters, so the machine stays awake; try again\n");
+        }
+        stopped
+    }
+
+    fn awake() {
+        GOING_DOWN.store(false, Relaxed);
+        // If this gives up, the next inspection finds the sources paused, and resumes them.
+        patiently(|profiler| profiler.for_sources(Sources::resume));
     }
 }
 
@@ -289,7 +312,7 @@ impl chore::Task for Service {
         let now_ns = clock::monotonic_ns();
         let due =
             now_ns.saturating_sub(profiler.inspected_ns) >= u64::from(INSPECTION_MILLIS) * 900_000;
-        if due && !profiler.going_down {
+        if due && !GOING_DOWN.load(Relaxed) {
             profiler.inspected_ns = now_ns;
             profiler.for_sources(|sources| {
                 if sources.is_paused() {

@@ -10,6 +10,7 @@ use super::bindings::{self, notifier_block};
 use super::module::Loaded;
 
 /// All of these may sleep.
+#[cfg_attr(not(CONFIG_PM_SLEEP), expect(dead_code))]
 pub(crate) trait Listener {
     /// None of the module's code has run yet.
     fn module_coming(module: Loaded<'_>);
@@ -17,10 +18,15 @@ pub(crate) trait Listener {
     fn module_live(module: Loaded<'_>);
     /// None of its code will run again.
     fn module_going(module: Loaded<'_>);
-    /// The machine is about to sleep, reboot or kexec.
-    fn going_down();
+    /// The machine is about to reboot or kexec.
+    fn rebooting();
+    /// It is about to sleep. False calls that off.
+    ///
+    /// The graph tracer takes this chain's lock inside ftrace's. So this and [`Self::awake`] must
+    /// not wait for ever for anyone who may be calling ftrace.
+    fn may_sleep() -> bool;
     /// It has woken, or has given up on sleeping.
-    fn back_up();
+    fn awake();
 }
 
 type Callback = unsafe extern "C" fn(*mut notifier_block, c_ulong, *mut c_void) -> c_int;
@@ -88,7 +94,7 @@ impl Notifier {
             _: c_ulong,
             _: *mut c_void,
         ) -> c_int {
-            L::going_down();
+            L::rebooting();
             DONE
         }
         // SAFETY: All three are for the reboot chain.
@@ -111,8 +117,12 @@ impl Notifier {
             match event as u32 {
                 bindings::PM_SUSPEND_PREPARE
                 | bindings::PM_HIBERNATION_PREPARE
-                | bindings::PM_RESTORE_PREPARE => L::going_down(),
-                _ => L::back_up(),
+                | bindings::PM_RESTORE_PREPARE => {
+                    if !L::may_sleep() {
+                        return bindings::NOTIFY_BAD as c_int;
+                    }
+                }
+                _ => L::awake(),
             }
             DONE
         }
