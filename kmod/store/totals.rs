@@ -71,6 +71,7 @@ struct Key {
 }
 
 impl Totals {
+    #[inline(never)]
     pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
         let mut totals = Self {
             counts: Counts::new(),
