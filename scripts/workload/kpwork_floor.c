@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The least that any sampler can cost: an NMI handler that re-arms its counter and records
- * nothing. For the benchmark, on Intel perfmon v2 or later, with the counters free.
+ * nothing. For the benchmark, on AMD or Intel perfmon v2 and later, with the counters free.
  */
 #include <linux/module.h>
 #include <linux/nmi.h>
@@ -14,45 +14,68 @@
 static unsigned int period = 50021;
 module_param(period, uint, 0444);
 
-static void rearm(void)
+static int intel_nmi(unsigned int type, struct pt_regs *regs)
 {
 	wrmsrq(MSR_ARCH_PERFMON_PERFCTR0, -period);
 	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, 1);
 	apic->write(APIC_LVTPC, APIC_DM_NMI);
-}
-
-static int floor_nmi(unsigned int type, struct pt_regs *regs)
-{
-	rearm();
 	return NMI_HANDLED;
 }
 
+static int amd_nmi(unsigned int type, struct pt_regs *regs)
+{
+	wrmsrq(MSR_K7_PERFCTR0, BIT_ULL(48) - period);
+	if (cpu_feature_enabled(X86_FEATURE_PERFMON_V2))
+		wrmsrq(MSR_AMD64_PERF_CNTR_GLOBAL_STATUS_CLR, 1);
+	return NMI_HANDLED;
+}
+
+static const struct vendor {
+	nmi_handler_t rearm;
+	u32 counter, select, control, cycles;
+} intel = {
+	intel_nmi, MSR_ARCH_PERFMON_PERFCTR0, MSR_ARCH_PERFMON_EVENTSEL0,
+	MSR_CORE_PERF_GLOBAL_CTRL, ARCH_PERFMON_UNHALTED_CORE_CYCLES_SEL,
+}, amd = {
+	amd_nmi, MSR_K7_PERFCTR0, MSR_K7_EVNTSEL0, MSR_AMD64_PERF_CNTR_GLOBAL_CTL, 0x76,
+}, *vendor;
+
+static struct nmiaction action = {
+	.list = LIST_HEAD_INIT(action.list),
+	.name = KBUILD_MODNAME,
+	.flags = NMI_FLAG_FIRST,
+};
+
 static void start_cpu(void *unused)
 {
-	rearm();
-	wrmsrq(MSR_CORE_PERF_GLOBAL_CTRL, native_rdmsrq(MSR_CORE_PERF_GLOBAL_CTRL) | 1);
-	wrmsrq(MSR_ARCH_PERFMON_EVENTSEL0, ARCH_PERFMON_UNHALTED_CORE_CYCLES_SEL |
-	       ARCH_PERFMON_EVENTSEL_OS | ARCH_PERFMON_EVENTSEL_INT | ARCH_PERFMON_EVENTSEL_ENABLE);
+	vendor->rearm(NMI_LOCAL, NULL);
+	apic->write(APIC_LVTPC, APIC_DM_NMI);
+	if (vendor == &intel || cpu_feature_enabled(X86_FEATURE_PERFMON_V2))
+		wrmsrq(vendor->control, native_rdmsrq(vendor->control) | 1);
+	wrmsrq(vendor->select, vendor->cycles | ARCH_PERFMON_EVENTSEL_OS |
+	       ARCH_PERFMON_EVENTSEL_INT | ARCH_PERFMON_EVENTSEL_ENABLE);
 }
 
 static void stop_cpu(void *unused)
 {
-	wrmsrq(MSR_ARCH_PERFMON_EVENTSEL0, 0);
+	wrmsrq(vendor->select, 0);
 }
 
 static int __init floor_init(void)
 {
 	int err;
 
-	if (!boot_cpu_has(X86_FEATURE_ARCH_PERFMON) || (cpuid_eax(0xa) & 0xff) < 2)
+	vendor = boot_cpu_data.x86_vendor == X86_VENDOR_AMD ? &amd : &intel;
+	if (vendor == &intel && (!boot_cpu_has(X86_FEATURE_ARCH_PERFMON) || (cpuid_eax(0xa) & 0xff) < 2))
 		return -ENODEV;
 	if (period < 10000 || period > INT_MAX)
 		return -EINVAL;
-	if (!reserve_perfctr_nmi(MSR_ARCH_PERFMON_PERFCTR0))
+	if (!reserve_perfctr_nmi(vendor->counter))
 		return -EBUSY;
-	err = register_nmi_handler(NMI_LOCAL, floor_nmi, NMI_FLAG_FIRST, KBUILD_MODNAME);
+	action.handler = vendor->rearm;
+	err = __register_nmi_handler(NMI_LOCAL, &action);
 	if (err)
-		release_perfctr_nmi(MSR_ARCH_PERFMON_PERFCTR0);
+		release_perfctr_nmi(vendor->counter);
 	else
 		on_each_cpu(start_cpu, NULL, 1);
 	return err;
@@ -62,7 +85,7 @@ static void __exit floor_exit(void)
 {
 	on_each_cpu(stop_cpu, NULL, 1);
 	unregister_nmi_handler(NMI_LOCAL, KBUILD_MODNAME);
-	release_perfctr_nmi(MSR_ARCH_PERFMON_PERFCTR0);
+	release_perfctr_nmi(vendor->counter);
 }
 
 module_init(floor_init);

@@ -90,14 +90,14 @@ const WORKLOADS: [Workload; 5] = [
         cpu: "amd",
         program: "kpwork-syscalls",
         rounds: 15_000,
-        samplers: &[KPROF, PERF],
+        samplers: &[FLOOR, KPROF, PERF],
     },
     Workload {
         name: "amd-legacy",
         cpu: "amd-legacy",
         program: "kpwork-syscalls",
         rounds: 15_000,
-        samplers: &[KPROF, PERF],
+        samplers: &[FLOOR, KPROF, PERF],
     },
 ];
 
