@@ -70,10 +70,7 @@ impl Metrics {
             ("symbol", books.without_name),
         ];
         page.labelled("detail", details);
-        page.family(
-            "counter_faults_total",
-            "Times that a counter stopped counting.",
-        );
+        page.family("pmu_faults_total", "Times that a counter stopped counting.");
         let causes = [
             ("disturbed", books.disturbed),
             ("throttled", books.throttled),
