@@ -104,6 +104,16 @@ impl Vm {
     /// Like [`Vm::run`], whatever the exit status.
     pub fn try_run(&self, body: &str) -> Output {
         build_once();
+        let output = self.boot(body);
+        // On a busy host it does so at a few wake-ups in a hundred, also without kprof.
+        if output.stderr.contains("the emulator crashed while waking") {
+            eprintln!("the emulator crashed while waking; booting once more");
+            return self.boot(body);
+        }
+        output
+    }
+
+    fn boot(&self, body: &str) -> Output {
         let output = script()
             .arg("--no-build")
             .args(&self.options)

@@ -17,14 +17,7 @@ pub fn scenarios() -> Vec<Trial> {
 
 /// `make soak` runs the same with counts that are too long for CI.
 fn ordeal(vm: Vm) {
-    let script = "section tally; vm-ordeal counts 5 3 1 60";
-    let mut out = vm.try_run(script);
-    // On a busy host it does so at a few wake-ups in a hundred, also without kprof.
-    if out.stderr.contains("the emulator crashed while waking") {
-        eprintln!("the emulator crashed while waking; booting again");
-        out = vm.try_run(script);
-    }
-    assert_eq!(out.status, Some(0));
+    let out = vm.run("section tally; vm-ordeal counts 5 3 1 60");
     let tally = out.numbers("tally");
     let done = ["loads", "hotplugs", "suspends", "race-operations"].map(|name| tally[name]);
     assert_eq!(done, [5.0, 3.0, 1.0, 60.0]);
