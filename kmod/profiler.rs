@@ -56,7 +56,8 @@ global_lock! {
     unsafe(uninit) static PROFILER: Mutex<Option<Profiler>> = None;
 }
 
-/// Whether the machine is on its way to sleep or to another kernel. Set only under the mutex.
+/// Whether the machine is on its way to sleep or to another kernel. It is set under the mutex,
+/// and cleared without it.
 static GOING_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Runs `f` under the mutex. Fails only while the module is being loaded or removed.

@@ -17,7 +17,7 @@ use std::{env, process, thread};
 
 use vmtest::{Output, Vm};
 
-/// So short that the deep workloads fill a CPU's tables several times, and still within the budget.
+/// So short that the ext4 workload spills a CPU's tables.
 const PERIODS: [u32; 2] = [30_011, 15_013];
 
 struct Workload {
@@ -136,7 +136,7 @@ fn script(workload: &Workload) -> String {
     let Workload {
         program, rounds, ..
     } = workload;
-    // The first use of a program can load a module, which costs as much as 20,000 samples.
+    // The first use of a program can load a module, which must not fall into a measured run.
     let mut script = format!("{SETUP}run '{program} {rounds}' '$measure'; sleep 10\n");
     for Sampler {
         name, script: body, ..
