@@ -5,9 +5,10 @@
 use kprof::capture::Capture;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    if let [view, bytes @ ..] = input
-        && let Ok(capture) = Capture::from_bytes(bytes).or_else(|_| Capture::from_sections(bytes))
-    {
+    let [view, bytes @ ..] = input else {
+        return;
+    };
+    if let Ok(capture) = Capture::from_bytes(bytes).or_else(|_| Capture::from_sections(bytes)) {
         kprof_fuzz::show(&capture, *view);
     }
 });

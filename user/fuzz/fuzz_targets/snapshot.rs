@@ -7,11 +7,16 @@ use kprof::device::Snapshot;
 use kprof::input::Bytes;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    if let [bytes @ .., view] = input
-        && let Ok(snapshot) = Snapshot::new(Bytes::Read(bytes.into()))
-        && let Ok(mut capture) = Capture::from_snapshot(&snapshot)
-        && kprof::symbols::name_modules(&mut capture, &snapshot).is_ok()
-    {
+    let [bytes @ .., view] = input else {
+        return;
+    };
+    let Ok(snapshot) = Snapshot::new(Bytes::Read(bytes.into())) else {
+        return;
+    };
+    let Ok(mut capture) = Capture::from_snapshot(&snapshot) else {
+        return;
+    };
+    if kprof::symbols::name_modules(&mut capture, &snapshot).is_ok() {
         kprof_fuzz::show(&capture, *view);
     }
 });

@@ -17,9 +17,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let all = symbols.all();
     assert!(all.is_sorted_by_key(|symbol| symbol.offset));
-    if let Ok(histogram) = histogram
-        && let Ok(mut capture) = symbols.place(histogram, view & 0x80 != 0)
-    {
+    let Ok(histogram) = histogram else {
+        return;
+    };
+    if let Ok(mut capture) = symbols.place(histogram, view & 0x80 != 0) {
         symbols
             .name(&mut capture)
             .expect("naming by the map that placed it");

@@ -207,7 +207,10 @@ fn name_checked(
     let kallsyms = Path::new(KALLSYMS);
     let proved = symbols.path == kallsyms || symbols.is_proved_for(capture.image(ImageId::VMLINUX));
     name(capture, symbols, options)?;
-    if !proved && let Ok(running) = KernelSymbols::read(kallsyms) {
+    if proved {
+        return Ok(());
+    }
+    if let Ok(running) = KernelSymbols::read(kallsyms) {
         symbols.check_against_running(capture.image(ImageId::VMLINUX), &running)?;
     }
     Ok(())

@@ -3,6 +3,7 @@
 
 use super::{Capture, ImageId, Location, Row};
 use std::ops::Range;
+use zerocopy::FromBytes;
 
 pub const MAX_SIZE: u64 = 512 << 20;
 const MAX_STEP: u32 = 1 << 20;
@@ -33,7 +34,7 @@ impl<'a> Histogram<'a> {
         if bytes.is_empty() {
             return Err(Error::Empty);
         }
-        let (words, rest) = bytes.as_chunks::<4>();
+        let (words, rest) = <[[u8; 4]]>::ref_from_prefix(bytes).unwrap_or_default();
         let (first, counts) = words.split_first().ok_or(Error::Cut(bytes.len()))?;
         let native = u32::from_ne_bytes(*first);
         let swapped = native.swap_bytes() < native && !(native_only && native <= MAX_STEP);

@@ -108,10 +108,12 @@ fn units(dwarf: &Dwarf, addresses: &[u64]) -> gimli::Result<BTreeMap<usize, Vec<
     }
     // Clang writes no .debug_aranges.
     let mut headers = dwarf.units();
-    while !complete && let Some(header) = headers.next()? {
-        if let Some(DebugInfoOffset(unit)) = header.debug_info_offset()
-            && !listed.contains(&unit)
-        {
+    while !complete {
+        let Some(header) = headers.next()? else {
+            break;
+        };
+        let offset = header.offset().as_debug_info_offset();
+        if let Some(DebugInfoOffset(unit)) = offset.filter(|at| !listed.contains(&at.0)) {
             let mut ranges = dwarf.unit_ranges(&dwarf.unit(header)?)?;
             while let Some(range) = ranges.next()? {
                 complete |= cover(unit, range);

@@ -228,9 +228,8 @@ pub fn lasting_name(profile: &Profile, id: FunctionId) -> Name {
 /// Every way in which the two runs were not measured alike, or not measured whole.
 fn warnings(captures: [&Capture; 2], basis: Basis) -> Vec<String> {
     let mut warnings = Vec::new();
-    if let [Some(before), Some(after)] = captures.map(event)
-        && !is_same_event(before, after)
-    {
+    let [before, after] = captures.map(event);
+    if let Some((before, after)) = before.zip(after).filter(|(a, b)| !is_same_event(a, b)) {
         warnings.push(format!(
             "the profiles are of different events, {} and {}, so a change in {} need not be a \
              change in the code",

@@ -122,9 +122,10 @@ fn agree_on_unit(sum: &mut Run, run: &Run) -> Result<Scales, Error> {
         earlier: 1,
         added: 1,
     };
-    if let (Some(ours), Some(theirs)) = (sum.settings.events.first_mut(), run.event())
-        && (ours.rate_hz == 0 || ours.rate_hz != theirs.rate_hz)
-    {
+    let (Some(ours), Some(theirs)) = (sum.settings.events.first_mut(), run.event()) else {
+        return Ok(scales);
+    };
+    if ours.rate_hz == 0 || ours.rate_hz != theirs.rate_hz {
         let unit = greatest_common_divisor(ours.period, theirs.period).max(1);
         scales.earlier = (ours.period / unit).max(1);
         scales.added = (theirs.period / unit).max(1);

@@ -123,9 +123,8 @@ impl Client {
     pub fn request(&mut self) -> Result<Request, Response> {
         let (mut bytes, mut len) = ([0; MAX_REQUEST_BYTES], 0);
         let too_large = || {
-            let limit = format_args!(
-                "a request may have {MAX_REQUEST_BYTES} bytes in {MAX_HEADERS} headers"
-            );
+            let limit =
+                format!("a request may have {MAX_REQUEST_BYTES} bytes in {MAX_HEADERS} headers");
             Response::refusal(431, limit)
         };
         while len < bytes.len() {
@@ -134,7 +133,7 @@ impl Client {
                 Ok(read) => read,
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 Err(_) => {
-                    let limit = format_args!("send the request within {REQUEST_TIME:?}");
+                    let limit = format!("send the request within {REQUEST_TIME:?}");
                     return Err(Response::refusal(408, limit));
                 }
             };
@@ -143,7 +142,7 @@ impl Client {
                 Ok(None) => {}
                 Err(httparse::Error::TooManyHeaders) => return Err(too_large()),
                 Err(error) => {
-                    let why = format_args!("{error}; use plain HTTP/1.1, without TLS");
+                    let why = format!("{error}; use plain HTTP/1.1, without TLS");
                     return Err(Response::refusal(400, why));
                 }
             }

@@ -133,11 +133,11 @@ impl Server {
             .map_or(Some(DEFAULT_SECONDS), |text| text.parse().ok())
             .filter(|seconds| (1..=MAX_SECONDS).contains(seconds))
             .ok_or_else(|| {
-                let range = format_args!("seconds must be a whole number from 1 to {MAX_SECONDS}");
+                let range = format!("seconds must be a whole number from 1 to {MAX_SECONDS}");
                 Response::refusal(400, range)
             })?;
         let _seat = self.scrapes.take(MAX_SCRAPES).ok_or_else(|| {
-            let limit = format_args!("{MAX_SCRAPES} scrapes are going already; try later");
+            let limit = format!("{MAX_SCRAPES} scrapes are going already; try later");
             Response::refusal(503, limit)
         })?;
         let unavailable = |why| Response::refusal(503, why);

@@ -43,9 +43,10 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, Problem> {
         let name = &name[..memchr::memchr(0, name).unwrap_or(name.len())];
         parsed.note_bound(name, symbol.st_value);
         let section = sections.get(symbol.st_shndx);
-        if section.is_some_and(|section| section.sh_flags & u64::from(SHF_EXECINSTR) != 0)
-            && let Some(binding) = Binding::of_code(symbol.st_info)
-        {
+        if section.is_none_or(|section| section.sh_flags & u64::from(SHF_EXECINSTR) == 0) {
+            continue;
+        }
+        if let Some(binding) = Binding::of_code(symbol.st_info) {
             parsed.entries.push(Entry {
                 address: symbol.st_value,
                 name: strtab.sh_offset as usize + symbol.st_name,

@@ -38,11 +38,10 @@ fn field(line: &[u8]) -> (&[u8], &[u8]) {
 /// Splits `ADDRESS [SIZE] TYPE NAME`. The name runs to the end of the line, spaces and all.
 #[inline]
 fn split(line: &[u8]) -> Option<(u64, u32, u8, &[u8])> {
-    if let Some((digits, [b' ', kind, b' ', name @ ..])) = line.split_first_chunk::<16>()
-        && let Some(address) = hex(digits)
-        && kind.is_ascii_alphabetic()
-    {
-        return Some((address, 0, *kind, name.trim_ascii_start()));
+    if let Some((digits, [b' ', kind, b' ', name @ ..])) = line.split_first_chunk::<16>() {
+        if let Some(address) = hex(digits).filter(|_| kind.is_ascii_alphabetic()) {
+            return Some((address, 0, *kind, name.trim_ascii_start()));
+        }
     }
     let (digits, rest) = field(line.trim_ascii_start());
     let address = hex(digits.strip_prefix(b"0x").unwrap_or(digits))?;
@@ -111,12 +110,15 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, Problem> {
 
 /// The text of a file that Windows tools have saved as UTF-16, if this is one.
 pub(super) fn from_utf16(bytes: &[u8]) -> Option<Vec<u8>> {
-    let (mark, units) = bytes.as_chunks::<2>().0.split_first()?;
+    let (mark, units) = bytes.split_first_chunk()?;
     let unit = match mark {
         [0xff, 0xfe] => u16::from_le_bytes,
         [0xfe, 0xff] => u16::from_be_bytes,
         _ => return None,
     };
-    let units: Vec<_> = units.iter().copied().map(unit).collect();
+    let units: Vec<_> = units
+        .chunks_exact(2)
+        .map(|pair| unit([pair[0], pair[1]]))
+        .collect();
     Some(String::from_utf16_lossy(&units).into_bytes())
 }

@@ -71,10 +71,13 @@ fn field<const N: usize>(record: &[u8], at: usize) -> Option<[u8; N]> {
 
 /// Adds the events among one CPU's `records`. `last_time` is that of the CPU's last record.
 pub(super) fn parse(mut records: &[u8], last_time: &mut u64, events: &mut Vec<Event>) {
-    while let Some(size @ 16..) = field(records, 6).map(u16::from_ne_bytes)
-        && let Some((record, rest)) = records.split_at_checked(size.into())
-        && let Some((record, &time)) = record.split_last_chunk()
-    {
+    while let Some(size @ 16..) = field(records, 6).map(u16::from_ne_bytes) {
+        let Some((record, rest)) = records.split_at_checked(size.into()) else {
+            break;
+        };
+        let Some((record, &time)) = record.split_last_chunk() else {
+            break;
+        };
         let time = u64::from_ne_bytes(time);
         if field(record, 0) == Some(RECORD_LOST.to_ne_bytes()) {
             events.extend([*last_time, time].map(Event::gap));
@@ -118,9 +121,10 @@ pub(super) fn existing() -> Vec<Event> {
     let mut events = Vec::new();
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let read = |name| std::fs::read(entry.path().join(name)).ok();
-        if let Some(pid) = entry.file_name().to_str().and_then(|pid| pid.parse().ok())
-            && let Some((name, maps)) = read("comm").zip(read("maps"))
-        {
+        let Some(pid) = entry.file_name().to_str().and_then(|pid| pid.parse().ok()) else {
+            continue;
+        };
+        if let Some((name, maps)) = read("comm").zip(read("maps")) {
             let name = text::from_bytes(name.strip_suffix(b"\n").unwrap_or(&name));
             let maps = maps.split(|&byte| byte == b'\n').filter_map(mapping);
             let changes = [Change::Found(name)]
@@ -139,7 +143,7 @@ pub(super) fn existing() -> Vec<Event> {
 /// A line of /proc/PID/maps, if it is executable.
 pub(super) fn mapping(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut next = || str::from_utf8(fields.next()?).ok();
+    let mut next = || std::str::from_utf8(fields.next()?).ok();
     let hex = |text| u64::from_str_radix(text, 16).ok();
     let (start, end) = next()?.split_once('-')?;
     next().filter(|permissions| permissions.contains('x'))?;

@@ -66,7 +66,7 @@ pub(super) fn doubtful(capture: &mut Capture, doubt: Doubt, path: &Path) -> Imag
     let mut image = match doubt {
         Doubt::Reused => Image::new(ImageKind::UserFile, "[reused]"),
         Doubt::Missed => Image::new(ImageKind::UserFile, "[unseen]"),
-        Doubt::NoFile if path == "[vdso]" => Image::new(ImageKind::UserFile, "[vdso]"),
+        Doubt::NoFile if path == Path::new("[vdso]") => Image::new(ImageKind::UserFile, "[vdso]"),
         Doubt::NoFile => Image::new(ImageKind::UserFile, "[anon]"),
         Doubt::FileChanged => image_at(path),
     };

@@ -12,10 +12,11 @@ use files::{File, Files};
 use history::History;
 use rustc_hash::FxHashMap;
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::time::{ClockId, clock_gettime};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, PipeWriter};
-use std::os::fd::AsFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -63,7 +64,7 @@ fn now(clock: ClockId) -> i64 {
 /// Follows every process's executable mappings, on a thread that ends when this is dropped.
 pub struct Watcher {
     log: Arc<Mutex<Log>>,
-    _alive: PipeWriter,
+    _alive: OwnedFd,
     online: String,
     /// By the monotonic clock.
     started: i64,
@@ -91,8 +92,8 @@ impl Watcher {
                 ring => rings.push((ring?, 0)),
             }
         }
-        let (ended, alive) = io::pipe()?;
-        let mut watched = vec![ended.into()];
+        let (ended, alive) = pipe_with(PipeFlags::CLOEXEC)?;
+        let mut watched = vec![ended];
         for (ring, _) in &rings {
             watched.push(ring.as_fd().try_clone_to_owned()?);
         }

@@ -259,9 +259,10 @@ fn damaged_symbol_files_never_panic() {
     let mut dice = Dice(1);
     let mut accepted = 0;
     for file in [MAP.as_bytes(), &vmlinux].repeat(5000) {
-        if let Ok(symbols) = KernelSymbols::parse(Bytes::Read(dice.damage(file)))
-            && let Ok(mut capture) = symbols.place(Histogram::parse(&counts, false).unwrap(), false)
-        {
+        let Ok(symbols) = KernelSymbols::parse(Bytes::Read(dice.damage(file))) else {
+            continue;
+        };
+        if let Ok(mut capture) = symbols.place(Histogram::parse(&counts, false).unwrap(), false) {
             symbols.name(&mut capture).unwrap();
             assert_eq!((capture.check(), capture.samples()), (Ok(()), 256));
             accepted += 1;

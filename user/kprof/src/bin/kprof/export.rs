@@ -53,7 +53,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (format, path) = (args.format, args.output.as_path());
     if matches!(format, Format::Pprof | Format::Gmon)
-        && path == STDOUT
+        && path == Path::new(STDOUT)
         && std::io::stdout().is_terminal()
     {
         bail!("that format is not text; give -o FILE, or send it to a file or a pipe");
@@ -94,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
 pub fn write_gmon(profile: &Profile, path: &Path) -> Result<()> {
     let gmon = Gmon::new(profile)?;
     write(path, |out| Ok(gmon.write(out)?))?;
-    let is_file = path != STDOUT && path.is_file() && !path.starts_with("/dev");
+    let is_file = path != Path::new(STDOUT) && path.is_file() && !path.starts_with("/dev");
     let path = if is_file { path } else { Path::new(GMON_FILE) };
     let mut symbols = path.as_os_str().to_owned();
     symbols.push(".syms");
@@ -104,7 +104,7 @@ pub fn write_gmon(profile: &Profile, path: &Path) -> Result<()> {
     }
     say(format_args!(
         "read it with: gprof -S {} /bin/true {}",
-        symbols.display(),
+        symbols.to_string_lossy(),
         path.display()
     ));
     Ok(())

@@ -119,7 +119,8 @@ fn settings(args: Args, device: &Device) -> Result<Settings, device::Error> {
         && args.select.is_none()
         && args.pid.is_none()
         && args.mode.is_none();
-    if is_bare && let Some(last) = device.status()?.run.filter(|run| !run.settings.descendants) {
+    let last = if is_bare { device.status()?.run } else { None };
+    if let Some(last) = last.filter(|run| !run.settings.descendants) {
         let Settings { source, cpus, .. } = last.settings.clone();
         return Ok(Settings {
             // Whether the counters are free may have changed since.

@@ -37,7 +37,7 @@ pub fn open(path: &Path) -> Result<Output> {
 impl Args {
     /// Checks the arguments, so that a mistake shows before any work is done.
     pub fn open(&self) -> Result<Output> {
-        if let Some(map) = self.map.as_deref().filter(|&map| map != "-") {
+        if let Some(map) = self.map.as_deref().filter(|&map| map != Path::new("-")) {
             map.metadata().with_context(|| map.display().to_string())?;
         }
         open(&self.output)

@@ -66,8 +66,9 @@ impl Workload {
     /// Starts the command and waits for it or, without one, for the process `watched`.
     pub fn run(&mut self, duration: Option<Duration>, watched: Option<u32>) -> Result<End> {
         if let Some(command) = &mut self.command {
-            let child = (command.spawn())
-                .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+            let child = (command.spawn()).with_context(|| {
+                format!("cannot run {}", command.get_program().to_string_lossy())
+            })?;
             self.child = Some(Pid::from_child(&child));
         }
         let watched = watched.filter(|_| self.command.is_none());
@@ -142,7 +143,7 @@ fn check_runnable(program: &OsStr) -> Result<()> {
     if !places.iter().any(|place| runnable(place)) {
         bail!(
             "cannot run {}: not found, or not executable",
-            program.display()
+            program.to_string_lossy()
         );
     }
     Ok(())

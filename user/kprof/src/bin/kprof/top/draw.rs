@@ -43,7 +43,9 @@ const HELP: [(&str, &str); 15] = [
 ];
 
 pub fn draw(frame: &mut Frame, browser: &mut Browser) {
-    let area = frame.area();
+    let mut area = frame.area();
+    // ratatui 0.29 numbers the cells in 16 bits, and would draw the later ones over the first.
+    area.height = area.height.min(u16::MAX / area.width.max(1));
     let bottom = footer(browser);
     // A message can be an error with its fix, so it gets the lines that it needs.
     let bottom_lines = match browser.message.is_empty() {
@@ -53,11 +55,12 @@ pub fn draw(frame: &mut Frame, browser: &mut Browser) {
             .min(6),
     };
     let header = header(browser, area.width.into());
-    let [top, body, foot] = area.layout(&Layout::vertical([
+    let [top, body, foot] = Layout::vertical([
         Constraint::Length(header.len() as u16),
         Constraint::Fill(1),
         Constraint::Length(bottom_lines as u16),
-    ]));
+    ])
+    .areas(area);
     frame.render_widget(Paragraph::new(header), top);
     let lines = match browser.dialog {
         Some(Dialog::Help) => (HELP.iter())

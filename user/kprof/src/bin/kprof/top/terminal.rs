@@ -189,7 +189,7 @@ mod tests {
         let test = std::env::current_exe().unwrap();
         let again = format!(
             "ON_A_TERMINAL=1 ./{} --nocapture a_panic; stty -a",
-            test.file_name().unwrap().display()
+            test.file_name().unwrap().to_string_lossy()
         );
         let output =
             std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/peers"))
