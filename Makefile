@@ -3,16 +3,20 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CARGO ?= cargo
+CARGO_FLAGS ?= --quiet
+TOOLS := kprof kprof-read
+PROFILE := release
+# The demo's kernel is Debian 13's own, which needs the least setting up.
+DEMO_KERNEL := $(or $(KPROF_KERNEL),6.12)
 KPROF_KERNEL ?= 7.3
 export KPROF_KERNEL
 
 MODULE_SOURCES := Kbuild include/kprof.h $(shell find kmod -type f)
-GUEST := build/$(KPROF_KERNEL)
+GUEST := build/$(KPROF_KERNEL)$(addprefix -,$(KPROF_RUST))
 SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts)
 
 # guest_kbuild OUT,ARGS: the build system of the VM's kernel on this folder, with its output in OUT.
-guest_kbuild = mkdir -p $(1) && scripts/toolchain -- \
-	sh -c 'MAKEFLAGS= make -s -C "$$KDIR" M="$$PWD" MO="$$PWD/$(1)" $(2) modules'
+guest_kbuild = scripts/toolchain -- sh -c 'MAKEFLAGS= scripts/package/kbuild "$$KDIR" $(1) --no-print-directory -j"$$(nproc)" $(2)'
 
 .PHONY: all module metadata tools user install install-module install-tools uninstall deb
 .PHONY: guest test test-host test-install test-vm lint format soak fuzz demo bench clean help
@@ -35,8 +39,8 @@ tools: user ## build the tools, their man pages and their completions
 user: ## build only the tools' programs, statically linked, in user/target/release
 	@command -v $(firstword $(CARGO)) >/dev/null || { \
 		echo "kprof: the tools need cargo; install Rust with rustup, and build without sudo" >&2; exit 1; }
-	cd user && unset RUSTC && for tool in kprof kprof-read; do \
-		$(CARGO) rustc --quiet --locked --release --target-dir target -p kprof --bin $$tool -- \
+	cd user && unset RUSTC && for tool in $(TOOLS); do \
+		$(CARGO) rustc $(CARGO_FLAGS) --locked --profile $(PROFILE) --target-dir target -p kprof --bin $$tool -- \
 			-C target-feature=+crt-static || exit; \
 	done
 
@@ -97,7 +101,7 @@ format: ## run rustfmt on all Rust
 	scripts/toolchain -- rustfmt --edition 2021 kmod/kprof.rs
 
 demo: ## profile a real workload in the VM, with the README's three lines
-	scripts/vm --smp 2 -- bash -c "$$(cat scripts/demo)"
+	scripts/vm --kernel $(DEMO_KERNEL) --quick --smp 2 -- bash -c "$$(cat scripts/demo)"
 
 bench: ## measure kprof beside its peers; ONLY=NAME picks rows; docs/performance.md has the names
 	scripts/vm --build-only

@@ -176,6 +176,7 @@ enum kprof_feature {
 	KPROF_FEATURE_SCHED = 0x2,	/* ... and the scheduler's tracepoints */
 	KPROF_FEATURE_ORC = 0x4,	/* ... and ORC tables that kprof can walk by itself */
 	KPROF_FEATURE_FULL_WIDTH = 0x8,	/* counters take full-width writes */
+	KPROF_FEATURE_STANDALONE = 0x10,	/* the module was built without the kernel's Rust */
 };
 
 struct kprof_info {

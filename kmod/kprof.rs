@@ -19,8 +19,6 @@ mod sys;
 #[cfg_attr(not(CONFIG_UNWINDER_ORC), expect(dead_code))]
 mod unwind;
 
-use kernel::prelude::*;
-
 use base::abi::*;
 use base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use config::{check_period, SOURCE_NAMES};
@@ -29,6 +27,7 @@ use device::OpenFile;
 use machine::Machine;
 use profiler::{Client, Service};
 use sys::device::{Device, ProcProfile};
+use sys::prelude::*;
 use sys::series::parameter;
 
 const VERSION: &str = "0.1.0";
@@ -69,7 +68,7 @@ struct Kprof {
     _service: Service,
 }
 
-impl kernel::Module for Kprof {
+impl Module for Kprof {
     fn init(_: &'static ThisModule) -> Result<Self> {
         let mut config = sys::mem::zeroed::<kprof_config>()?;
         let starts = configure(&mut config).map_err(refuse)?;

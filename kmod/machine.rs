@@ -2,8 +2,6 @@
 
 //! What kprof finds out about the machine once, when it is loaded.
 
-use kernel::sync::Arc;
-
 use crate::base::abi::*;
 use crate::base::failure::{failure, Outcome};
 use crate::base::plain::Plain;
@@ -14,6 +12,7 @@ use crate::source::sampler;
 use crate::store::directory::{Directory, Range};
 use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::orc::OrcTable;
+use crate::sys::sync::Arc;
 use crate::sys::{clock, cpu, ftrace, image, sched};
 
 #[derive(Clone, Copy)]
@@ -59,6 +58,7 @@ impl Machine {
             (sched::available(), KPROF_FEATURE_SCHED),
             (self.rules.is_some(), KPROF_FEATURE_ORC),
             (self.pmu.full_width, KPROF_FEATURE_FULL_WIDTH),
+            (crate::sys::IS_STANDALONE, KPROF_FEATURE_STANDALONE),
         ];
         let info = kprof_info {
             abi_version: KPROF_ABI_VERSION,

@@ -8,10 +8,6 @@
 //! only try the mutex. Nothing touches user memory under it, hotplug callbacks never take it, and
 //! neither does `open`, which runs under the lock of all misc devices.
 
-use kernel::prelude::*;
-use kernel::sync::global_lock;
-use kernel::time::{delay::fsleep, Delta};
-
 use crate::base::abi::*;
 use crate::base::failure::{failure, Outcome};
 use crate::machine::Machine;
@@ -21,9 +17,12 @@ use crate::store::buffers::Which;
 use crate::store::totals::Totals;
 use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sys::chore::{self, Chore};
+use crate::sys::mem::List;
 use crate::sys::module::Loaded;
 use crate::sys::notifier::{Listener, Notifier};
+use crate::sys::prelude::*;
 use crate::sys::series::Errno;
+use crate::sys::sync::global_lock;
 use crate::sys::{clock, perf};
 
 /// How often each CPU's counter is checked.
@@ -196,7 +195,7 @@ impl Profiler {
 
 /// The profiler's existence, and its ties to the rest of the kernel.
 pub(crate) struct Service {
-    notifiers: KVec<Notifier>,
+    notifiers: List<Notifier>,
     _chore: Chore,
 }
 
@@ -212,7 +211,7 @@ impl Service {
         };
         let idle = idle_status(&machine)?;
         let mut service = Self {
-            notifiers: KVec::new(),
+            notifiers: List::new(),
             _chore: chore,
         };
         *PROFILER.lock() = Some(Profiler {
@@ -222,16 +221,10 @@ impl Service {
             background: None,
             inspected_ns: 0,
         });
-        service
-            .notifiers
-            .push(Notifier::modules::<Self>()?, GFP_KERNEL)?;
-        service
-            .notifiers
-            .push(Notifier::reboot::<Self>()?, GFP_KERNEL)?;
+        service.notifiers.push(Notifier::modules::<Self>()?)?;
+        service.notifiers.push(Notifier::reboot::<Self>()?)?;
         #[cfg(CONFIG_PM_SLEEP)]
-        service
-            .notifiers
-            .push(Notifier::sleep::<Self>()?, GFP_KERNEL)?;
+        service.notifiers.push(Notifier::sleep::<Self>()?)?;
         Ok(service)
     }
 }
@@ -262,7 +255,7 @@ fn patiently(f: impl FnOnce(&mut Profiler)) -> bool {
             }
             return true;
         }
-        fsleep(Delta::from_millis(1));
+        clock::sleep_micros(1000);
     }
     false
 }

@@ -2,9 +2,6 @@
 
 //! One profiling run: running or stopped, and its counts either way.
 
-use kernel::prelude::*;
-use kernel::sync::Arc;
-
 use crate::base::abi::*;
 use crate::base::failure::Outcome;
 use crate::config::{Plan, SOURCE_NAMES};
@@ -18,6 +15,8 @@ use crate::store::loaded::{self, watch};
 use crate::store::totals::Totals;
 use crate::sys::mem::{boxed, zeroed, List, NoMemory};
 use crate::sys::module::Loaded;
+use crate::sys::prelude::*;
+use crate::sys::sync::Arc;
 use crate::sys::{self, clock, cpu};
 
 /// A configuration that has passed every check which needs no counter.

@@ -5,19 +5,17 @@
 pub(crate) mod histogram;
 mod snapshot;
 
-use kernel::prelude::*;
-use kernel::sync::{new_mutex, Arc, Mutex, SetOnce};
-use kernel::uaccess::{UserSlice, UserSliceWriter};
-
 use crate::base::abi::*;
 use crate::base::failure::Cause;
 use crate::base::plain::Plain;
 use crate::profiler::{self, Client};
 use crate::run::Run;
-use crate::sys::device::{File, Mapping, Pages};
-use crate::sys::mem::{shared, zeroed, List};
+use crate::sys::device::{File, Mapping, Pages, UserSlice, UserSliceWriter};
+use crate::sys::mem::{boxed, shared, zeroed, List};
 use crate::sys::perf::{check_lockdown, check_privilege};
+use crate::sys::prelude::*;
 use crate::sys::series::Errno;
+use crate::sys::sync::{new_mutex, Arc, Mutex, SetOnce};
 use histogram::{Histogram, Shape};
 
 /// How much of the histogram is made at a time.
@@ -28,12 +26,9 @@ pub(crate) static SHAPE: SetOnce<Shape> = SetOnce::new();
 
 /// The snapshots of one open file. Neither lock is held while anything else is locked or copied,
 /// except that `mmap` takes the second inside the mmap lock.
-#[pin_data(PinnedDrop)]
 pub(crate) struct OpenFile {
     shape: Shape,
-    #[pin]
     histogram: Mutex<Option<Arc<Histogram>>>,
-    #[pin]
     snapshot: Mutex<Option<Pages>>,
 }
 
@@ -133,15 +128,16 @@ impl OpenFile {
 }
 
 impl File for OpenFile {
-    fn open() -> Result<Pin<KBox<Self>>> {
+    fn open() -> Result<KBox<Self>> {
         // The device shows kernel addresses and drives hardware, whatever its node's mode is.
         check_privilege()?;
         check_lockdown()?;
         let shape = SHAPE.copy().ok_or(ENODEV)?;
-        KBox::pin_init(
-            pin_init!(Self { shape, histogram <- new_mutex!(None), snapshot <- new_mutex!(None) }),
-            GFP_KERNEL,
-        )
+        Ok(boxed(Self {
+            shape,
+            histogram: new_mutex!(None)?,
+            snapshot: new_mutex!(None)?,
+        })?)
     }
 
     fn size(&self) -> u64 {
@@ -192,9 +188,8 @@ impl File for OpenFile {
     }
 }
 
-#[pinned_drop]
-impl PinnedDrop for OpenFile {
-    fn drop(self: Pin<&mut Self>) {
+impl Drop for OpenFile {
+    fn drop(&mut self) {
         // An open file holds the module, so the profiler is there.
         let _ = profiler::with(|profiler| profiler.release(self.client()));
     }

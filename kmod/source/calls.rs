@@ -2,8 +2,6 @@
 
 //! Exact counts of calls, through ftrace's entry hooks.
 
-use kernel::prelude::*;
-
 use super::HOOKED;
 use crate::base::abi::KPROF_MODE_CALL_COUNT;
 use crate::base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
@@ -13,6 +11,7 @@ use crate::sys::cpu::Local;
 use crate::sys::ftrace::{self, Entry, Hooks};
 use crate::sys::mem::{List, NoMemory};
 use crate::sys::module::Loaded;
+use crate::sys::prelude::*;
 
 struct Counting<const CALLERS: bool>;
 

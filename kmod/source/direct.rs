@@ -2,8 +2,6 @@
 
 //! The `direct` source: kprof's own counter, LVTPC entry and NMI handler on each CPU.
 
-use kernel::sync::Arc;
-
 use super::pace::Pace;
 use super::sampler::review;
 use crate::base::failure::{failure, Outcome};
@@ -18,6 +16,7 @@ use crate::sys::interrupt::{Interrupt, NmiHandler, NmiRegistration};
 use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::module::Loaded;
 use crate::sys::pmu::{Hardware, Reservation};
+use crate::sys::sync::{rcu, Arc};
 
 /// For at most this long after an overflow, one NMI that has no other explanation is claimed.
 const GRACE_MICROS: u64 = 20;
@@ -166,7 +165,7 @@ fn reserve(pmu: &Pmu) -> Outcome<Reservation> {
     };
     if pmu.counters == 0 {
         Err(failure!(Missing, "this machine has no PMU that kprof can program; in a VM, have the host pass one through"))
-    } else if Loaded::all(&kernel::sync::rcu::read_lock()).any(mediated) {
+    } else if Loaded::all(&rcu::read_lock()).any(mediated) {
         Err(failure!(Missing, "KVM's mediated PMU takes the counters and tells only perf; load KVM without enable_mediated_pmu"))
     } else {
         Reservation::new(pmu).ok_or_else(held)

@@ -12,9 +12,6 @@ pub(crate) mod sleepers;
 
 use core::ops::Deref;
 
-use kernel::prelude::*;
-use kernel::sync::{new_mutex, Arc, Mutex};
-
 use crate::base::abi::*;
 use crate::base::failure::{failure, Failure, Outcome, Text};
 use crate::base::text::until_nul;
@@ -23,8 +20,10 @@ use crate::pmu::model::Pmu;
 use crate::store::buffers::{Buffers, Costs, CpuBuffer, Which};
 use crate::sys::clock;
 use crate::sys::cpu::{self, Following, Hotplug, Hotplugging, Slot, Steady};
-use crate::sys::mem::{boxed, List, NoMemory};
+use crate::sys::mem::{boxed, shared, List, NoMemory};
+use crate::sys::prelude::*;
 use crate::sys::sched::Probes;
+use crate::sys::sync::{new_mutex, Arc, Mutex};
 pub(crate) use calls::Calls;
 use sampler::Sampler;
 use sched::Absences;
@@ -57,13 +56,11 @@ enum Trouble {
 }
 
 /// The part of a run that each CPU does for itself.
-#[pin_data]
 struct Cpus {
     plan: Plan,
     set: List<u64>,
     buffers: Arc<Buffers>,
     sampler: Option<Sampler>,
-    #[pin]
     trouble: Mutex<Trouble>,
 }
 
@@ -76,14 +73,13 @@ impl Cpus {
     ) -> Outcome<(Arc<Self>, Following<Self>)> {
         let mut set = List::new();
         set.extend(&config.cpus)?;
-        let init = pin_init!(Self {
+        let cpus = shared(Self {
             plan: *plan,
             set,
             buffers: buffers.clone(),
             sampler,
-            trouble <- new_mutex!(Trouble::Refuse(None)),
-        });
-        let cpus = Arc::pin_init(init, GFP_KERNEL).map_err(|_| NoMemory)?;
+            trouble: new_mutex!(Trouble::Refuse(None))?,
+        })?;
         let following = Following::new(cpus.clone());
         // A CPU that failed after that, by coming online just then, must not be lost sight of.
         let trouble = core::mem::replace(&mut *cpus.trouble.lock(), Trouble::Count(0));

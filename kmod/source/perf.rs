@@ -2,9 +2,6 @@
 
 //! The `shared` and `timer` sources: a counter, or a high-resolution timer, that perf runs.
 
-use kernel::prelude::*;
-use kernel::sync::Arc;
-
 use super::pace::Pace;
 use super::sampler::review;
 use crate::base::failure::{failure, Outcome};
@@ -17,7 +14,9 @@ use crate::sys::cpu::{Hotplugging, Slot};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::perf::{Firing, Overflow, PerfEvent};
+use crate::sys::prelude::*;
 use crate::sys::series::Errno;
+use crate::sys::sync::Arc;
 
 /// Half of perf's default limit, which is on the rate within each tick.
 pub(super) const MAX_RATE_HZ: u64 = 50_000;

@@ -2,8 +2,6 @@
 
 //! What the three sources of samples have in common, and which of them a run gets.
 
-use kernel::sync::Arc;
-
 use super::direct::Direct;
 use super::pace::{Limits, Pace, WINDOW};
 use super::perf;
@@ -17,6 +15,7 @@ use crate::pmu::model::{core_type, Pmu};
 use crate::store::buffers::{CpuBuffer, Meters};
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use crate::sys::cpu::{Hotplugging, Local};
+use crate::sys::sync::Arc;
 use crate::sys::{self, clock};
 
 /// Calibration: the period, the number of samples, and how long to wait for the first and for all.

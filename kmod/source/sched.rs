@@ -2,8 +2,6 @@
 
 //! Where tasks leave the CPU, and for how long, through the scheduler's tracepoints.
 
-use kernel::sync::Arc;
-
 use super::sleepers::Sleepers;
 use super::HOOKED;
 use crate::base::failure::{failure, Outcome};
@@ -12,6 +10,7 @@ use crate::sys::clock;
 use crate::sys::cpu::Local;
 use crate::sys::mem::{shared, NoMemory};
 use crate::sys::sched::{self, Leaving, Probes, Scheduler};
+use crate::sys::sync::Arc;
 use crate::sys::task::Task;
 
 /// The bytes of the totals' limit for each task that can be absent at once: 65,536 by default.

@@ -4,9 +4,6 @@
 //!
 //! Spilling, reading, resetting and a module's coming or going are all [`Buffers::drain`].
 
-use kernel::prelude::*;
-use kernel::sync::{new_mutex, Arc, Mutex};
-
 use super::arcs::Arcs;
 use super::directory::Directory;
 use super::focus::Focus;
@@ -23,6 +20,8 @@ use crate::sys::clock;
 use crate::sys::cpu::{self, Hotplugging, Local, Steady};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{shared, List, NoMemory};
+use crate::sys::prelude::*;
+use crate::sys::sync::{new_mutex, Arc, Mutex};
 
 /// A count that only one CPU adds to, from one context, and so without a locked instruction.
 #[derive(Default)]
@@ -158,12 +157,10 @@ struct State {
     bytes_each: usize,
 }
 
-#[pin_data]
 pub(crate) struct Buffers {
     plan: Plan,
     focus: Arc<Focus>,
     /// Taken inside the CPU hotplug lock. Holding it makes one the tables' reader.
-    #[pin]
     state: Mutex<State>,
 }
 
@@ -190,11 +187,8 @@ impl Buffers {
                 bytes_each: 0,
             },
         );
-        Arc::pin_init(
-            pin_init!(Self { plan, focus, state <- new_mutex!(state) }),
-            GFP_KERNEL,
-        )
-        .map_err(|_| NoMemory)
+        let state = new_mutex!(state)?;
+        shared(Self { plan, focus, state })
     }
 
     /// This CPU's buffer. Its memory is local, since this thread allocates it.

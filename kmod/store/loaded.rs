@@ -2,14 +2,13 @@
 
 //! Copying loaded modules into a run's images.
 
-use kernel::prelude::*;
-
 use super::images::Images;
 use super::module::{BuildId, Module, Symbols};
 use crate::base::text::padded;
 use crate::code::span::Span;
 use crate::sys::mem::NoMemory;
 use crate::sys::module::{self, Loaded};
+use crate::sys::prelude::*;
 
 /// Takes note of every formed module.
 ///

@@ -4,9 +4,6 @@
 //!
 //! All of this runs in NMIs or with interrupts off: it takes no lock and allocates nothing.
 
-use kernel::prelude::*;
-use kernel::sync::Arc;
-
 use super::directory::{in_core, Directory};
 use super::focus::Focus;
 use super::locate::locate;
@@ -18,6 +15,8 @@ use crate::config::Plan;
 use crate::sys::cpu::Local;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::prelude::*;
+use crate::sys::sync::Arc;
 use crate::sys::task::{Tag, Task};
 use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;

@@ -2,7 +2,6 @@
 
 //! The module's one piece of deferred work, and a way to ask for it from an NMI.
 
-use kernel::prelude::*;
 use kernel::types::Opaque;
 
 use super::bindings;
@@ -19,7 +18,8 @@ pub(crate) trait Task {
     fn run();
 }
 
-/// Owns the work. Its drop waits for the work, which then never runs again.
+/// Owns the work. Its drop cancels the work and waits for it, even if it has queued itself again.
+/// Whatever else may ask for the work must be gone by then.
 pub(crate) struct Chore(());
 
 impl Chore {
@@ -39,19 +39,14 @@ impl Chore {
 impl Drop for Chore {
     fn drop(&mut self) {
         // SAFETY: `new` set up the work.
-        unsafe { bindings::disable_delayed_work_sync(WORK.0.get()) };
+        unsafe { bindings::cancel_delayed_work_sync(WORK.0.get()) };
     }
 }
 
-const ANY_CPU: c_int = bindings::wq_misc_consts_WORK_CPU_UNBOUND as c_int;
-
 /// Has the work run within `millis`, unless it is due already.
 pub(crate) fn run_after(millis: u32) {
-    let delay = kernel::time::msecs_to_jiffies(millis);
-    // SAFETY: The work was set up first, and the queue is never destroyed.
-    unsafe {
-        bindings::queue_delayed_work_on(ANY_CPU, bindings::system_dfl_wq, WORK.0.get(), delay)
-    };
+    // SAFETY: The work was set up first.
+    unsafe { bindings::kprof_c_queue_work(WORK.0.get(), millis) };
 }
 
 /// Has the work run at once, from any context.
@@ -65,10 +60,8 @@ unsafe impl Sync for Doorbell {}
 impl Doorbell {
     pub(crate) fn new() -> Self {
         extern "C" fn rung(_: *mut bindings::irq_work) {
-            // SAFETY: The work was set up first, and the queue is never destroyed.
-            unsafe {
-                bindings::mod_delayed_work_on(ANY_CPU, bindings::system_dfl_wq, WORK.0.get(), 0)
-            };
+            // SAFETY: The work was set up first.
+            unsafe { bindings::kprof_c_hasten_work(WORK.0.get()) };
         }
         let work = Opaque::zeroed();
         // SAFETY: It only fills in the structure, which does not point to itself.

@@ -28,6 +28,12 @@ pub(crate) fn real_ns() -> u64 {
     unsafe { bindings::ktime_get_real_fast_ns() }
 }
 
+/// Sleeps for about that long.
+pub(crate) fn sleep_micros(micros: u32) {
+    // SAFETY: It takes any number.
+    unsafe { bindings::kprof_c_sleep(micros) }
+}
+
 /// Spins until `done`, for at most `micros`. False if the time ran out.
 pub(crate) fn spin_until(micros: u64, mut done: impl FnMut() -> bool) -> bool {
     let start = monotonic_ns();

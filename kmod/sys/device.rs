@@ -11,13 +11,14 @@ use core::slice;
 use kernel::error::to_result;
 use kernel::prelude::*;
 use kernel::types::Opaque;
-use kernel::uaccess::{UserSlice, UserSliceWriter};
+pub(crate) use kernel::uaccess::{UserSlice, UserSliceWriter};
 
 use super::bindings::{self, file, inode, loff_t};
 
 /// An open file. It is dropped when the last descriptor and the last mapping of it are gone.
 pub(crate) trait File: Send + Sync + Sized {
-    fn open() -> Result<Pin<KBox<Self>>>;
+    /// The value stays where it is in the box.
+    fn open() -> Result<KBox<Self>>;
     fn size(&self) -> u64;
     /// Gives the number of bytes read.
     fn read(&self, offset: u64, to: UserSliceWriter) -> Result<usize>;
@@ -59,8 +60,8 @@ impl<F: File> Device<F> {
             read: Some(Self::read),
             write: Some(Self::write),
             unlocked_ioctl: Some(Self::ioctl),
-            #[cfg(CONFIG_COMPAT)]
-            compat_ioctl: bindings::compat_ptr_ioctl,
+            // SAFETY: It has no preconditions.
+            compat_ioctl: unsafe { bindings::kprof_c_compat_ioctl() },
             mmap: Some(Self::mmap),
             ..Default::default()
         };
@@ -100,9 +101,7 @@ impl<F: File> Device<F> {
     unsafe extern "C" fn open(_: *mut inode, file: *mut file) -> c_int {
         status(F::open().map(|opened| {
             // SAFETY: The file is not yet shared, and the value stays in its box until `release`.
-            unsafe {
-                (*file).private_data = KBox::into_raw(Pin::into_inner_unchecked(opened)).cast()
-            };
+            unsafe { (*file).private_data = KBox::into_raw(opened).cast() };
             0
         })) as c_int
     }

@@ -5,16 +5,12 @@
  */
 
 #include "helpers.h"
-#include "series.h"
 
 /* The Rust side copies these structures to user space whole, so they must have no padding. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 #include "../../include/kprof.h"
 #pragma GCC diagnostic pop
-
-/* percpu.rs loads a word from each of these. */
-static_assert(sizeof(current_task) == 8 && sizeof(__preempt_count) >= 4);
 
 static char *source = "auto";
 module_param(source, charp, 0444);
@@ -47,9 +43,9 @@ bool kprof_c_cpu_online(unsigned int cpu)
 	return cpu < nr_cpu_ids && cpu_online(cpu);
 }
 
-unsigned int kprof_c_irq_count(void)
+unsigned int kprof_c_preempt_count(void)
 {
-	return irq_count();
+	return preempt_count();
 }
 
 unsigned long kprof_c_irq_save(void)
@@ -145,14 +141,24 @@ void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 	unwind_start(state, task, regs, NULL);
 }
 
+struct kprof_c_regions kprof_c_module_regions(const struct module *mod)
+{
+	return kprof_module_regions(mod);
+}
+
 bool kprof_c_has_proc_profile(void)
 {
 	return prof_on;
 }
 
+kprof_c_ioctl_fn kprof_c_compat_ioctl(void)
+{
+	return compat_ptr_ioctl;
+}
+
 int kprof_c_allow_profiling(void)
 {
-	return perf_allow_kernel() ?: kprof_allow_cpu();
+	return kprof_allow_kernel() ?: kprof_allow_cpu();
 }
 
 void kprof_c_perf_set_period(struct perf_event *event, u64 period)
@@ -183,6 +189,21 @@ void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *
 void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func)
 {
 	INIT_DELAYED_WORK(work, func);
+}
+
+void kprof_c_queue_work(struct delayed_work *work, unsigned int millis)
+{
+	queue_delayed_work(system_dfl_wq, work, msecs_to_jiffies(millis));
+}
+
+void kprof_c_hasten_work(struct delayed_work *work)
+{
+	mod_delayed_work(system_dfl_wq, work, 0);
+}
+
+void kprof_c_sleep(unsigned int micros)
+{
+	fsleep(micros);
 }
 
 void *kprof_c_vmalloc_user(unsigned long size)

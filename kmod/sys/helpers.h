@@ -2,6 +2,8 @@
 /* What kprof needs of the kernel beyond the `kernel` crate's bindings. Kbuild runs bindgen on it. */
 
 #include <linux/cpuhotplug.h>
+#include <linux/delay.h>
+#include <linux/fs.h>
 #include <linux/ftrace.h>
 #include <linux/irq_work.h>
 #include <linux/mm.h>
@@ -19,6 +21,8 @@
 #include <asm/tsc.h>
 #include <asm/unwind.h>
 
+#include "series.h"
+
 /* Macros that bindgen cannot evaluate. */
 enum kprof_c_constant {
 	KPROF_C_THREAD_SIZE = THREAD_SIZE,
@@ -28,6 +32,7 @@ enum kprof_c_constant {
 	KPROF_C_HARDIRQ_OFFSET = HARDIRQ_OFFSET,
 	KPROF_C_SOFTIRQ_OFFSET = SOFTIRQ_OFFSET,
 	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
+	KPROF_C_REGS_CS = offsetof(struct pt_regs, cs),
 	KPROF_C_SLOTS = 3,
 };
 
@@ -36,6 +41,7 @@ enum kprof_c_address {
 };
 
 typedef int (*kprof_c_hotplug_fn)(unsigned int cpu, struct hlist_node *node);
+typedef long (*kprof_c_ioctl_fn)(struct file *file, unsigned int command, unsigned long argument);
 
 const char *kprof_c_source_parameter(void);
 void kprof_c_hooked(void);
@@ -44,7 +50,7 @@ void *kprof_c_slot(unsigned long slot);
 void kprof_c_set_slot(unsigned long slot, void *value);
 unsigned int kprof_c_cpu_ids(void);
 bool kprof_c_cpu_online(unsigned int cpu);
-unsigned int kprof_c_irq_count(void);
+unsigned int kprof_c_preempt_count(void);
 unsigned long kprof_c_irq_save(void);
 void kprof_c_irq_restore(unsigned long flags);
 int kprof_c_hotplug_setup(const char *name, kprof_c_hotplug_fn online, kprof_c_hotplug_fn offline);
@@ -65,7 +71,10 @@ bool kprof_c_has_return_hooks(struct task_struct *task);
 void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 			  struct pt_regs *regs);
 
+struct kprof_c_regions kprof_c_module_regions(const struct module *mod);
+
 bool kprof_c_has_proc_profile(void);
+kprof_c_ioctl_fn kprof_c_compat_ioctl(void);
 
 int kprof_c_allow_profiling(void);
 void kprof_c_perf_set_period(struct perf_event *event, u64 period);
@@ -75,6 +84,9 @@ void kprof_c_tracepoints_synchronize(void);
 
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));
 void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func);
+void kprof_c_queue_work(struct delayed_work *work, unsigned int millis);
+void kprof_c_hasten_work(struct delayed_work *work);
+void kprof_c_sleep(unsigned int micros);
 void *kprof_c_vmalloc_user(unsigned long size);
 bool kprof_c_vma_writable(struct vm_area_struct *vma);
 void kprof_c_vma_forbid_writes(struct vm_area_struct *vma);

@@ -16,7 +16,7 @@ use crate::code::frame::{self, Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
 const _: () = assert!(
     offset_of!(pt_regs, bp) as u64 == REGS_BP
         && offset_of!(pt_regs, ip) as u64 == REGS_IP
-        && offset_of!(pt_regs, __bindgen_anon_1) as u64 == REGS_CS
+        && bindings::KPROF_C_REGS_CS as u64 == REGS_CS
         && offset_of!(pt_regs, sp) as u64 == REGS_SP
 );
 
@@ -70,8 +70,10 @@ impl Interrupt<'_> {
 
     #[inline(always)]
     pub(crate) fn in_user_mode(&self) -> bool {
-        // SAFETY: Every view of the union is integers.
-        unsafe { self.regs.__bindgen_anon_1.cs & 3 != 0 }
+        // The field is in a union in some kernels and not in others, so this goes by its offset.
+        let regs = core::ptr::from_ref(self.regs).cast::<u8>();
+        // SAFETY: The offset is that of an integer within the registers.
+        unsafe { regs.add(REGS_CS as usize).read() & 3 != 0 }
     }
 
     /// The context bits of interrupted kernel code.

@@ -2,7 +2,8 @@
 
 //! Thin wrappers over the kernel's C interfaces. Whatever one registers, its drop undoes.
 //!
-//! This is the only code that names the bindings.
+//! This is the only code that names the `kernel` crate or the bindings. That crate is the kernel's
+//! own, or else the stand-in that is in `standalone/`.
 
 pub(crate) mod chore;
 pub(crate) mod clock;
@@ -20,8 +21,21 @@ pub(crate) mod perf;
 pub(crate) mod pmu;
 pub(crate) mod sched;
 pub(crate) mod series;
+pub(crate) mod sync;
 pub(crate) mod task;
 pub(crate) mod unwind;
+
+/// What the rest of kprof uses of the `kernel` crate, besides [`sync`].
+pub(crate) mod prelude {
+    pub(crate) use kernel::error::code::*;
+    pub(crate) use kernel::prelude::{
+        c_int, module, pr_err, pr_info, pr_warn, Error, KBox, Result, ThisModule, UserPtr,
+    };
+    pub(crate) use kernel::Module;
+}
+
+/// Whether the `kernel` crate is the stand-in. This is for reporting, and decides nothing.
+pub(crate) const IS_STANDALONE: bool = cfg!(KPROF_STANDALONE);
 
 /// Generated from `helpers.h`, on top of the `kernel` crate's bindings.
 #[allow(

@@ -102,24 +102,18 @@ impl<'a> Loaded<'a> {
         until_nul(unsafe { &(*self.0).name })
     }
 
-    fn region(self, kind: bindings::mod_mem_type) -> Span {
-        let (start, len) = (
-            field!(self, mem[kind as usize].base),
-            field!(self, mem[kind as usize].size),
-        );
-        Span {
-            start: start as u64,
-            len: if start.is_null() { 0 } else { len.into() },
-        }
+    fn regions(self) -> bindings::kprof_c_regions {
+        // SAFETY: It reads fields of a module that is not freed during the call.
+        unsafe { bindings::kprof_c_module_regions(self.0) }
     }
 
     /// Its text and its init text.
     pub(crate) fn code(self) -> [Span; 2] {
-        [
-            bindings::mod_mem_type_MOD_TEXT,
-            bindings::mod_mem_type_MOD_INIT_TEXT,
-        ]
-        .map(|kind| self.region(kind))
+        let regions = self.regions();
+        [regions.text, regions.init_text].map(|bindings::kprof_c_region { start, size }| Span {
+            start: start as u64,
+            len: if start.is_null() { 0 } else { size.into() },
+        })
     }
 
     /// The addresses, sizes, ELF infos and names of the symbols in its code.
@@ -159,9 +153,9 @@ impl<'a> Loaded<'a> {
 
     /// Runs `search` on its read-only data, gaps included.
     pub(crate) fn search_rodata<R>(self, search: impl FnOnce(&[u8]) -> R) -> R {
-        let rodata = self.region(bindings::mod_mem_type_MOD_RODATA);
+        let rodata = self.regions().rodata;
         // SAFETY: A formed module's read-only data is mapped, and no longer written.
-        let rodata = unsafe { items(rodata.start as *const u8, rodata.len as u32) };
+        let rodata = unsafe { items(rodata.start.cast::<u8>(), rodata.size) };
         across_redzones(|| search(rodata))
     }
 

@@ -42,6 +42,7 @@ mod present {
     use crate::code::span::Span;
     use crate::sys::bindings::{self, orc_entry};
     use crate::sys::image::SymbolText;
+    use crate::sys::series::orc;
 
     const _: () = assert!(align_of::<orc_entry>() == 1);
 
@@ -72,30 +73,37 @@ mod present {
         pub(crate) fn of_kernel(text: Span) -> Option<Self> {
             let mut scratch = SymbolText::new();
             let mut at = &raw const bindings::tsc_khz as u64;
-            // Each boundary has two names, of which kallsyms gives one.
-            let mut next = |names: &[&str]| {
+            // The next symbol, and whether it has one of `names`. Each boundary has two, of which
+            // kallsyms gives one.
+            let mut next = |names: [&str; 2]| {
                 let symbol = scratch.describe(at)?;
                 let span = Span {
                     start: at,
                     len: symbol.size.checked_sub(symbol.offset)?.into(),
                 };
                 at += span.len;
-                Some(
-                    names
-                        .iter()
-                        .any(|name| name.as_bytes() == symbol.name)
-                        .then_some(span),
-                )
+                Some((
+                    span,
+                    names.iter().any(|name| name.as_bytes() == symbol.name),
+                ))
             };
-            let mut symbols = (0..MAX_SYMBOLS_BEFORE)
-                .map_while(|_| next(&["__start_orc_unwind_ip", "__stop_orc_header"]));
-            let starts = symbols.find_map(|found| found)?;
-            let entries = next(&["__start_orc_unwind", "__stop_orc_unwind_ip"])??;
+            // What ends where the first table starts differs between kernels, so that table is
+            // known as the symbol before the second.
+            let mut starts = Span::default();
+            let (entries, _) = (0..MAX_SYMBOLS_BEFORE)
+                .map_while(|_| next(["__start_orc_unwind", "__stop_orc_unwind_ip"]))
+                .find(|&(span, is_second)| {
+                    if !is_second {
+                        starts = span;
+                    }
+                    is_second
+                })?;
+            let mut expect = |names| next(names).and_then(|(span, named)| named.then_some(span));
             let padding = entries.start.wrapping_add(entries.len) % 4 != 0;
             if padding {
-                next(&["__stop_orc_unwind"])??;
+                expect(["__stop_orc_unwind"; 2])?;
             }
-            let blocks = next(&["orc_lookup", "__stop_orc_unwind"])??;
+            let blocks = expect(["orc_lookup", "__stop_orc_unwind"])?;
 
             let len = starts.len as usize / size_of::<Start>();
             let block_count = text.len.div_ceil(bindings::KPROF_C_ORC_BLOCK.into()) as usize + 1;
@@ -144,7 +152,7 @@ mod present {
                 .get(among.clone())?
                 .get(search(starts.get(among)?, pc)?)?;
 
-            let (offset, exact) = (entry.sp_offset, entry.signal() != 0);
+            let (offset, exact) = (entry.sp_offset, orc::is_signal(entry));
             let base = match entry.sp_reg() {
                 bindings::ORC_REG_SP => Some(Base::Sp),
                 bindings::ORC_REG_BP => Some(Base::Bp),
@@ -157,13 +165,13 @@ mod present {
                 _ => return None,
             };
             match entry.type_() {
-                bindings::ORC_TYPE_END_OF_STACK => Some(Rule::End),
-                bindings::ORC_TYPE_CALL if !exact => Some(Rule::Call {
+                _ if orc::is_end(entry) => Some(Rule::End),
+                orc::CALL if !exact => Some(Rule::Call {
                     base: base?,
                     offset,
                     saved_bp,
                 }),
-                bindings::ORC_TYPE_REGS if base == Some(Base::Sp) && saved_bp.is_none() => {
+                orc::REGS if base == Some(Base::Sp) && saved_bp.is_none() => {
                     Some(Rule::Registers { offset, exact })
                 }
                 _ => None,

@@ -9,20 +9,21 @@ use kernel::prelude::*;
 
 use super::bindings;
 
+/// Loads `$register`'s worth from the variable at `$offset`: `r` for a word, and `e` for half of one.
 macro_rules! read {
-    ($variable:literal, $offset:expr, $helper:expr) => {{
+    ($register:literal, $variable:expr, $offset:expr, $helper:expr) => {{
         let value: usize;
-        // SAFETY: The variable is a per-CPU one that holds a word, or at least the bits that are
-        // used, at this offset, and reading it changes nothing. The helper does just the same.
+        // SAFETY: The variable is a per-CPU one that has this many bytes at this offset, and
+        // reading it changes nothing. The helper does just the same.
         unsafe {
-            #[cfg(all(CONFIG_SMP, not(CONFIG_PREEMPT_RT)))]
+            #[cfg(CONFIG_SMP)]
             core::arch::asm!(
-                concat!("mov {}, qword ptr gs:[rip + ", $variable, " + {}]"),
+                concat!("mov {:", $register, "}, gs:[rip + ", $variable, " + {}]"),
                 out(reg) value,
                 const $offset,
                 options(readonly, nostack, preserves_flags),
             );
-            #[cfg(not(all(CONFIG_SMP, not(CONFIG_PREEMPT_RT))))]
+            #[cfg(not(CONFIG_SMP))]
             {
                 value = $helper as usize;
             }
@@ -33,17 +34,33 @@ macro_rules! read {
 
 #[inline(always)]
 pub(super) fn current() -> *mut bindings::task_struct {
-    read!("current_task", 0, bindings::kprof_c_current()) as *mut bindings::task_struct
+    read!(
+        "r",
+        super::series::hot_variable!("current_task"),
+        bindings::KPROF_C_CURRENT_OFFSET,
+        bindings::kprof_c_current()
+    ) as *mut bindings::task_struct
 }
 
 /// The NMI, hard and soft interrupt counts. Other bits may be set too.
 #[inline(always)]
 pub(super) fn irq_count() -> u32 {
-    read!("__preempt_count", 0, bindings::kprof_c_irq_count()) as u32
+    let count = read!(
+        "e",
+        super::series::hot_variable!("__preempt_count"),
+        bindings::KPROF_C_PREEMPT_OFFSET,
+        bindings::kprof_c_preempt_count()
+    ) as u32;
+    // A real-time kernel can preempt soft interrupts, so it counts those in the task.
+    #[cfg(CONFIG_PREEMPT_RT)]
+    // SAFETY: The current task lives, and only its own CPU writes the field.
+    let count =
+        count | unsafe { (&raw const (*current()).softirq_disable_cnt).read_volatile() } as u32;
+    count
 }
 
 #[inline(always)]
 pub(super) fn slot<const N: usize>() -> *mut c_void {
     const { assert!(N < bindings::KPROF_C_SLOTS as usize) };
-    read!("kprof_c_slots", N * 8, bindings::kprof_c_slot(N)) as *mut c_void
+    read!("r", "kprof_c_slots", N * 8, bindings::kprof_c_slot(N)) as *mut c_void
 }

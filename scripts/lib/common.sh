@@ -15,11 +15,6 @@ die() {
 	exit 1
 }
 
-# need COMMAND PACKAGE: stop unless the host has COMMAND.
-need() {
-	command -v "$1" >/dev/null || die "$1 is missing; install it (on Debian: apt-get install $2)"
-}
-
 # digest: a short name for standard input, so that a changed recipe gets a new cache entry.
 digest() { sha256sum | cut -c1-12; }
 
@@ -40,7 +35,7 @@ logged() {
 	while kill -0 "$job" 2>/dev/null; do
 		sleep 0.2
 		if ((SECONDS - start >= next)); then
-			say "  ${next}s: $(tail -n 1 "$log" | tr -d '\r' | cut -c1-70)"
+			say "  $title, ${next}s: $(tail -n 1 "$log" | tr -d '\r' | cut -c1-50)"
 			((next += 15))
 		fi
 	done
@@ -63,7 +58,7 @@ step() {
 	local log=$CACHE/log/${name//\//-}.log
 	exec {lock}>"$log.lock"
 	flock -n "$lock" || {
-		say "waiting for another process: $title"
+		[[ ${TOGETHER:-} ]] || say "waiting for another process: $title"
 		flock "$lock"
 	}
 	if [[ ! -e $dir/.done ]]; then
@@ -73,4 +68,21 @@ step() {
 		touch "$dir/.done"
 	fi
 	exec {lock}>&-
+}
+
+# together COMMANDS...: run each argument as shell code, all at once. The first failure ends the rest.
+together() {
+	local code jobs=() TOGETHER=1
+	for code; do
+		eval "$code" &
+		jobs+=($!)
+	done
+	trap 'kill "${jobs[@]}" 2>/dev/null; wait; exit 130' INT TERM HUP
+	for code; do
+		wait -n && continue
+		kill "${jobs[@]}" 2>/dev/null || true
+		wait
+		exit 1
+	done
+	trap - INT TERM HUP
 }

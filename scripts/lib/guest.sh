@@ -7,7 +7,7 @@ GUEST_PACKAGES=(
 	bash coreutils grep sed mawk util-linux util-linux-extra mount kmod procps iproute2 e2fsprogs
 	busybox kexec-tools xz-utils zstd jq "linux-perf/$SUITE-backports"
 )
-BOOT_MODULES=(virtio_blk erofs overlay)
+BOOT_MODULES=(virtio_pci virtio_blk virtio_console erofs overlay)
 
 # make_image IMAGE DIR
 make_image() {
@@ -30,7 +30,7 @@ make_initrd() (
 	cp "$TOP/scripts/guest/initrd-init" init
 	in_root modprobe -d "$tree" -S "$RELEASE" --show-depends -a "${BOOT_MODULES[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
-		in_root xz -dc "$module" >"modules/$count.ko"
+		in_root xz -dcf "$module" >"modules/$count.ko"
 		((++count))
 	done
 	# A kernel that has them built in loads none.
@@ -39,7 +39,7 @@ make_initrd() (
 	rm -r "$file.d"
 )
 
-# pack_kernel DIR VMLINUZ CONFIG MAP: finishes DIR, whose tree/ holds the modules.
+# pack_kernel DIR VMLINUZ CONFIG: finishes DIR, whose tree/ holds the modules.
 pack_kernel() {
 	local dir=$1 tree=$1/tree
 	in_root depmod -b "$tree" "$RELEASE"
@@ -47,36 +47,58 @@ pack_kernel() {
 	cp "$2" "$dir/vmlinuz"
 	install -D -m 644 "$3" "$tree/boot/config-$RELEASE"
 	cp "$dir/vmlinuz" "$dir/initrd" "$tree/boot/"
-	install -D -m 644 "$4" "$tree/work/System.map"
 	make_image "$dir/kernel.img" "$tree"
 	rm -rf "$tree"
 }
 
 make_kernel_image() {
-	local dir=$1 tree=$1/tree
+	local dir=$1 tree=$1/tree vmlinuz=$KERNEL/files/boot/vmlinuz-$RELEASE
 	local modules=$tree/usr/lib/modules/$RELEASE files=$KERNEL/files/usr/lib/modules/$RELEASE
 	rm -rf "$tree" "$dir/initrd.d"
 	mkdir -p "$modules"
 	ln -s usr/lib "$tree/lib"
 	cp -al "$files"/{kernel,modules.*} "$modules/"
-	pack_kernel "$dir" "$files/vmlinuz.unsigned" "$files/config" "$DEBUG/lib/modules/$RELEASE/System.map"
+	[[ -e $vmlinuz ]] || vmlinuz=$files/vmlinuz.unsigned
+	pack_kernel "$dir" "$vmlinuz" "$HEADERS/.config"
 }
 
-# ensure_guest: sets SYSTEM_IMAGE, and BOOT to the folder of vmlinuz, initrd and kernel.img.
-ensure_guest() {
+# ensure_system: sets SYSTEM_IMAGE.
+ensure_system() {
 	local dir
 	dir=$CACHE/guest-$(echo "$SUITE ${GUEST_PACKAGES[*]}" | digest)
 	step "$dir" "installing the guest's programs" make_system_image "$dir"
 	# shellcheck disable=SC2034
 	SYSTEM_IMAGE=$dir/system.img
+}
+
+# ensure_boot: sets BOOT to the folder of vmlinuz, initrd and kernel.img.
+ensure_boot() {
 	if [[ $SERIES == soak ]]; then
 		BOOT=$SOAK_BUILD/boot
 		step "$BOOT" "packing the soak kernel for the guest" make_soak_image "$BOOT"
 		return
 	fi
-	ensure_debug
 	BOOT=$KERNEL/boot-$({ echo "${BOOT_MODULES[*]}" && cat "$TOP/scripts/guest/initrd-init"; } | digest)
 	step "$BOOT" "packing Linux $RELEASE for the guest" make_kernel_image "$BOOT"
+}
+
+# Debian keeps System.map in the debug package. Without KASLR, kallsyms has the same addresses.
+make_map() {
+	"$TOP/scripts/vm" --kernel "$SERIES" --bare --smp 1 --append nokaslr -- cat /proc/kallsyms >"$1/kallsyms"
+	grep -v ']$' "$1/kallsyms" >"$1/System.map"
+	rm "$1/kallsyms"
+}
+
+# ensure_map: sets MAP to the kernel's System.map, which is Debian's own after ensure_debug.
+ensure_map() {
+	if [[ $SERIES == soak ]]; then
+		MAP=$KDIR/System.map
+	elif [[ ${DEBUG:-} ]]; then
+		MAP=$DEBUG/boot/System.map-$RELEASE
+	else
+		MAP=$KERNEL/map/System.map
+		step "$KERNEL/map" "listing the symbols of Linux $RELEASE" make_map "$KERNEL/map"
+	fi
 }
 
 # stage_scripts TREE: put scripts/guest where the guest expects it.
@@ -84,18 +106,4 @@ stage_scripts() {
 	mkdir -p "$1"/{work,usr/local/bin,vm}
 	cp "$TOP"/scripts/guest/{init,shares} "$1/vm/"
 	cp "$TOP"/scripts/guest/bin/* "$1/usr/local/bin/"
-}
-
-# stage_checkout TREE: put the module, the tools and the workloads where the guest expects them.
-stage_checkout() {
-	local tree=$1 build=$TOP/build/$SERIES
-	cp "$build/kprof.ko" "$build"/workload/*.ko "$tree/work/"
-	cp "$TOP"/user/target/release/{kprof,kprof-read} "$build"/workload/bin/* "$tree/usr/local/bin/"
-}
-
-# build_checkout: bring what stage_checkout copies up to date.
-build_checkout() {
-	unset MAKEFLAGS
-	in_root make -C "$TOP/scripts/workload" OUT="$TOP/build/$SERIES/workload"
-	KPROF_KERNEL=$SERIES env -u KDIR make -C "$TOP" guest user
 }

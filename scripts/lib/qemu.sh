@@ -6,13 +6,13 @@ QEMU_OPTIONS=(
 	--target-list=x86_64-softmmu --without-default-features --without-default-devices
 	--with-devices-x86_64=rig --enable-tcg --enable-virtfs --enable-attr --enable-fdt=system
 	--disable-download --disable-install-blobs --disable-debug-info --disable-werror
-	--disable-qom-cast-debug
+	--disable-qom-cast-debug --enable-trace-backends=nop --cc="$CACHE/qemu/cc"
 )
 
 fetch_qemu() {
 	cd "$1" || exit
 	rm -rf source build applied.patch ./qemu_*
-	root_apt apt-get update
+	root_apt update
 	root_apt apt-get source --download-only "qemu/$SUITE"
 	in_root dpkg-source --no-check -x ./qemu_*.dsc source
 	rm ./qemu_*
@@ -43,6 +43,7 @@ build_qemu() {
 	exec {lock}>lock
 	flock "$lock"
 	apply_hooks
+	update "$model/cc" cc
 	update "$model/devices.mak" source/configs/devices/x86_64-softmmu/rig.mak
 	update "$model/soft-pmu.h" source/include/hw/i386/soft-pmu.h
 	for file in "$model"/*.c "$model/soft-pmu-state.h"; do

@@ -3,6 +3,9 @@
 # Debian root file systems: making one, and running a command inside the build root.
 
 SUITE=trixie
+BACKPORTS=$SUITE-backports
+# shellcheck source=scripts/lib/host.sh
+. "$TOP/scripts/lib/host.sh"
 
 # What builds the kernel's Rust metadata, modules, the emulator and the guest's images.
 BUILD_PACKAGES=(
@@ -12,13 +15,13 @@ BUILD_PACKAGES=(
 	libcap-ng-dev bzip2 seabios qemu-system-data busybox-static cpio erofs-utils ca-certificates
 )
 
-# bootstrap TARBALL PACKAGE...: a minimal root with backports and source packages enabled.
+# bootstrap TARBALL PACKAGE...: a minimal root with source packages, and BACKPORTS, enabled.
 bootstrap() {
 	local tarball=$1 packages
 	shift
 	packages=$(IFS=,; echo "$*")
-	need mmdebstrap mmdebstrap
-	local more="1{p;s/ $SUITE / $SUITE-backports /p;s/^deb /deb-src /p;s/-backports / /p;d}"
+	local more="1{p;s/ $SUITE / $BACKPORTS /p;s/^deb /deb-src /p;s/-backports / /p;d}"
+	[[ $BACKPORTS ]] || more=
 	mmdebstrap --verbose --variant=apt --architectures=amd64 --format=tar --include="$packages" \
 		--aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
@@ -41,7 +44,7 @@ unpack_root() {
 
 # ensure_root: sets ROOT to the build root.
 ensure_root() {
-	need bwrap bubblewrap
+	ensure_host
 	local dir
 	dir=$CACHE/build-$(echo "$SUITE ${BUILD_PACKAGES[*]}" | digest)
 	step "$dir" "installing Debian $SUITE's compilers" unpack_root "$dir" "${BUILD_PACKAGES[@]}"
@@ -68,11 +71,25 @@ in_root() {
 		--setenv LC_ALL C.UTF-8 --setenv TMPDIR /tmp -- "$@"
 }
 
-# root_apt TOOL ARG...: apt-get or apt-cache, with package lists that live in the cache.
+# root_apt TOOL ARG...: apt-get or apt-cache, with package lists that live in the cache. APT_SUITE
+# names another release of Debian. `root_apt update` renews the lists, unless that has just been done.
 root_apt() {
-	local tool=$1
+	local tool=$1 suite=${APT_SUITE:-$SUITE} lock
+	local dir=$CACHE/apt-$suite
 	shift
-	mkdir -p "$CACHE/apt/lists/partial"
-	in_root "$tool" -o APT::Sandbox::User=root -o Dir::State::Lists="$CACHE/apt/lists" \
-		-o Dir::Cache="$CACHE/apt" -o Debug::NoLocking=true "$@"
+	mkdir -p "$dir/lists/partial"
+	if [[ $tool == update ]]; then
+		exec {lock}>"$dir/lock"
+		flock "$lock"
+		if [[ -z $(find "$dir" -maxdepth 1 -name updated -mmin -30) ]]; then
+			sed "$([[ $suite == "$SUITE" ]] || echo "/-backports /d; /^deb-src /d; s/ $SUITE/ $suite/")" \
+				"$ROOT/etc/apt/sources.list" >"$dir/sources.list"
+			root_apt apt-get update
+			touch "$dir/updated"
+		fi
+		exec {lock}>&-
+		return
+	fi
+	in_root "$tool" -o APT::Sandbox::User=root -o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir" \
+		-o Dir::Etc::SourceList="$dir/sources.list" -o Debug::NoLocking=true "$@"
 }

@@ -8,8 +8,7 @@ SOAK_CONFIG=$TOP/scripts/guest/soak.config
 fetch_clang() {
 	local llvm
 	llvm=$(in_root rustc -vV | sed -n 's/^LLVM version: \([0-9]*\).*/\1/p')
-	root_apt apt-get update
-	unpack_debs "$1" "clang-$llvm" "libclang-cpp$llvm"
+	unpack_debs root_apt "$1" "clang-$llvm" "libclang-cpp$llvm"
 	ln -sf "usr/lib/llvm-$llvm/bin/clang" "$1/clang"
 }
 
@@ -27,8 +26,8 @@ build_soak_kernel() {
 
 # ensure_soak_kernel: as ensure_kernel. A changed configuration rebuilds in the same folder.
 ensure_soak_kernel() {
-	KERNEL=$CACHE/linux-$DEFAULT_SERIES
-	SERIES=$DEFAULT_SERIES step "$KERNEL" "fetching Debian's Linux $DEFAULT_SERIES" fetch_kernel "$KERNEL"
+	SERIES=$DEFAULT_SERIES ensure_packages
+	SERIES=$DEFAULT_SERIES ensure_source
 	step "$CACHE/clang" "fetching Clang" fetch_clang "$CACHE/clang"
 	export KDIR=$KERNEL/soak
 	SOAK_BUILD=$KDIR/made-$(grep '^CONFIG_' "$SOAK_CONFIG" | sort | digest)
@@ -43,5 +42,5 @@ make_soak_image() {
 	mkdir -p "$tree/usr/lib/modules/$RELEASE"
 	ln -s usr/lib "$tree/lib"
 	cp "$KDIR"/modules.{builtin,builtin.modinfo,order} "$tree/usr/lib/modules/$RELEASE/"
-	pack_kernel "$dir" "$KDIR/arch/x86/boot/bzImage" "$KDIR/.config" "$KDIR/System.map"
+	pack_kernel "$dir" "$KDIR/arch/x86/boot/bzImage" "$KDIR/.config"
 }

@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: MIT OR Apache-2.0
-# Builds the guest's workloads into OUT. Run it inside scripts/toolchain.
+# Builds the guest's workloads into OUT, a folder inside the one in which kprof.ko has been built.
+# Run it inside scripts/toolchain.
 PROGRAMS := $(patsubst programs/%.c,$(OUT)/bin/%,$(wildcard programs/*.c))
-kbuild = mkdir -p $1 && $(MAKE) -s -C $(KDIR) M=$(CURDIR) MO=$1
+kbuild = ../package/kbuild $(KDIR) $1 -s
 
 all: $(OUT)/kpwork_red-v2.ko $(PROGRAMS)
 all: $(OUT)/bin/libplugin_red.so $(OUT)/bin/libplugin_blue.so
 
 $(OUT)/kpwork_red-v2.ko: Kbuild $(wildcard *.c *.h *.rs) $(KDIR)/Module.symvers
-	$(call kbuild,$(OUT))
-	$(call kbuild,$(OUT)/v2) SECOND_BUILD=1
+	+$(call kbuild,$(OUT)) KPROF_BUILT=$(dir $(OUT))
+	+$(call kbuild,$(OUT)/v2) SECOND_BUILD=1
 	cp $(OUT)/v2/kpwork_red.ko $@
 
 LINK := -static

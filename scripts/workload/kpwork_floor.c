@@ -6,10 +6,18 @@
 #include <linux/module.h>
 #include <linux/nmi.h>
 #include <asm/apic.h>
-#include <asm/cpuid/api.h>
 #include <asm/msr.h>
 #include <asm/nmi.h>
 #include <asm/perf_event.h>
+#include <asm/processor.h>
+#if __has_include(<asm/cpuid/api.h>)
+#include <asm/cpuid/api.h>
+#endif
+
+#ifndef KPWORK_HAS_wrmsrq
+#define wrmsrq wrmsrl
+#define native_rdmsrq __rdmsr
+#endif
 
 static unsigned int period = 50021;
 module_param(period, uint, 0444);

@@ -153,6 +153,7 @@ pub const KPROF_FEATURE_CALLS: kprof_feature = 1;
 pub const KPROF_FEATURE_SCHED: kprof_feature = 2;
 pub const KPROF_FEATURE_ORC: kprof_feature = 4;
 pub const KPROF_FEATURE_FULL_WIDTH: kprof_feature = 8;
+pub const KPROF_FEATURE_STANDALONE: kprof_feature = 16;
 pub type kprof_feature = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(

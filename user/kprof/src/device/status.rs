@@ -190,6 +190,8 @@ pub struct Info {
     pub counter_bits: u32,
     /// The named events that this CPU has.
     pub events: Vec<EventKind>,
+    /// The module was built with its own `core`, and not on the kernel's Rust.
+    pub is_standalone: bool,
     pub can_walk_orc: bool,
     pub can_count_calls: bool,
     pub can_trace_scheduler: bool,
@@ -218,6 +220,7 @@ impl Info {
                 .filter(|bit| info.events >> bit & 1 == 1)
                 .filter_map(EventKind::from_abi)
                 .collect(),
+            is_standalone: info.features & KPROF_FEATURE_STANDALONE != 0,
             can_walk_orc: info.features & KPROF_FEATURE_ORC != 0,
             can_count_calls: info.features & KPROF_FEATURE_CALLS != 0,
             can_trace_scheduler: info.features & KPROF_FEATURE_SCHED != 0,

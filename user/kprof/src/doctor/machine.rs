@@ -7,8 +7,8 @@ use crate::input;
 use crate::symbols;
 use std::path::Path;
 
-/// The kernel series that the module is tested on.
-const SERIES: [&str; 2] = ["7.2", "7.3"];
+/// The oldest and the newest kernel series that the module is written for.
+const SERIES: [[u32; 2]; 2] = [[6, 1], [7, 3]];
 const MAX_CONFIG: u64 = 16 << 20;
 
 pub(super) fn findings() -> Vec<Finding> {
@@ -30,14 +30,16 @@ pub(super) fn findings() -> Vec<Finding> {
 
 fn kernel(release: &str) -> Finding {
     let finding = Finding::ok("kernel", release);
-    let series = Vec::from_iter(release.split(['.', '-', '+']).take(2)).join(".");
-    match SERIES.contains(&series.as_str()) {
-        true => finding,
-        false => finding.note(format!(
-            "the module is tested on Linux {}; if it does not build, boot one of those",
-            SERIES.join(" and ")
-        )),
+    let mut numbers = release.split(['.', '-', '+']).map_while(|n| n.parse().ok());
+    let series = [numbers.next(), numbers.next()].map(Option::unwrap_or_default);
+    let [oldest, newest] = SERIES;
+    if (oldest..=newest).contains(&series) {
+        return finding;
     }
+    let [oldest, newest] = SERIES.map(|[major, minor]| format!("{major}.{minor}"));
+    finding.note(format!(
+        "the module is written for Linux {oldest} to {newest}; if it does not build, boot one of those"
+    ))
 }
 
 fn read_configuration(release: &str) -> Option<String> {
@@ -60,17 +62,16 @@ fn configuration(config: Option<&str>) -> Finding {
     };
     let value =
         |name: &str| (config.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-    let needs = ["CONFIG_RUST", "CONFIG_MODULES", "CONFIG_KALLSYMS"];
-    match needs.iter().find(|name| value(name) != Some("y")) {
-        Some(name) => finding(&format!("no {name}")).fail(
-            "boot a kernel that has it; on Debian 13, `apt install -t trixie-backports \
-             linux-image-amd64`",
-        ),
-        None => {
-            let rustc = value("CONFIG_RUSTC_VERSION_TEXT").unwrap_or("an unknown rustc");
-            finding(&format!("CONFIG_RUST, by {}", rustc.trim_matches('"')))
-        }
+    let needs = ["CONFIG_MODULES", "CONFIG_KALLSYMS", "CONFIG_PERF_EVENTS"];
+    if let Some(name) = needs.iter().find(|name| value(name) != Some("y")) {
+        return finding(&format!("no {name}"))
+            .fail("boot a kernel that has it; distributions' stock kernels for x86-64 do");
     }
+    if value("CONFIG_RUST") != Some("y") {
+        return finding("no CONFIG_RUST, which kprof does not need");
+    }
+    let rustc = value("CONFIG_RUSTC_VERSION_TEXT").unwrap_or("an unknown rustc");
+    finding(&format!("CONFIG_RUST, by {}", rustc.trim_matches('"')))
 }
 
 /// The first CPU's value for a key of /proc/cpuinfo.
@@ -144,13 +145,17 @@ mod tests {
 
     #[test]
     fn each_lack_has_its_verdict_and_a_fix() {
-        let rust = "CONFIG_MODULES=y\nCONFIG_KALLSYMS=y\nCONFIG_RUST_IS_AVAILABLE=y\n";
+        let rust = "CONFIG_MODULES=y\nCONFIG_KALLSYMS=y\nCONFIG_PERF_EVENTS=y\nCONFIG_RUST_IS_AVAILABLE=y\n";
         let whole = format!("{rust}CONFIG_RUST=y\nCONFIG_RUSTC_VERSION_TEXT=\"rustc 1.85.1\"");
         for (finding, verdict, found) in [
             (kernel("7.2.12+deb13-amd64"), Ok, "7.2.12"),
+            (kernel("6.1.0-59-amd64"), Ok, "6.1.0"),
+            (kernel("6.12.122+deb13-rt-amd64"), Ok, "6.12"),
+            (kernel("5.15.0-91-generic"), Note, "5.15"),
             (kernel("7.20.1"), Note, "7.20"),
             (configuration(Some(&whole)), Ok, "by rustc 1.85.1"),
-            (configuration(Some(rust)), Fail, "no CONFIG_RUST"),
+            (configuration(Some(rust)), Ok, "no CONFIG_RUST"),
+            (configuration(Some("CONFIG_MODULES=y")), Fail, "KALLSYMS"),
             (configuration(None), Note, "not found"),
             (lockdown("", false, false), Ok, "none"),
             (lockdown("[none] integrity", true, false), Note, "signed"),

@@ -18,6 +18,7 @@ pub(super) fn findings(device: Result<&Device, &Error>) -> Vec<Finding> {
     };
     vec![
         version(info),
+        build(info),
         pmu(info),
         source(info),
         feature(
@@ -55,6 +56,15 @@ fn version(info: &Info) -> Finding {
              kprof`",
         ),
     }
+}
+
+fn build(info: &Info) -> Finding {
+    let way = if info.is_standalone {
+        "standalone, with its own Rust core"
+    } else {
+        "on the kernel's Rust"
+    };
+    Finding::ok("build", way)
 }
 
 fn pmu(info: &Info) -> Finding {

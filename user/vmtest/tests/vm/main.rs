@@ -8,6 +8,7 @@ mod diff;
 mod direct;
 mod doctor;
 mod fleet;
+mod kernels;
 mod model;
 mod naming;
 mod oracle;
@@ -29,6 +30,7 @@ fn main() {
         direct::scenarios(),
         doctor::scenarios(),
         fleet::scenarios(),
+        kernels::scenarios(),
         model::scenarios(),
         naming::scenarios(),
         oracle::scenarios(),

@@ -9,6 +9,7 @@ pub fn scenarios() -> Vec<Trial> {
     vec![
         scenario("rig::passes_output_status_and_files", passes_through),
         scenario("rig::survives_hotplug_suspend_and_kexec", survives),
+        scenario("rig::map_is_debians", map_is_debians),
         scenario("rig::fails_on_an_oops", || {
             let script = "echo c >/proc/sysrq-trigger";
             assert_guest_fails(Vm::new(), script, "Kernel panic");
@@ -53,6 +54,21 @@ fn passes_through() {
     assert_eq!(out.stderr, "from the guest\n");
     assert_eq!(out.status, Some(42));
     assert_eq!(fs::read(dir.join("out")).unwrap(), b"from the guest\n");
+}
+
+/// The usual guest's System.map is made from kallsyms, and must name samples as the real one does.
+fn map_is_debians() {
+    let share = tempfile::tempdir().unwrap();
+    let vm = Vm::new().smp(1).share(share.path());
+    vm.run("cp System.map /share/made");
+    let out = vm.debug_files().run(
+        "cmp System.map /usr/lib/debug/boot/System.map-*
+         insmod kprof.ko period=100000; kpwork-tcp 2000; kprof stop
+         section real; kprof-read -m System.map
+         section made; kprof-read -m /share/made",
+    );
+    out.assert_has("real", &["tcp_ack"]);
+    assert_eq!(out.section("made"), out.section("real"));
 }
 
 fn survives() {

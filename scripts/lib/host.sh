@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: MIT OR Apache-2.0
+# The few programs that the rig needs on the host itself. All else lives in the cache.
+
+MIN_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$TOP/user/Cargo.toml")
+
+# is_new_rust VERSION
+is_new_rust() { printf '%s\n' "$MIN_RUST" "$1" | sort -CV; }
+
+# lack PROGRAM PACKAGE...: adds to `missing` unless the host has PROGRAM.
+lack() { command -v "$1" >/dev/null || missing+=("${@:2}"); }
+
+# lack_rust [lint]: adds cargo to `missing`, and with `lint` clippy and rustfmt.
+lack_rust() {
+	local have cargo=${CARGO:-cargo} packages=(cargo rust-clippy rustfmt)
+	if have=$($cargo --version 2>/dev/null); then
+		read -r _ have _ <<<"$have"
+		is_new_rust "$have" || die "cargo $have is older than $MIN_RUST; run \`rustup update\`, or remove it and try again"
+	fi
+	# Debian 12 has a newer Rust under these names.
+	[[ $(sed -n 's/^VERSION_CODENAME=//p' "${KPROF_OS_RELEASE:-/etc/os-release}") != bookworm ]] ||
+		packages=(cargo-web rust-web-clippy rustfmt-web)
+	[[ $have ]] || missing+=("${packages[0]}" ca-certificates)
+	[[ ${1:-} ]] || return 0
+	$cargo clippy --version &>/dev/null || missing+=("${packages[1]}")
+	$cargo fmt --version &>/dev/null || missing+=("${packages[2]}")
+}
+
+# ensure_host [rust|lint]: installs what is missing, with one sudo. `rust` adds what builds the
+# tools, and `lint` what checks them too.
+ensure_host() {
+	local missing=() command
+	lack bwrap bubblewrap
+	lack mmdebstrap mmdebstrap debian-archive-keyring
+	lack make make
+	lack flock util-linux
+	((EUID == 0)) || lack newuidmap uidmap
+	if [[ ${1:-} ]]; then
+		lack cc gcc libc6-dev
+		lack_rust "${1#rust}"
+	fi
+	((${#missing[@]})) || return 0
+
+	command -v apt-get >/dev/null ||
+		die "install your distribution's counterparts of Debian's ${missing[*]}, and try again"
+	command="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove ${missing[*]}"
+	if ((EUID == 0)); then
+		say "installing ${missing[*]}"
+		sh -c "$command" >&2 || die "that failed; install them, and try again"
+	else
+		say "some programs are missing, so this runs: sudo sh -c '$command'"
+		sudo sh -c "$command" >&2 || die "that failed; run it as root, and try again"
+	fi
+	missing=()
+	[[ -z ${1:-} ]] || lack_rust "${1#rust}"
+	((${#missing[@]} == 0)) || die "Rust's ${missing[*]} is still missing; with rustup, run \`rustup component add clippy rustfmt\`"
+}
