@@ -6,27 +6,26 @@ CARGO ?= cargo
 CARGO_FLAGS ?= --quiet
 TOOLS := kprof kprof-read
 PROFILE := release
-# The demo's kernel is Debian 13's own, which needs the least setting up.
-DEMO_KERNEL := $(or $(KPROF_KERNEL),6.12)
+# Debian 13's own kernel, which needs the least setting up.
+STOCK := 6.12
+DEMO_KERNEL := $(or $(KPROF_KERNEL),$(STOCK))
 KPROF_KERNEL ?= 7.3
 export KPROF_KERNEL
 
 MODULE_SOURCES := Kbuild include/kprof.h $(shell find kmod -type f)
+KERNEL_CRATES := kmod/kprof.rs $(addprefix kmod/sys/standalone/,lib.rs builtins.rs)
 GUEST := build/$(KPROF_KERNEL)$(addprefix -,$(KPROF_RUST))
-SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts)
-
-# guest_kbuild OUT,ARGS: the build system of the VM's kernel on this folder, with its output in OUT.
-guest_kbuild = scripts/toolchain -- sh -c 'MAKEFLAGS= scripts/package/kbuild "$$KDIR" $(1) --no-print-directory -j"$$(nproc)" $(2)'
+SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts kmod)
 
 .PHONY: all module metadata tools user install install-module install-tools uninstall deb
-.PHONY: guest test test-host test-install test-vm lint format soak fuzz demo bench clean help
+.PHONY: guest host test test-stock test-host test-install test-vm lint format soak fuzz demo bench clean help
 
 all: module tools ## build the module for KDIR (default: the running kernel) and the tools
 
-module: ## build build/module/kprof.ko for KDIR, or say what is missing; LLVM=1 passes through
+module: ## build build/module/kprof.ko for KDIR, or say what is missing; takes KPROF_RUST and LLVM
 	+@scripts/package/build-module "$(KDIR)" build/module
 
-metadata: ## as root, on Debian: regenerate the Rust metadata that KDIR lacks
+metadata: ## as root, on Debian: regenerate the metadata that builds on KDIR's own Rust need
 	@scripts/package/metadata "$(KDIR)"
 
 tools: user ## build the tools, their man pages and their completions
@@ -38,7 +37,7 @@ tools: user ## build the tools, their man pages and their completions
 # RUSTC names the kernel's compiler, which may be too old for them.
 user: ## build only the tools' programs, statically linked, in user/target/release
 	@command -v $(firstword $(CARGO)) >/dev/null || { \
-		echo "kprof: the tools need cargo; install Rust with rustup, and build without sudo" >&2; exit 1; }
+		echo "kprof: the tools need cargo; install cargo 1.85 or later (Debian 13: apt install cargo), and build without sudo" >&2; exit 1; }
 	cd user && unset RUSTC && for tool in $(TOOLS); do \
 		$(CARGO) rustc $(CARGO_FLAGS) --locked --profile $(PROFILE) --target-dir target -p kprof --bin $$tool -- \
 			-C target-feature=+crt-static || exit; \
@@ -61,10 +60,13 @@ deb: tools ## build the packages kprof and kprof-dkms in build/
 guest: $(GUEST)/kprof.ko ## build the module for the VM's kernel, series KPROF_KERNEL
 
 $(GUEST)/kprof.ko: $(MODULE_SOURCES)
-	$(call guest_kbuild,$(GUEST))
+	scripts/toolchain -- sh -c 'MAKEFLAGS= scripts/package/kbuild "$$KDIR" $(GUEST) --no-print-directory -j"$$(nproc)"'
 	touch $@
 
-test: lint test-host test-install test-vm ## everything that CI runs
+test: host lint test-host test-install test-vm test-stock ## everything that CI runs
+
+host: ## install what the tests need on this machine, with one sudo if anything is missing
+	@scripts/host
 
 test-host: ## the tests that need no VM
 	cd user && $(CARGO) test --locked -p kprof -p kmod-host
@@ -76,7 +78,11 @@ test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their na
 	scripts/vm --build-only
 	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY)
 
-soak: ## the long tests: full counts, then MINUTES (30) on a kernel with KASAN and lockdep
+test-stock: ## the main job on Debian 13's own kernel, which has no Rust
+	$(MAKE) test-vm KPROF_KERNEL=$(STOCK) KPROF_RUST= ONLY=kernels::
+	scripts/toolchain --kernel $(STOCK) -- scripts/check-module build/$(STOCK)/kprof.ko
+
+soak: ## the long tests: every kernel, full counts, then MINUTES (30) on a kernel with KASAN and lockdep
 	scripts/soak $(ONLY)
 
 fuzz: ## fuzz every parser for MINUTES (10); ONLY=TARGET picks one
@@ -88,8 +94,9 @@ lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 	cp user/Cargo.lock user/fuzz/
 	cd user/fuzz && $(CARGO) fmt --check && $(CARGO) clippy --quiet --target-dir ../target \
 		--no-default-features --all-targets -- -D warnings
-	scripts/toolchain -- rustfmt --edition 2021 --check kmod/kprof.rs
-	$(call guest_kbuild,build/clippy,CLIPPY=1 KRUSTFLAGS=-Dwarnings KCFLAGS=-Werror)
+	scripts/toolchain -- rustfmt --edition 2021 --check $(KERNEL_CRATES)
+	scripts/toolchain -- scripts/lint-module $(GUEST)-lint
+	KPROF_RUST= scripts/toolchain --kernel $(STOCK) -- scripts/lint-module build/$(STOCK)-lint
 	scripts/toolchain -- shellcheck -x $(SCRIPTS)
 	scripts/bindings --check
 	scripts/check-flow
@@ -98,7 +105,7 @@ lint: guest ## rustfmt, clippy and shellcheck, with warnings denied
 format: ## run rustfmt on all Rust
 	cd user && $(CARGO) fmt --all
 	cd user/fuzz && $(CARGO) fmt
-	scripts/toolchain -- rustfmt --edition 2021 kmod/kprof.rs
+	scripts/toolchain -- rustfmt --edition 2021 $(KERNEL_CRATES)
 
 demo: ## profile a real workload in the VM, with the README's three lines
 	scripts/vm --kernel $(DEMO_KERNEL) --quick --smp 2 -- bash -c "$$(cat scripts/demo)"

@@ -27,6 +27,10 @@ pub(crate) mod unwind;
 
 /// What the rest of kprof uses of the `kernel` crate, besides [`sync`].
 pub(crate) mod prelude {
+    // The real crate's `global_lock!` expects this name where it is used.
+    #[allow(unused_imports)]
+    pub(crate) use core::pin::Pin;
+
     pub(crate) use kernel::error::code::*;
     pub(crate) use kernel::prelude::{
         c_int, module, pr_err, pr_info, pr_warn, Error, KBox, Result, ThisModule, UserPtr,

@@ -11,12 +11,10 @@ pub(crate) type Mutex<T> = Pin<KBox<kernel::sync::Mutex<T>>>;
 
 /// Makes a [`Mutex`], or fails with `NoMemory`. To lockdep, each use of this is a class.
 macro_rules! new_mutex {
-    ($value:expr) => {
-        ::kernel::prelude::KBox::pin_init(
-            ::kernel::sync::new_mutex!($value),
-            ::kernel::prelude::GFP_KERNEL,
-        )
-        .map_err(|_| $crate::sys::mem::NoMemory)
-    };
+    ($value:expr) => {{
+        use ::kernel::prelude::*;
+        KBox::pin_init(::kernel::sync::new_mutex!($value), GFP_KERNEL)
+            .map_err(|_| $crate::sys::mem::NoMemory)
+    }};
 }
 pub(crate) use new_mutex;

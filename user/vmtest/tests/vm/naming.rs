@@ -17,6 +17,8 @@ pub fn scenarios() -> Vec<Trial> {
 fn departed_modules() {
     let out = Vm::new().icount().append("nmi_watchdog=0").run(
         r#"sleep 5; insmod kprof.ko event=0x79 period=10007
+        # The kernel frees kprof's init text a little later, and the first module could land there.
+        sleep 1
         visit() {
             insmod "$2" "${@:4}"
             grep "^$1 " /proc/modules | grep -o '0x[0-9a-f]*'
