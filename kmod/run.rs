@@ -192,7 +192,7 @@ impl Run {
     pub(crate) fn module_coming(&mut self, machine: &Machine, module: Loaded<'_>) {
         self.change_modules(machine, |images| watch(images, module));
         if let Some(calls) = self.sources().and_then(|sources| sources.calls.as_mut()) {
-            calls.module_coming();
+            calls.module_coming(module);
         }
     }
 

@@ -56,8 +56,12 @@ impl Calls {
     }
 
     /// Adds what the list matches in a module that is being loaded. ftrace keeps only addresses.
-    pub(crate) fn module_coming(&mut self) {
-        for item in items(&self.list) {
+    pub(crate) fn module_coming(&mut self, module: Loaded<'_>) {
+        let may_match = |item: &&[u8]| {
+            item.strip_prefix(b"mod:")
+                .is_none_or(|wanted| is_module(wanted, module.name()))
+        };
+        for item in items(&self.list).filter(may_match) {
             match add(&mut self.hooks, item) {
                 Err(failure) if failure.cause != Cause::Invalid => {
                     pr_warn!(
@@ -81,11 +85,16 @@ fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
         .map(<[u8]>::trim_ascii)
 }
 
+/// The loader turns the dashes of a file's name into underscores.
+fn is_module(wanted: &[u8], name: &[u8]) -> bool {
+    let as_loaded = |&byte| if byte == b'-' { b'_' } else { byte };
+    wanted.iter().map(as_loaded).eq(name.iter().copied())
+}
+
 fn add(hooks: &mut Hooks, item: &[u8]) -> Outcome {
     let (added, lack) = match item.strip_prefix(b"mod:") {
         Some(wanted) => {
-            let as_loaded = || wanted.iter().map(|&byte| if byte == b'-' { b'_' } else { byte });
-            let added = hooks.add_module(|name| name.iter().copied().eq(as_loaded()));
+            let added = hooks.add_module(|name| is_module(wanted, name));
             (added, "is not a loaded module with entry hooks; load it first. Rust modules have none")
         }
         None => (hooks.add_glob(item), "matches no function with an entry hook; /sys/kernel/tracing/available_filter_functions lists them"),

@@ -102,7 +102,7 @@ pub(crate) struct Steady(NotThreadSafe);
 impl Steady {
     pub(crate) fn new() -> Self {
         // SAFETY: The drop unlocks it, on this thread.
-        unsafe { bindings::cpus_read_lock() };
+        unsafe { bindings::kprof_c_cpus_read_lock() };
         Self(NotThreadSafe)
     }
 
@@ -131,7 +131,7 @@ impl Steady {
 impl Drop for Steady {
     fn drop(&mut self) {
         // SAFETY: `new` locked it, on this thread.
-        unsafe { bindings::cpus_read_unlock() };
+        unsafe { bindings::kprof_c_cpus_read_unlock() };
     }
 }
 

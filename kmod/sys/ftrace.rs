@@ -137,12 +137,14 @@ mod present {
             if !self.filtered {
                 return;
             }
-            // ftrace refuses to remove an address that it lacks, so all are added first. Failing
-            // costs no count: at worst, a function that was not asked for is counted too.
-            if let Ok(mut hooks) = collect(|_, push| module.hooks().for_each(push)) {
-                let _ = self
-                    .change(&mut hooks, false)
-                    .and_then(|()| self.change(&mut hooks, true));
+            // ftrace refuses to remove an address that it lacks, so all are added first. Older
+            // kernels then have some twice, and remove one copy at a time. Failing costs no count:
+            // at worst, a function that was not asked for is counted too.
+            let Ok(mut hooks) = collect(|_, push| module.hooks().for_each(push)) else {
+                return;
+            };
+            if self.change(&mut hooks, false).is_ok() && self.change(&mut hooks, true).is_ok() {
+                let _ = self.change(&mut hooks, true);
             }
         }
 

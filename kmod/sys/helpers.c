@@ -43,6 +43,16 @@ bool kprof_c_cpu_online(unsigned int cpu)
 	return cpu < nr_cpu_ids && cpu_online(cpu);
 }
 
+void kprof_c_cpus_read_lock(void)
+{
+	cpus_read_lock();
+}
+
+void kprof_c_cpus_read_unlock(void)
+{
+	cpus_read_unlock();
+}
+
 unsigned int kprof_c_preempt_count(void)
 {
 	return preempt_count();
@@ -181,9 +191,13 @@ void kprof_c_tracepoints_synchronize(void)
 	tracepoint_synchronize_unregister();
 }
 
+/*
+ * A real-time kernel would otherwise run it in a thread. Some of those still use the work after
+ * irq_work_sync() has returned, and its owner has freed it.
+ */
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *))
 {
-	init_irq_work(work, func);
+	*work = IRQ_WORK_INIT_HARD(func);
 }
 
 void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func)

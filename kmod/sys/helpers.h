@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What kprof needs of the kernel beyond the `kernel` crate's bindings. Kbuild runs bindgen on it. */
 
+#include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/delay.h>
 #include <linux/fs.h>
@@ -50,6 +51,8 @@ void *kprof_c_slot(unsigned long slot);
 void kprof_c_set_slot(unsigned long slot, void *value);
 unsigned int kprof_c_cpu_ids(void);
 bool kprof_c_cpu_online(unsigned int cpu);
+void kprof_c_cpus_read_lock(void);
+void kprof_c_cpus_read_unlock(void);
 unsigned int kprof_c_preempt_count(void);
 unsigned long kprof_c_irq_save(void);
 void kprof_c_irq_restore(unsigned long flags);

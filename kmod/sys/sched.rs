@@ -106,8 +106,11 @@ impl<T: Scheduler> Probes<T> {
         next: *mut task_struct,
         state: c_uint,
     ) {
+        // A signal can keep a task from sleeping, and Linux 6.1 then still passes the old state.
+        // SAFETY: The scheduler holds the task.
+        let state_now = unsafe { (&raw const (*previous).__state).read_volatile() };
         let leaving = match state {
-            _ if preempted => Leaving::Runnable,
+            _ if preempted || state_now == bindings::TASK_RUNNING => Leaving::Runnable,
             bindings::TASK_RUNNING => Leaving::Runnable,
             bindings::TASK_DEAD => Leaving::ForGood,
             _ => Leaving::Asleep,

@@ -19,6 +19,13 @@ build_modules() {
 	in_root make -j"$(nproc)" -C "$TOP/scripts/workload" OUT="$out" ${QUICK:+"$out/bin/kpwork-tcp"}
 }
 
+prepare_tools() { logged "$TOP/build/tools.log" "building the tools" build_tools; }
+
+prepare_modules() {
+	ensure_kernel
+	logged "$TOP/build/vm.log" "building the module and the workloads" build_modules
+}
+
 # stage_checkout TREE: put it all where the guest expects it.
 stage_checkout() {
 	local work=$1/work bin=$1/usr/local/bin build

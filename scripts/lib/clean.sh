@@ -7,6 +7,7 @@ CLEAN_PACKAGES=(busybox openssl systemd cargo make gcc libc6-dev ca-certificates
 
 make_clean_root() {
 	# Backports stay off unless the kernel itself is from there.
+	# shellcheck disable=SC2034
 	[[ $VERSION == *bpo* ]] || local BACKPORTS=
 	unpack_root "$@"
 	rm "$1/root/etc/dpkg/dpkg.cfg.d/99mmdebstrap"

@@ -90,6 +90,7 @@ make_map() {
 }
 
 # ensure_map: sets MAP to the kernel's System.map, which is Debian's own after ensure_debug.
+# shellcheck disable=SC2034
 ensure_map() {
 	if [[ $SERIES == soak ]]; then
 		MAP=$KDIR/System.map

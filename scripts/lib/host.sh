@@ -10,7 +10,7 @@ is_new_rust() { printf '%s\n' "$MIN_RUST" "$1" | sort -CV; }
 # lack PROGRAM PACKAGE...: adds to `missing` unless the host has PROGRAM.
 lack() { command -v "$1" >/dev/null || missing+=("${@:2}"); }
 
-# lack_rust [lint]: adds cargo to `missing`, and with `lint` clippy and rustfmt.
+# lack_rust rust|lint: adds cargo to `missing`, and with `lint` clippy and rustfmt.
 lack_rust() {
 	local have cargo=${CARGO:-cargo} packages=(cargo rust-clippy rustfmt)
 	if have=$($cargo --version 2>/dev/null); then
@@ -21,13 +21,13 @@ lack_rust() {
 	[[ $(sed -n 's/^VERSION_CODENAME=//p' "${KPROF_OS_RELEASE:-/etc/os-release}") != bookworm ]] ||
 		packages=(cargo-web rust-web-clippy rustfmt-web)
 	[[ $have ]] || missing+=("${packages[0]}" ca-certificates)
-	[[ ${1:-} ]] || return 0
+	[[ $1 == lint ]] || return 0
 	$cargo clippy --version &>/dev/null || missing+=("${packages[1]}")
 	$cargo fmt --version &>/dev/null || missing+=("${packages[2]}")
 }
 
-# ensure_host [rust|lint]: installs what is missing, with one sudo. `rust` adds what builds the
-# tools, and `lint` what checks them too.
+# ensure_host rig|rust|lint: installs what is missing, with one sudo. `rust` adds what builds the
+# tools to what runs the rig, and `lint` what checks them too.
 ensure_host() {
 	local missing=() command
 	lack bwrap bubblewrap
@@ -35,9 +35,9 @@ ensure_host() {
 	lack make make
 	lack flock util-linux
 	((EUID == 0)) || lack newuidmap uidmap
-	if [[ ${1:-} ]]; then
+	if [[ $1 != rig ]]; then
 		lack cc gcc libc6-dev
-		lack_rust "${1#rust}"
+		lack_rust "$1"
 	fi
 	((${#missing[@]})) || return 0
 
@@ -52,6 +52,6 @@ ensure_host() {
 		sudo sh -c "$command" >&2 || die "that failed; run it as root, and try again"
 	fi
 	missing=()
-	[[ -z ${1:-} ]] || lack_rust "${1#rust}"
+	[[ $1 == rig ]] || lack_rust "$1"
 	((${#missing[@]} == 0)) || die "Rust's ${missing[*]} is still missing; with rustup, run \`rustup component add clippy rustfmt\`"
 }

@@ -44,7 +44,7 @@ unpack_root() {
 
 # ensure_root: sets ROOT to the build root.
 ensure_root() {
-	ensure_host
+	ensure_host rig
 	local dir
 	dir=$CACHE/build-$(echo "$SUITE ${BUILD_PACKAGES[*]}" | digest)
 	step "$dir" "installing Debian $SUITE's compilers" unpack_root "$dir" "${BUILD_PACKAGES[@]}"

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the stand-in's `bindings` are chosen from. rules.mk has the choice, and runs bindgen. */
 
-#include <linux/cpu.h>
 #include <linux/kasan.h>
 #include <linux/miscdevice.h>
 #include <linux/objtool.h>

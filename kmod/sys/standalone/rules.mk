@@ -12,7 +12,7 @@ CFLAGS_REMOVE_kmod/sys/standalone/glue.o := $(CC_FLAGS_FTRACE)
 # What `sys` takes from the `kernel` crate's bindings. The types that these refer to come too.
 standalone_items := kprof_standalone.* LOGLEVEL_.* E[A-Z]+ MAX_ERRNO EX_TYPE_WRMSR \
 	MISC_DYNAMIC_MINOR NOTIFY_(BAD|DONE) ORC_(REG|TYPE)_.* UNWIND_HINT_TYPE_.* TASK_(DEAD|RUNNING) \
-	__this_module __task_pid_nr_ns cpus_read_(un)?lock cancel_delayed_work_sync \
+	__this_module __task_pid_nr_ns cancel_delayed_work_sync \
 	find_vpid fixed_size_llseek for_each_kernel_tracepoint ftrace_(free_filter|set_filter(_ips)?) \
 	get_random_u64 get_task_pid irq_work_(queue|sync) kasan_(dis|en)able_current kvfree \
 	ktime_get_(mono|real)_fast_ns misc_(de)?register param_ops_(bool|uint|ullong) pid_task put_pid \
@@ -43,7 +43,8 @@ $(obj)/rustc.flags: $(standalone)/rustc-flags FORCE
 $(addprefix $(obj)/,$(kprof-y) $(addsuffix _generated.rs,kernel helpers uapi)): | $(obj)/rustc.flags
 
 standalone_core = $(or $(RUST_LIB_SRC),$(shell $(RUSTC) --print sysroot)/lib/rustlib/src/rust/library)/core
-standalone_common = @$(obj)/rustc.flags -L $(obj) --out-dir $(obj)
+# clippy-driver would take a first argument named like rustc for the compiler, and drop it.
+standalone_common = --sysroot=/dev/null @$(obj)/rustc.flags -L $(obj) --out-dir $(obj)
 standalone_rustc = RUSTC_BOOTSTRAP=1 $(RUSTC_OR_CLIPPY) $(standalone_common) --edition=2021 \
 	-Dunsafe_op_in_unsafe_fn -Wmissing_docs -Wrust_2018_idioms -Wunreachable_pub \
 	-Wclippy::undocumented_unsafe_blocks $(KRUSTFLAGS)
