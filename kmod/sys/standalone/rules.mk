@@ -65,13 +65,15 @@ $(obj)/libkernel.rlib: $(standalone)/lib.rs $(wildcard $(standalone)/*.rs $(stan
 		$(obj)/kernel_generated.rs $(obj)/libcompiler_builtins.rlib FORCE
 	$(call if_changed,standalone_library)
 
+# Newer compilers optimise across crates only when they link, so the object comes from an archive.
 quiet_cmd_standalone_module = $(RUSTC_OR_CLIPPY_QUIET) [M] $@
       cmd_standalone_module = $(standalone_rustc) $(kprof_series_rustflags) --cfg=KPROF_STANDALONE \
-	@$(obj)/module.flags --emit=obj=$@ $< $(cmd_objtool)
+	@$(obj)/module.flags --emit=link=$(obj)/libkprof.a $< && \
+	$(LD) $(KBUILD_LDFLAGS) -r -o $@ -u kprof_rust_init $(obj)/libkprof.a $(cmd_objtool)
 $(obj)/kmod/kprof.o: $(src)/kmod/kprof.rs $(wildcard $(src)/kmod/*.rs $(src)/kmod/*/*.rs) \
 		$(obj)/libkernel.rlib FORCE
 	@mkdir -p $(@D)
 	$(call if_changed,standalone_module)
 
 targets += kernel_generated.rs rustc.flags libcore.rlib libcompiler_builtins.rlib libkernel.rlib
-clean-files += target.json module.flags
+clean-files += target.json module.flags libkprof.a
