@@ -63,7 +63,7 @@ const PERF_STACKS: Sampler = Sampler {
     peers: &[],
 };
 
-const WORKLOADS: [Workload; 5] = [
+const WORKLOADS: [Workload; 6] = [
     Workload {
         name: "syscalls",
         cpu: "intel",
@@ -98,6 +98,14 @@ const WORKLOADS: [Workload; 5] = [
         program: "kpwork-syscalls",
         rounds: 15_000,
         samplers: &[FLOOR, KPROF, PERF],
+    },
+    // The others' slopes vary by several instructions, too much to compare two kernels by.
+    Workload {
+        name: "steady",
+        cpu: "intel",
+        program: "kpwork-steady",
+        rounds: 2_000,
+        samplers: &[FLOOR, KPROF],
     },
 ];
 
