@@ -6,6 +6,7 @@ CARGO ?= cargo
 CARGO_FLAGS ?= --quiet
 TOOLS := kprof kprof-read
 PROFILE := release
+MIN_RUST = $(shell sed -n 's/^rust-version = "\(.*\)"/\1/p' user/Cargo.toml)
 # Debian 13's own kernel, which needs the least setting up.
 STOCK := 6.12
 DEMO_KERNEL := $(or $(KPROF_KERNEL),$(STOCK))
@@ -17,10 +18,10 @@ KERNEL_CRATES := kmod/kprof.rs $(addprefix kmod/sys/standalone/,lib.rs builtins.
 GUEST := build/$(KPROF_KERNEL)$(addprefix -,$(KPROF_RUST))
 SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts kmod)
 
-.PHONY: all module metadata tools user install install-module install-tools uninstall deb
+.PHONY: all module metadata tools user has-cargo install install-module install-tools uninstall deb
 .PHONY: guest host test test-stock test-host test-install test-vm lint format soak fuzz demo bench clean help
 
-all: module tools ## build the module for KDIR (default: the running kernel) and the tools
+all: has-cargo module tools ## build the module for KDIR (default: the running kernel) and the tools
 
 module: ## build build/module/kprof.ko for KDIR, or say what is missing; takes KPROF_RUST and LLVM
 	+@scripts/package/build-module "$(KDIR)" build/module
@@ -35,13 +36,15 @@ tools: user ## build the tools, their man pages and their completions
 
 # Only the last link is static, so that tests and tools share their dependencies' builds.
 # RUSTC names the kernel's compiler, which may be too old for them.
-user: ## build only the tools' programs, statically linked, in user/target/release
-	@command -v $(firstword $(CARGO)) >/dev/null || { \
-		echo "kprof: the tools need cargo; install cargo 1.85 or later (Debian 13: apt install cargo), and build without sudo" >&2; exit 1; }
+user: has-cargo ## build only the tools' programs, statically linked, in user/target/release
 	cd user && unset RUSTC && for tool in $(TOOLS); do \
 		$(CARGO) rustc $(CARGO_FLAGS) --locked --profile $(PROFILE) --target-dir target -p kprof --bin $$tool -- \
 			-C target-feature=+crt-static || exit; \
 	done
+
+has-cargo:
+	@printf '%s\n' "cargo $(MIN_RUST)" "$$($(CARGO) --version 2>/dev/null)" | sort -CV || { \
+		echo "kprof: the tools need cargo $(MIN_RUST) or later; install it (Debian 13: apt install cargo), and build without sudo" >&2; exit 1; }
 
 install: install-module install-tools ## install what was built; takes DESTDIR and PREFIX (/usr/local)
 

@@ -94,7 +94,7 @@ make_map() {
 ensure_map() {
 	if [[ $SERIES == soak ]]; then
 		MAP=$KDIR/System.map
-	elif [[ ${DEBUG:-} ]]; then
+	elif [[ $DEBUG ]]; then
 		MAP=$DEBUG/boot/System.map-$RELEASE
 	else
 		MAP=$KERNEL/map/System.map

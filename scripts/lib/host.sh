@@ -22,14 +22,19 @@ lack_rust() {
 		packages=(cargo-web rust-web-clippy rustfmt-web)
 	[[ $have ]] || missing+=("${packages[0]}" ca-certificates)
 	[[ $1 == lint ]] || return 0
-	$cargo clippy --version &>/dev/null || missing+=("${packages[1]}")
-	$cargo fmt --version &>/dev/null || missing+=("${packages[2]}")
+	{ $cargo clippy --version && $cargo fmt --version; } &>/dev/null && return 0
+	# rustup's programs would hide Debian's.
+	[[ ! $(command -v "${cargo%% *}") -ef $(command -v rustup) ]] ||
+		die "clippy or rustfmt is missing; run \`rustup component add clippy rustfmt\`"
+	missing+=("${packages[@]:1}")
 }
 
 # ensure_host rig|rust|lint: installs what is missing, with one sudo. `rust` adds what builds the
-# tools to what runs the rig, and `lint` what checks them too.
+# tools to what runs the rig, and `lint` what checks and tests them too.
 ensure_host() {
 	local missing=() command
+	[[ $TOP$CACHE != *[[:space:]:%]* ]] ||
+		die "the kernel's build system cannot work in '$TOP' or '$CACHE'; use paths with no space, colon or %"
 	lack bwrap bubblewrap
 	lack mmdebstrap mmdebstrap debian-archive-keyring
 	lack make make
@@ -38,6 +43,10 @@ ensure_host() {
 	if [[ $1 != rig ]]; then
 		lack cc gcc libc6-dev
 		lack_rust "$1"
+	fi
+	if [[ $1 == lint ]]; then
+		lack curl curl
+		lack xz xz-utils
 	fi
 	((${#missing[@]})) || return 0
 

@@ -5,6 +5,7 @@
 DEFAULT_SERIES=7.3
 # A series such as 6.12, with -rt or -cloud after it for those flavours; or soak.
 SERIES=${KPROF_KERNEL:-$DEFAULT_SERIES}
+DEBUG=
 # shellcheck source=scripts/lib/soak.sh
 . "$TOP/scripts/lib/soak.sh"
 
@@ -52,7 +53,7 @@ unpack_debs() (
 	cd "$dir.debs" || exit
 	"$apt" update
 	"$apt" apt-get download "$@" ||
-		die "if Debian has dropped this version, delete its folder in $CACHE to move to the next"
+		die "if Debian has dropped this version, delete $CACHE/kernel-$SERIES and $TOP/build to move to the next"
 	for deb in ./*.deb; do in_root dpkg-deb -x "$deb" "$dir"; done
 	rm -r "$dir.debs"
 )

@@ -22,7 +22,8 @@ bootstrap() {
 	packages=$(IFS=,; echo "$*")
 	local more="1{p;s/ $SUITE / $BACKPORTS /p;s/^deb /deb-src /p;s/-backports / /p;d}"
 	[[ $BACKPORTS ]] || more=
-	mmdebstrap --verbose --variant=apt --architectures=amd64 --format=tar --include="$packages" \
+	# /tmp can be in memory, and too small for a root.
+	TMPDIR=${TMPDIR:-/var/tmp} mmdebstrap --verbose --variant=apt --architectures=amd64 --format=tar --include="$packages" \
 		--aptopt='Acquire::Check-Valid-Until "false"' --aptopt='Acquire::Retries "3"' \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
 		--setup-hook="sed -i '$more' \"\$1/etc/apt/sources.list\"" \
@@ -84,7 +85,7 @@ root_apt() {
 		if [[ -z $(find "$dir" -maxdepth 1 -name updated -mmin -30) ]]; then
 			sed "$([[ $suite == "$SUITE" ]] || echo "/-backports /d; /^deb-src /d; s/ $SUITE/ $suite/")" \
 				"$ROOT/etc/apt/sources.list" >"$dir/sources.list"
-			root_apt apt-get update
+			root_apt apt-get update --error-on=any
 			touch "$dir/updated"
 		fi
 		exec {lock}>&-

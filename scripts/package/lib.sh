@@ -160,7 +160,7 @@ find_bindgen() {
 		have=$("$path" --version 2>/dev/null) || continue
 		printf '%s\n' 0.71 "${have#bindgen }" | sort -CV || continue
 		BINDGEN=$(realpath -s "$path")
-		"$path" --formatter none "$TOP/include/kprof.h" 2>&1 | grep 'Unable to find libclang' >/dev/null || return 0
+		[[ $("$path" --formatter none "$TOP/include/kprof.h" 2>&1) == *'Unable to find libclang'* ]] || return 0
 		lack "$path cannot find libclang" "$(how_to_get libclang-dev clang)"
 		return
 	done

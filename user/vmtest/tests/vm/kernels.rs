@@ -44,6 +44,10 @@ fn every_mode_works() {
          section contexts; kprof report --by context,symbol --format json
          kprof record --mode call-count --functions mod:kpwork -- sh -c 'echo calls 1000 >/proc/kpwork'
          section calls; kprof report --format csv
+         for mode in call-graph annotated; do
+             kprof record --mode $mode --functions mod:kpwork -- sh -c 'echo calls 1000 >/proc/kpwork'
+             section $mode; kprof report --callers kpwork_counted --format json
+         done
          kprof record --mode sched -- sh -c 'echo sleep 10 >/proc/kpwork'
          section sleeps; kprof export --format folded",
     );
@@ -77,5 +81,10 @@ fn every_mode_works() {
     let counted = |line: &&str| line.contains("kpwork_counted");
     let calls = out.section("calls").lines().find(counted).unwrap();
     assert!(calls.split(',').any(|field| field == "3000"), "{calls}");
+    for mode in ["call-graph", "annotated"] {
+        let busiest = &out.report(mode).0["rows"][0];
+        assert_eq!(busiest["symbol"], "kpwork_caller_b", "{mode}");
+        assert_eq!(busiest["calls"], 2000, "{mode}");
+    }
     out.assert_has("sleeps", &["kpwork_short_nap", "kpwork_long_nap"]);
 }
