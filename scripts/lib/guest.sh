@@ -95,7 +95,9 @@ ensure_map() {
 	if [[ $SERIES == soak ]]; then
 		MAP=$KDIR/System.map
 	elif [[ $DEBUG ]]; then
-		MAP=$DEBUG/boot/System.map-$RELEASE
+		MAP=$DEBUG/lib/modules/$RELEASE/System.map
+		# Older packages keep it here.
+		[[ -e $MAP ]] || MAP=$DEBUG/boot/System.map-$RELEASE
 	else
 		MAP=$KERNEL/map/System.map
 		step "$KERNEL/map" "listing the symbols of Linux $RELEASE" make_map "$KERNEL/map"
