@@ -28,6 +28,7 @@
 #define KPROF_MIN_TOTALS_KIB	64
 #define KPROF_DEFAULT_TOTALS_KIB 65536
 #define KPROF_MAX_TOTALS_KIB	1048576
+#define KPROF_MAX_TARGETS	64
 #define KPROF_TEXT_LEN		256	/* text fields end in a NUL */
 
 enum kprof_source {
@@ -90,6 +91,8 @@ enum kprof_flag {
 	KPROF_FLAG_DESCENDANTS = 0x40,
 	/* Walk each stack with the kernel's unwinder too, and count the differences. */
 	KPROF_FLAG_CHECK_UNWIND = 0x80,
+	/* Keep a task for each thread and each cgroup that it was in, rather than each process. */
+	KPROF_FLAG_THREADS = 0x100,
 };
 
 /* All zeros asks for the defaults: kernel cycles on every CPU. */
@@ -113,6 +116,27 @@ struct kprof_start {
 	__u64 run_id;			/* out */
 	/* Out: on failure, the cause and the fix; on success, the status's note. */
 	__u8 message[KPROF_TEXT_LEN];
+};
+
+enum kprof_target_kind {
+	KPROF_TARGET_PROCESS = 1,	/* with all its threads, by its id in the caller's PID namespace */
+	KPROF_TARGET_THREAD = 2,	/* by its id there */
+	/* With the cgroups below it, by the inode number of its folder in cgroup2. */
+	KPROF_TARGET_CGROUP = 3,
+};
+
+struct kprof_target {
+	__u64 id;
+	__u32 kind;			/* enum kprof_target_kind */
+	__u32 reserved;
+};
+
+/* A run that keeps the tasks that any of the targets, or the config's `pid`, stands for. */
+struct kprof_start_targets {
+	struct kprof_start start;
+	__u32 count;
+	__u32 reserved[7];
+	struct kprof_target targets[KPROF_MAX_TARGETS];	/* those past `count` are zero */
 };
 
 /* Each of these but `interrupts` and the calls is in units of the period; sleeps in sched mode. */
@@ -156,7 +180,8 @@ struct kprof_status {
 	__u64 totals_bytes;		/* memory of the totals */
 	__u32 cpus;			/* how many the run has covered */
 	__u32 cpus_failed;		/* how many it could not: no free counter, or no memory */
-	__u64 reserved[6];
+	__u64 targets;			/* how many; a snapshot lists them */
+	__u64 reserved[5];
 	struct kprof_books books;	/* all CPUs together */
 	struct kprof_config config;	/* with the defaults and the source filled in */
 	/* Why `auto` did not pick `direct`, and what would change that; else empty. */
@@ -177,6 +202,7 @@ enum kprof_feature {
 	KPROF_FEATURE_ORC = 0x4,	/* ... and ORC tables that kprof can walk by itself */
 	KPROF_FEATURE_FULL_WIDTH = 0x8,	/* counters take full-width writes */
 	KPROF_FEATURE_STANDALONE = 0x10,	/* the module was built without the kernel's Rust */
+	KPROF_FEATURE_THREADS = 0x20,	/* it knows KPROF_FLAG_THREADS and KPROF_IOC_START_TARGETS */
 };
 
 struct kprof_info {
@@ -238,6 +264,19 @@ struct kprof_task {
 	__u32 pid;			/* the process's, in the initial PID namespace */
 	__u32 local_pid;		/* in the namespace that started the run; 0 if outside */
 	__u8 name[16];			/* any bytes, padded with NULs */
+	/* The rest is zero without KPROF_FLAG_THREADS, or if there was no room for the thread. */
+	__u32 tid;
+	__u32 local_tid;
+	__u8 thread_name[16];
+	__u32 cgroup;			/* index; 0 for not kept */
+	__u32 reserved;
+};
+
+/* A cgroup of the unified hierarchy. It stays after it has been removed. Entry 0 is empty. */
+struct kprof_cgroup {
+	__u64 id;			/* the inode number of its folder */
+	__u32 path;			/* offset into the strings; from the root, such as "/a/b" */
+	__u32 path_len;
 };
 
 enum kprof_stack_end {
@@ -301,8 +340,8 @@ struct kprof_cpu {
 };
 
 /*
- * While run_id and resets stay the same, tasks, stacks, frames, rows, arcs and sleeps keep their
- * indexes from one snapshot to the next, and new ones are added at the end.
+ * While run_id and resets stay the same, tasks, cgroups, stacks, frames, rows, arcs and sleeps keep
+ * their indexes from one snapshot to the next, and new ones are added at the end.
  */
 enum kprof_section_kind {
 	KPROF_SECTION_STATUS = 1,	/* one struct kprof_status */
@@ -316,6 +355,8 @@ enum kprof_section_kind {
 	KPROF_SECTION_ROWS = 9,
 	KPROF_SECTION_ARCS = 10,
 	KPROF_SECTION_SLEEPS = 11,
+	KPROF_SECTION_CGROUPS = 12,
+	KPROF_SECTION_TARGETS = 13,
 };
 
 struct kprof_section {
@@ -351,6 +392,8 @@ enum kprof_ioctl {
 	 * read-only, and that mapping never changes.
 	 */
 	KPROF_IOC_SNAPSHOT = _IOR(0xb9, 0x45, __u64),
+	/* As KPROF_IOC_START. ESRCH: a process or a thread does not exist. */
+	KPROF_IOC_START_TARGETS = _IOWR(0xb9, 0x46, struct kprof_start_targets),
 };
 
 #endif /* _UAPI_KPROF_H */
