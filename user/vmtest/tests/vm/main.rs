@@ -14,6 +14,7 @@ mod naming;
 mod oracle;
 mod quirks;
 mod refusals;
+mod released;
 mod rig;
 mod safety;
 mod sched;
@@ -36,6 +37,7 @@ fn main() {
         oracle::scenarios(),
         quirks::scenarios(),
         refusals::scenarios(),
+        released::scenarios(),
         rig::scenarios(),
         safety::scenarios(),
         sched::scenarios(),

@@ -1,0 +1,355 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The interface of /dev/kprof: its ioctls and the snapshot that mmap() shows.
+ *
+ * Structures have no hidden padding. Reserved fields are zero: the module refuses anything else
+ * and writes nothing else. A later module may give them a meaning, add sections, and lengthen
+ * section entries, and keeps everything that is defined here.
+ */
+#ifndef _UAPI_KPROF_H
+#define _UAPI_KPROF_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define KPROF_ABI_VERSION	1
+
+#define KPROF_MAX_CPUS		8192
+#define KPROF_MAX_EVENTS	4	/* room in the structures; a run takes one */
+#define KPROF_MAX_DEPTH		127	/* addresses in a stack, the sampled one included */
+#define KPROF_MIN_PERIOD	1000
+#define KPROF_MAX_PERIOD	1000000000
+#define KPROF_DEFAULT_HZ	1000	/* for cycles, given neither period nor rate */
+#define KPROF_DEFAULT_PERIOD	100000	/* for every other event */
+#define KPROF_DEFAULT_BUDGET	25	/* percent of a CPU */
+#define KPROF_MAX_BUDGET	50
+#define KPROF_MIN_TABLE_KIB	16
+#define KPROF_MAX_TABLE_KIB	16384
+#define KPROF_MIN_TOTALS_KIB	64
+#define KPROF_DEFAULT_TOTALS_KIB 65536
+#define KPROF_MAX_TOTALS_KIB	1048576
+#define KPROF_TEXT_LEN		256	/* text fields end in a NUL */
+
+enum kprof_source {
+	KPROF_SOURCE_AUTO = 0,
+	KPROF_SOURCE_DIRECT = 1,
+	KPROF_SOURCE_SHARED = 2,
+	KPROF_SOURCE_TIMER = 3,
+	KPROF_SOURCE_NONE = 4,		/* in a status: the mode takes no samples */
+};
+
+enum kprof_mode {
+	KPROF_MODE_PC = 0,		/* rows */
+	KPROF_MODE_BACKTRACE = 1,	/* rows with stacks */
+	KPROF_MODE_CALL_COUNT = 2,	/* arcs whose caller is 0 */
+	KPROF_MODE_CALL_GRAPH = 3,	/* arcs */
+	KPROF_MODE_ANNOTATED = 4,	/* arcs and rows */
+	KPROF_MODE_SCHED = 5,		/* sleeps */
+};
+
+enum kprof_event_kind {
+	KPROF_EVENT_CYCLES = 0,
+	KPROF_EVENT_INSTRUCTIONS = 1,
+	KPROF_EVENT_REF_CYCLES = 2,
+	KPROF_EVENT_CACHE_REFERENCES = 3,
+	KPROF_EVENT_CACHE_MISSES = 4,
+	KPROF_EVENT_BRANCHES = 5,
+	KPROF_EVENT_BRANCH_MISSES = 6,
+	KPROF_EVENT_RAW = 255,
+};
+
+struct kprof_event {
+	/*
+	 * With KPROF_EVENT_RAW, an event-select value, as the module's `event` parameter takes;
+	 * otherwise 0. A status gives the value in use, and the kind that it turned out to be.
+	 */
+	__u64 select;
+	__u64 period;			/* events a sample; a status always has it */
+	__u32 rate_hz;			/* instead of period, for cycles */
+	__u32 kind;			/* enum kprof_event_kind */
+	__u64 reserved;
+};
+
+enum kprof_flag {
+	/* The run stops when this open file is released. Its counts stay. */
+	KPROF_FLAG_UNTIL_CLOSE = 0x01,
+	/* Stop a run that is going, rather than fail with EBUSY. */
+	KPROF_FLAG_REPLACE = 0x02,
+	/* Add to a stopped run's counts, if its mode, event and period are the same. */
+	KPROF_FLAG_RESUME = 0x04,
+	/*
+	 * The run is visible through this open file alone, and ends with it. It leaves a stopped
+	 * run's counts as they are, and stops as soon as anyone starts an ordinary run.
+	 */
+	KPROF_FLAG_BACKGROUND = 0x08,
+	/* Sample user mode too, at location KPROF_LOCATION_USER. */
+	KPROF_FLAG_USER = 0x10,
+	/* With KPROF_FLAG_USER: keep the user-mode address. */
+	KPROF_FLAG_USER_ADDRESSES = 0x20,
+	/* Keep the descendants of `pid` instead of that process itself. */
+	KPROF_FLAG_DESCENDANTS = 0x40,
+	/* Walk each stack with the kernel's unwinder too, and count the differences. */
+	KPROF_FLAG_CHECK_UNWIND = 0x80,
+};
+
+/* All zeros asks for the defaults: kernel cycles on every CPU. */
+struct kprof_config {
+	__u32 flags;			/* enum kprof_flag */
+	__u32 source;			/* enum kprof_source */
+	__u32 mode;			/* enum kprof_mode */
+	__u32 pid;			/* in the caller's PID namespace; 0 keeps all */
+	__u32 budget_percent;
+	__u32 table_kib;		/* each CPU's memory */
+	__u32 totals_kib;
+	__u32 reserved[9];
+	struct kprof_event events[KPROF_MAX_EVENTS];	/* all but the first are zero */
+	/* Counting modes: comma-separated ftrace globs and mod:NAME; empty for everything. */
+	__u8 functions[KPROF_TEXT_LEN];
+	__u64 cpus[KPROF_MAX_CPUS / 64];	/* a bit for each CPU id; none set means all */
+};
+
+struct kprof_start {
+	struct kprof_config config;
+	__u64 run_id;			/* out */
+	/* Out: on failure, the cause and the fix; on success, the status's note. */
+	__u8 message[KPROF_TEXT_LEN];
+};
+
+/* Each of these but `interrupts` and the calls is in units of the period; sleeps in sched mode. */
+struct kprof_books {
+	__u64 interrupts;		/* how many there really were */
+	__u64 taken;			/* = recorded + filtered + lost */
+	__u64 recorded;
+	__u64 filtered;			/* another process, or user mode */
+	__u64 lost;			/* no room */
+	__u64 without_stack;		/* recorded, but the stack did not fit */
+	__u64 without_task;		/* recorded, but the process did not fit */
+	__u64 without_name;		/* recorded as unknown: the symbol did not fit */
+	__u64 calls;			/* = the arcs' sum + calls_filtered + calls_lost */
+	__u64 calls_filtered;
+	__u64 calls_lost;
+	__u64 cost_ns;			/* CPU time that profiling took, entry and exit included */
+	__u64 disturbed;		/* times a counter was found wiped or taken away */
+	__u64 throttled;		/* times perf paused the counter for the rest of a tick */
+	__u64 unwind_fallbacks;		/* stacks left to the kernel's unwinder */
+	__u64 unwind_checked;		/* KPROF_FLAG_CHECK_UNWIND: stacks walked both ways */
+	__u64 unwind_mismatches;	/* ... and those that differed */
+	__u64 reserved[7];
+};
+
+enum kprof_state {
+	KPROF_STATE_IDLE = 0,		/* no run yet: only step and the text range are set */
+	KPROF_STATE_RUNNING = 1,
+	KPROF_STATE_STOPPED = 2,
+};
+
+struct kprof_status {
+	__u32 state;			/* enum kprof_state */
+	__u32 step;			/* bytes a bin of read()'s histogram */
+	__u64 run_id;			/* random, never 0 */
+	__u64 resets;
+	__u64 started_ns;		/* CLOCK_REALTIME of the start, or of the last reset */
+	__u64 duration_ns;		/* time spent running since then */
+	__u64 text_start;		/* the running kernel's _stext */
+	__u64 text_size;		/* _etext - _stext */
+	__u64 table_bytes;		/* memory of one CPU */
+	__u64 totals_bytes;		/* memory of the totals */
+	__u32 cpus;			/* how many the run has covered */
+	__u32 cpus_failed;		/* how many it could not: no free counter, or no memory */
+	__u64 reserved[6];
+	struct kprof_books books;	/* all CPUs together */
+	struct kprof_config config;	/* with the defaults and the source filled in */
+	/* Why `auto` did not pick `direct`, and what would change that; else empty. */
+	__u8 note[KPROF_TEXT_LEN];
+};
+
+enum kprof_pmu {
+	KPROF_PMU_NONE = 0,
+	KPROF_PMU_INTEL = 1,
+	KPROF_PMU_AMD_LEGACY = 2,
+	KPROF_PMU_AMD_CORE = 3,
+	KPROF_PMU_AMD_V2 = 4,
+};
+
+enum kprof_feature {
+	KPROF_FEATURE_CALLS = 0x1,	/* the kernel has ftrace's entry hooks */
+	KPROF_FEATURE_SCHED = 0x2,	/* ... and the scheduler's tracepoints */
+	KPROF_FEATURE_ORC = 0x4,	/* ... and ORC tables that kprof can walk by itself */
+	KPROF_FEATURE_FULL_WIDTH = 0x8,	/* counters take full-width writes */
+};
+
+struct kprof_info {
+	__u32 abi_version;
+	__u32 pmu;			/* enum kprof_pmu */
+	__u32 pmu_version;		/* Intel's perfmon version */
+	__u32 counters;
+	__u32 counter_bits;
+	__u32 events;			/* bit n: this CPU has the event of kind n */
+	__u32 features;			/* enum kprof_feature */
+	__u32 tsc_khz;
+	__u32 auto_source;		/* what `auto` would try first for cycles, right now */
+	__u32 reserved[7];
+	__u8 version[32];		/* the module's */
+	__u8 note[KPROF_TEXT_LEN];	/* why auto_source is not `direct` */
+};
+
+/*
+ * A location is a place in code that keeps its meaning after the code is gone: an image's id in
+ * bits 62:32, and an offset into that image in bits 31:0. With bit 63 set, the other bits are a
+ * user-mode address instead, or 0.
+ */
+#define KPROF_LOCATION_USER	0x8000000000000000ULL
+#define KPROF_INIT_OFFSET	0x80000000U	/* where a module's init text starts */
+
+enum kprof_image_id {
+	KPROF_IMAGE_UNKNOWN = 0,	/* nothing claims the address; the offset is its low half */
+	KPROF_IMAGE_VMLINUX = 1,	/* offsets from _stext; the snapshot has no symbols for it */
+	KPROF_IMAGE_BPF = 2,		/* offsets mean nothing but through the symbols */
+	KPROF_IMAGE_FTRACE = 3,		/* likewise */
+	KPROF_IMAGE_FIRST_MODULE = 4,
+};
+
+/* One build of one module. Loading the same build again continues its image. */
+struct kprof_image {
+	__u32 id;
+	__u32 build_id_len;
+	__u64 text_start;		/* where its text last was */
+	__u32 text_size;
+	__u32 init_size;
+	__u8 build_id[32];
+	__u8 name[64];
+};
+
+/*
+ * The symbols, aliases included, that start nearest below or at each location in the snapshot,
+ * and those that start next above it. They are in no particular order.
+ */
+struct kprof_symbol {
+	__u64 location;
+	__u32 size;			/* 0 if the symbol table has none */
+	__u32 name;			/* offset into the strings */
+	__u16 name_len;
+	__u8 elf_info;			/* st_info */
+	__u8 reserved[5];
+};
+
+struct kprof_task {
+	__u32 pid;			/* the process's, in the initial PID namespace */
+	__u32 local_pid;		/* in the namespace that started the run; 0 if outside */
+	__u8 name[16];			/* any bytes, padded with NULs */
+};
+
+enum kprof_stack_end {
+	KPROF_STACK_NONE = 0,		/* entry 0: no stack was kept */
+	KPROF_STACK_ROOT = 1,		/* the entry from user mode, or a kernel thread's start */
+	KPROF_STACK_TOO_DEEP = 2,
+	KPROF_STACK_BROKEN = 3,
+};
+
+/*
+ * The callers of a row's location, innermost first. Each frame lies inside the instruction that
+ * called or was interrupted: a return address has had 1 subtracted already.
+ */
+struct kprof_stack {
+	__u32 first_frame;
+	__u16 depth;
+	__u8 end;			/* enum kprof_stack_end */
+	__u8 reserved;
+};
+
+enum kprof_context {
+	KPROF_CONTEXT_TASK = 0,
+	KPROF_CONTEXT_SOFTIRQ = 1,
+	KPROF_CONTEXT_HARDIRQ = 2,
+	KPROF_CONTEXT_USER = 3,
+	KPROF_CONTEXT_IRQS_OFF = 4,	/* a flag, added to the first three */
+};
+
+struct kprof_row {
+	__u64 location;
+	__u64 weight;			/* in units of the period */
+	__u64 interrupts;
+	__u32 stack;			/* index; 0 for none */
+	__u32 task;			/* index; 0 for not kept */
+	__u16 cpu;
+	__u8 context;			/* enum kprof_context */
+	__u8 event;			/* index into the config's events */
+	__u32 slice;			/* of time; 0 is the whole run */
+};
+
+struct kprof_arc {
+	__u64 caller;			/* a location inside the call instruction */
+	__u64 callee;			/* a location inside the function */
+	__u64 calls;
+};
+
+/* Times that a task left the CPU at one stack and has since come back. */
+struct kprof_sleep {
+	__u64 location;
+	__u64 count;
+	__u64 asleep_ns;		/* until it was woken; 0 when it was preempted */
+	__u64 waiting_ns;		/* from then until it ran */
+	__u32 stack;
+	__u32 task;
+};
+
+struct kprof_cpu {
+	__u32 id;
+	__u32 reserved;
+	struct kprof_books books;
+};
+
+/*
+ * While run_id and resets stay the same, tasks, stacks, frames, rows, arcs and sleeps keep their
+ * indexes from one snapshot to the next, and new ones are added at the end.
+ */
+enum kprof_section_kind {
+	KPROF_SECTION_STATUS = 1,	/* one struct kprof_status */
+	KPROF_SECTION_CPUS = 2,
+	KPROF_SECTION_IMAGES = 3,	/* modules only */
+	KPROF_SECTION_SYMBOLS = 4,
+	KPROF_SECTION_STRINGS = 5,	/* bytes */
+	KPROF_SECTION_TASKS = 6,
+	KPROF_SECTION_STACKS = 7,
+	KPROF_SECTION_FRAMES = 8,	/* __u64 locations */
+	KPROF_SECTION_ROWS = 9,
+	KPROF_SECTION_ARCS = 10,
+	KPROF_SECTION_SLEEPS = 11,
+};
+
+struct kprof_section {
+	__u32 kind;			/* enum kprof_section_kind; skip unknown ones */
+	__u32 entry_size;		/* the stride, at least the structure's size */
+	__u64 offset;			/* from the snapshot's start; a multiple of 8 */
+	__u64 count;
+};
+
+#define KPROF_SNAPSHOT_MAGIC	0x50414e53464f5250ULL	/* "PROFSNAP" */
+
+/* The start of a snapshot. `sections` times struct kprof_section follow. */
+struct kprof_snapshot {
+	__u64 magic;
+	__u64 size;
+	__u32 abi_version;
+	__u32 sections;
+};
+
+enum kprof_ioctl {
+	KPROF_IOC_INFO = _IOR(0xb9, 0x40, struct kprof_info),
+	/*
+	 * Starts a run, and discards the last one's counts if it succeeds. EBUSY: a run is going.
+	 * EAGAIN: perf or the NMI watchdog holds the counters that `direct` needs.
+	 */
+	KPROF_IOC_START = _IOWR(0xb9, 0x41, struct kprof_start),
+	/* These two take a run's id, and fail with ESTALE if it is not the current one's, or 0. */
+	KPROF_IOC_STOP = _IOW(0xb9, 0x42, __u64),
+	KPROF_IOC_RESET = _IOW(0xb9, 0x43, __u64),
+	KPROF_IOC_STATUS = _IOR(0xb9, 0x44, struct kprof_status),
+	/*
+	 * Takes a snapshot for this open file and gives its size. mmap() at offset 0 then shows it,
+	 * read-only, and that mapping never changes.
+	 */
+	KPROF_IOC_SNAPSHOT = _IOR(0xb9, 0x45, __u64),
+};
+
+#endif /* _UAPI_KPROF_H */
