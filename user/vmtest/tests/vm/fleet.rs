@@ -3,11 +3,12 @@
 
 use std::path::Path;
 use std::process::Command;
-use vmtest::{Trial, Vm, checkout, scenario};
+use vmtest::{Trial, Vm, assert_near, checkout, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
         scenario("fleet::serves_pprof_and_gives_way", serve),
+        scenario("fleet::serves_true_shares", shares),
         scenario("fleet::merges_across_boots", merge),
     ]
 }
@@ -24,20 +25,27 @@ fn among_peers(folder: &Path, command: &str) -> String {
     String::from_utf8_lossy(&output.stdout).into()
 }
 
-/// The server has only the capabilities that its systemd unit leaves it.
-const SERVE: &str = r#"
-export GOROOT=/tmp/go PATH=$PATH:/tmp/go/bin; cp -r /share/go /tmp
+/// Shell functions that start the server and ask it. It has only the capabilities that its systemd
+/// unit leaves it.
+const CLIENT: &str = r#"
 token=0123456789abcdef; (umask 077; echo $token >/tmp/token)
-setpriv --bounding-set=-all,+perfmon,+syslog kprof serve -F 500 --token-file /tmp/token 2>/tmp/log &
-until grep -qs listening /tmp/log; do sleep 0.1; done
+serve() {
+    setpriv --bounding-set=-all,+perfmon,+syslog kprof serve "$@" --token-file /tmp/token 2>/tmp/log &
+    until grep -qs listening /tmp/log; do sleep 0.1; done
+}
 url=http://:$token@127.0.0.1:7979 profile=debug/pprof/profile
 ask() {
     exec 3<>/dev/tcp/127.0.0.1/7979
     printf 'GET /%s HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n' "$1" $token >&3
 }
 get() (ask "$1"; exec cat <&3)
-save() { get "$1" | sed '1,/^\r$/d' >"/share/$2"; }
+save() { get "$1" | sed '1,/^\r$/d' >"$2"; }
 scrapes() { until get metrics | grep -x "kprof_scrapes_in_progress $1" >/dev/null; do sleep 0.1; done; }
+"#;
+
+const SERVE: &str = r#"
+export GOROOT=/tmp/go PATH=$PATH:/tmp/go/bin; cp -r /share/go /tmp
+serve -F 500
 
 section unloaded; get $profile?seconds=1
 insmod kprof.ko; insmod kpwork_red.ko
@@ -45,9 +53,6 @@ section tokenless; fails busybox wget -O- http://127.0.0.1:7979/$profile?seconds
 while :; do echo 20 >/sys/module/kpwork_red/parameters/run; done &
 load=$!
 section pprof; go tool pprof -top -cum -nodefraction=0 "$url/$profile?seconds=2" 2>&1
-
-save $profile?seconds=6 long & long=$!
-scrapes 1; save $profile?seconds=2 short; wait $long
 kill $load
 
 get $profile?seconds=300 >/tmp/displaced & displaced=$!
@@ -56,7 +61,7 @@ section displaced; cat /tmp/displaced
 section busy; get $profile?seconds=1
 kprof stop
 section before; kprof status --format json
-save $profile?seconds=1 beside
+save $profile?seconds=1 /share/beside
 section after; kprof status --format json
 
 for _ in {1..8}; do (ask $profile?seconds=300; exec sleep 300) & clients+=($!); done
@@ -64,7 +69,7 @@ scrapes 8
 section ninth; get $profile?seconds=1
 kill "${clients[@]}"; scrapes 0
 rmmod kprof
-save metrics metrics
+save metrics /share/metrics
 "#;
 
 fn serve() {
@@ -78,7 +83,7 @@ fn serve() {
         ),
     );
     let vm = Vm::new().append("nmi_watchdog=0").share(share.path());
-    let out = vm.run(SERVE);
+    let out = vm.run(&format!("{CLIENT}{SERVE}"));
     out.assert_has("unloaded", &[" 503 ", "modprobe kprof"]);
     out.assert_has("tokenless", &["401"]);
     out.assert_has("pprof", &["Type: samples", "red_first", "vfs_write"]);
@@ -91,26 +96,7 @@ fn serve() {
     assert_eq!(out.json("after")["period"], 500_000);
 
     let peers = |command: &str| among_peers(share.path(), command);
-    // In real time a few stretched samples decide a short profile, so shares are not judged here.
-    let [long, short] = ["long", "short"].map(|file| {
-        let top = peers(&format!("go tool pprof -top -nodefraction=0 {file}"));
-        let line = top
-            .lines()
-            .find(|line| line.ends_with("red_first"))
-            .unwrap();
-        line.split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-    });
-    assert!(long > short, "{long} samples in 6 s, and {short} in 2 s");
-    let raw = peers("go tool pprof -raw long; go tool pprof -raw beside");
-    assert!(raw.contains("samples/count[dflt] cpu/nanoseconds") && raw.contains("PeriodType: cpu"));
-    // Only a mapping's limit, at 4 GiB, is as long as this.
-    let is_address = |word: &str| word.starts_with("0x") && word.len() > 10;
-    let mut words = raw.split([' ', '\n', '/']).filter(|w| *w != "0x100000000");
-    assert_eq!(words.find(|word| is_address(word)), None);
+    assert_is_fit_to_share(&peers("go tool pprof -raw beside"));
 
     let metrics = peers("promtool check metrics <metrics; cat metrics");
     for line in ["code=\"200\"", "code=\"503\"} 4\n", "source=\"direct\""] {
@@ -118,6 +104,66 @@ fn serve() {
     }
     let example = checkout().join("scripts/package/examples/prometheus.yml");
     peers(&format!("promtool check config '{}'", example.display()));
+}
+
+/// Takes the output of `pprof -raw`.
+fn assert_is_fit_to_share(raw: &str) {
+    assert!(raw.contains("samples/count[dflt] cpu/nanoseconds") && raw.contains("PeriodType: cpu"));
+    // Only a mapping's limit, at 4 GiB, is as long as this.
+    let is_address = |word: &str| word.starts_with("0x") && word.len() > 10;
+    let mut words = raw.split([' ', '\n', '/']).filter(|w| *w != "0x100000000");
+    assert_eq!(words.find(|word| is_address(word)), None);
+}
+
+/// A short scrape lies inside a long one, and different work is done before, during and after it.
+/// The guest's clock leaps while it waits for a disk, so a first scrape loads every program.
+const SHARES: &str = r#"
+insmod kprof.ko; insmod kpwork_red.ko; insmod kpwork_blue.ko
+work() { echo $2 >/sys/module/kpwork_$1/parameters/run; }
+serve -F 20000
+save $profile?seconds=1 /tmp/first; scrapes 0; sleep 5
+
+save $profile?seconds=20 /tmp/long & long=$!
+scrapes 1; work red 200
+save $profile?seconds=5 /tmp/short & short=$!
+scrapes 2; work blue 300; wait $short
+work red 100; wait $long
+cp /tmp/long /tmp/short /share
+"#;
+
+/// In real time a few stretched samples decide a short profile, so this counts instructions.
+fn shares() {
+    let share = tempfile::tempdir().unwrap();
+    let vm = Vm::new().icount().append("nmi_watchdog=0");
+    let _out = vm.share(share.path()).run(&format!("{CLIENT}{SHARES}"));
+    let pprof = |arguments: &str| among_peers(share.path(), &format!("go tool pprof {arguments}"));
+    let functions = ["red_first", "red_second", "blue_first", "blue_second"];
+    for (scrape, truth) in [
+        ("long", [225.0, 75.0, 180.0, 120.0]),
+        ("short", [0.0, 0.0, 180.0, 120.0]),
+    ] {
+        let top = pprof(&format!(
+            "-top -nodefraction=0 -sample_index=cpu -unit=ms {scrape}"
+        ));
+        // The columns are flat, flat%, sum%, cum, cum% and the name.
+        let milliseconds = |function: &str, column: usize| {
+            let mut rows = top.lines().map(|l| Vec::from_iter(l.split_whitespace()));
+            let row = rows.find(|row| row.get(5) == Some(&function));
+            row.map_or(0.0, |row| {
+                row[column].trim_end_matches("ms").parse().unwrap()
+            })
+        };
+        let own = functions.map(|function| milliseconds(function, 0));
+        println!("{scrape}: {own:?} ms for {truth:?}");
+        let (all, true_all): (f64, f64) = (own.iter().sum(), truth.iter().sum());
+        assert_near(scrape, all, true_all, 0.04 * true_all);
+        assert_near("the caller", milliseconds("vfs_write", 3), all, 0.02 * all);
+        for (function, (own, truth)) in functions.into_iter().zip(own.into_iter().zip(truth)) {
+            let what = format!("{function}'s share of the {scrape} scrape");
+            assert_near(&what, 100.0 * own / all, 100.0 * truth / true_all, 1.5);
+        }
+    }
+    assert_is_fit_to_share(&pprof("-raw long"));
 }
 
 fn merge() {
