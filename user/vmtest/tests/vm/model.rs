@@ -18,7 +18,7 @@ pub fn scenarios() -> Vec<Trial> {
     all
 }
 
-/// Every check rests on kpwork_red's loops, whose instructions are known.
+/// Every check rests on the loops of kpwork_red and its plugin, whose instructions are known.
 fn perf_is_right(model: &str) {
     let out = Vm::new().cpu(model).icount().run(
         r#"insmod kpwork_red.ko
@@ -26,8 +26,10 @@ fn perf_is_right(model: &str) {
         count() { perf stat -x, -e "$@" 2>&1 | awk -F, '{ print $3, $1 }'; }
         section log; dmesg | grep -E 'PMU driver|NMI watchdog|x2apic enabled'
         sysctl -q kernel.nmi_watchdog=0 kernel.perf_cpu_time_max_percent=0
-        section work; count instructions:k,cycles:u sh -c "echo 200 >$run"
-        section idle; count cycles -a sleep 1
+        plugin="kpwork-plugins 100 /usr/local/bin/libplugin_red.so"
+        sleep 5
+        section work; count instructions:k,cycles:u sh -c "echo 200 >$run; $plugin"
+        section idle; count cycles -a sh -c "sleep 1; echo 100 >$run"
         perf record -q -B -N --no-bpf-event -e cycles:k -c 100003 -o /tmp/data \
             sh -c "echo 200 >$run"
         section symbols; grep ' red_' /proc/kallsyms | sort | awk '{ print $3, "0x" substr($1, 9) }'
@@ -48,9 +50,17 @@ fn perf_is_right(model: &str) {
         ["intel", "intel-v6", "amd"].contains(&model)
     );
     let work = out.numbers("work");
-    assert_near("kernel instructions", work["instructions:k"], 202e6, 2e6);
-    assert_near("user cycles", work["cycles:u"], 0.5e6, 0.45e6);
-    assert_near("idle cycles", out.numbers("idle")["cycles"], 25e6, 24.9e6);
+    println!("{work:?}, and {:?} with a sleep", out.numbers("idle"));
+    // Starting the programs and the timer's ticks add a few million to the loops.
+    assert_near(
+        "kernel instructions",
+        work["instructions:k"],
+        203.5e6,
+        3.5e6,
+    );
+    assert_near("user cycles", work["cycles:u"], 101e6, 1e6);
+    // The second in halt adds nothing.
+    assert_near("busy cycles", out.numbers("idle")["cycles"], 105e6, 5e6);
     assert_near("red_first", samples_in(&out, "red_first"), 1500.0, 45.0);
     assert_near("red_second", samples_in(&out, "red_second"), 500.0, 25.0);
 }
