@@ -52,7 +52,7 @@ fn foreign_nmis(vm: Vm) {
 fn firmware(vm: Vm) {
     let out = vm.append("nmi_watchdog=0 unknown_nmi_panic").run(
         r#"settings() { section $1; vm-pmu dump | grep -E 'select|control|lvtpc'; }
-        disturbed() { section $1; kprof status --format json; }
+        status() { section "$1"; kprof status --format json; }
         settings found
         insmod kprof.ko source=direct period=200003
         section audit; kprof-audit
@@ -61,9 +61,15 @@ fn firmware(vm: Vm) {
         settings left
         for registers in counters selects; do
             kprof start --replace --source direct --period 200003
-            vm-pmu wipe 1 $registers
-            section "audit $registers"; kprof-audit
-            disturbed $registers
+            status "before $registers"
+            # A wipe does no harm if an NMI is on its way, whose handler then reloads the counter.
+            for _ in {1..10}; do
+                vm-pmu wipe 1 $registers
+                kprof-audit >/tmp/audit
+                kprof status --format json | grep -E '"disturbed": *0' >/dev/null || break
+            done
+            section "audit $registers"; cat /tmp/audit
+            status $registers
         done
         rmmod kprof"#,
     );
@@ -80,7 +86,12 @@ fn firmware(vm: Vm) {
     for section in ["audit", "audit counters", "audit selects"] {
         assert_eq!(out.numbers(section)["sampling"], 2.0);
     }
-    out.assert_has("selects", &["a counter was disturbed"]);
+    for registers in ["counters", "selects"] {
+        let disturbed = |section: &str| out.report(section).number("disturbed");
+        assert_eq!(disturbed(&format!("before {registers}")), 0.0);
+        assert_eq!(disturbed(registers), 1.0, "wipes of the {registers}");
+        out.assert_has(registers, &["a counter was disturbed"]);
+    }
 }
 
 fn no_nmi() {
