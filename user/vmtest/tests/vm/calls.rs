@@ -15,6 +15,8 @@ fn calls(report: &Report, keep: impl Fn(&serde_json::Value) -> bool) -> f64 {
     kept.map(|row| row["calls"].as_f64().unwrap()).sum()
 }
 
+/// The module adds `calls` up from its parts, so this shows only that the rows are whole. A call
+/// that it never counted shows only against a total from elsewhere.
 #[track_caller]
 fn assert_calls_balance(report: &Report) {
     let missing = report.number("calls_filtered") + report.number("calls_lost");
@@ -31,6 +33,9 @@ fn are_exact_on_four_cpus() {
         echo calls 100000 >/proc/kpwork
         kprof stop
         section counts; kprof report /dev/kprof --format json
+        kprof record --mode call-count --functions kpwork_counted,kpwork_leaf --command-only -- \
+            sh -c 'echo calls 1000 >/proc/kpwork; echo chains 5 >/proc/kpwork'
+        section filtered; kprof report --format json
         section said; cat /tmp/said
         umount /sys/kernel/tracing
         section listed; kprof functions 'stacks_[du]*' | tr -s ' '
@@ -62,6 +67,14 @@ fn are_exact_on_four_cpus() {
     );
     assert_eq!(counts.number("calls"), 1_200_000.0);
 
+    // kworkers make the calls of the first job, and the command those of the second.
+    let filtered = out.report("filtered");
+    assert_calls_balance(&filtered);
+    assert_eq!(
+        ["calls", "calls_filtered", "calls_lost"].map(|key| filtered.number(key)),
+        [12_015.0, 12_000.0, 0.0]
+    );
+
     out.assert_has("said", &["cannot count 1 of", ": stacks_unhooked"]);
     out.assert_has(
         "listed",
@@ -85,7 +98,23 @@ fn whole_kernel_under_load() {
         cd /tmp; kprof export /work/kprof.data --format gmon -o gmon.out
         section symbols; grep -E ' (kpwork_counted|vfs_write)$' gmon.out.syms
         kprof record --mode call-graph --table-kib 16 --totals-kib 64 -- kpwork-ext4 20
-        section full; kprof report --format json"#,
+        section full; kprof report --format json
+
+        export tracing=/sys/kernel/tracing
+        traced() { cat $tracing/per_cpu/cpu*/stats | awk '/^(entries|overrun):/ { n += $2 } END { print n }'; }
+        # It calls more functions than the totals have room for, however soon the tables are drained.
+        varied() (
+            kpwork-ext4 20; cd /mnt/ext4
+            mkdir a; ln -s a link; cp /work/kpwork.ko a; fallocate -l 1M file; sync -f .
+            truncate -s 1 a/*; rm -r a link file; cd /; umount /mnt/ext4
+        )
+        export -f traced varied
+        printf ':mod:%s\n' ext4 jbd2 >$tracing/set_ftrace_filter; echo function >$tracing/current_tracer
+        kprof record --mode call-graph --functions mod:ext4,mod:jbd2 --table-kib 16 --totals-kib 64 -- \
+            bash -ec 'traced >first; varied; traced >last'
+        section "traced in all"; traced
+        section "traced inside"; echo $(($(<last) - $(<first)))
+        section crowded; kprof report --format json"#,
     );
     let all = out.report("all");
     all.assert_balanced();
@@ -104,4 +133,14 @@ fn whole_kernel_under_load() {
     assert_calls_balance(&full);
     assert!(full.number("calls_lost") > 0.0);
     out.assert_has("full", &["calls lost"]);
+
+    // ftrace's own tracer saw the same functions. Next to none is called outside the command, so
+    // its two counts leave no room for lost calls to go uncounted.
+    let crowded = out.report("crowded");
+    assert_calls_balance(&crowded);
+    let (counted, lost) = (crowded.number("calls"), crowded.number("calls_lost"));
+    let traced = out.number("traced inside")..=out.number("traced in all");
+    println!("{counted} calls, of which {lost} were lost; ftrace saw {traced:?}");
+    assert!(traced.contains(&counted), "ftrace saw other calls");
+    assert!(lost > traced.end() - traced.start(), "too few were lost");
 }
