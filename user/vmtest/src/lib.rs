@@ -4,10 +4,12 @@
 //! Everything here panics on failure, as assertions do.
 #![forbid(unsafe_code)]
 
+mod crashes;
 mod output;
 mod report;
 mod vm;
 
+pub use crashes::{CRASHES, Crashes};
 pub use libtest_mimic::Trial;
 pub use output::Output;
 pub use report::Report;

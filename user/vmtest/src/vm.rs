@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::Output;
+use crate::{CRASHES, Output};
 
 const PRELUDE: &str = r#"
 set -Eeuo pipefail
@@ -104,13 +104,7 @@ impl Vm {
     /// Like [`Vm::run`], whatever the exit status.
     pub fn try_run(&self, body: &str) -> Output {
         build_once();
-        let output = self.boot(body);
-        // On a busy host it does so at a few wake-ups in a hundred, also without kprof.
-        if output.stderr.contains("the emulator crashed while waking") {
-            eprintln!("the emulator crashed while waking; booting once more");
-            return self.boot(body);
-        }
-        output
+        CRASHES.retry(|| self.boot(body))
     }
 
     fn boot(&self, body: &str) -> Output {

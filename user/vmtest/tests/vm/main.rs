@@ -47,5 +47,10 @@ fn main() {
     ];
     let mut arguments = libtest_mimic::Arguments::from_args();
     arguments.test_threads.get_or_insert(2);
-    libtest_mimic::run(&arguments, topics.into_iter().flatten().collect()).exit();
+    let conclusion = libtest_mimic::run(&arguments, topics.into_iter().flatten().collect());
+    if !arguments.list {
+        let crashes = vmtest::CRASHES.count();
+        eprintln!("crashes of the emulator while waking a guest: {crashes}");
+    }
+    conclusion.exit();
 }

@@ -3,13 +3,14 @@
 
 use std::{fs, path::Path};
 
-use vmtest::{Trial, Vm, scenario};
+use vmtest::{Crashes, Output, Trial, Vm, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
         scenario("rig::passes_output_status_and_files", passes_through),
         scenario("rig::survives_hotplug_suspend_and_kexec", survives),
         scenario("rig::map_is_debians", map_is_debians),
+        scenario("rig::forgives_one_crash_in_all", forgives_one_crash_in_all),
         scenario("rig::fails_on_an_oops", || {
             let script = "echo c >/proc/sysrq-trigger";
             assert_guest_fails(Vm::new(), script, "Kernel panic");
@@ -37,6 +38,25 @@ fn assert_guest_fails(vm: Vm, script: &str, reason: &str) {
     assert_eq!(out.status, Some(125));
     let verdict = out.stderr.lines().last().unwrap_or_default();
     assert!(verdict.contains("the guest failed") && verdict.contains(reason));
+}
+
+/// The emulator cannot be made to crash, so these boots are made up.
+fn forgives_one_crash_in_all() {
+    let crash = (125, "the guest failed: the emulator crashed while waking");
+    let (oops, success) = ((125, "the guest failed: Oops"), (0, ""));
+    let crashes = Crashes::new();
+    let run = |boots: [(i32, &str); 2]| {
+        let mut boots = boots.into_iter().map(|(status, stderr)| Output {
+            status: Some(status),
+            stdout: String::new(),
+            stderr: stderr.into(),
+        });
+        let status = crashes.retry(|| boots.next().unwrap()).status;
+        (status, crashes.count())
+    };
+    assert_eq!(run([oops, success]), (Some(125), 0));
+    assert_eq!(run([crash, success]), (Some(0), 1));
+    assert_eq!(run([crash, success]), (Some(125), 2));
 }
 
 fn passes_through() {
