@@ -15,7 +15,7 @@ rustflags-y += $(kprof_series_rustflags)
 # The callback of ftrace's hooks calls the helpers, so they must not be hooked themselves.
 CFLAGS_REMOVE_kmod/sys/helpers.o := $(CC_FLAGS_FTRACE)
 
-# They run for every sample and every call, and index nothing but by constants.
+# They run for every sample and every call, and index nothing that has not been checked.
 UBSAN_SANITIZE_kmod/sys/helpers.o := n
 
 export KPROF_GENERATED := $(abspath $(obj))

@@ -76,7 +76,10 @@ enum kprof_flag {
 	KPROF_FLAG_UNTIL_CLOSE = 0x01,
 	/* Stop a run that is going, rather than fail with EBUSY. */
 	KPROF_FLAG_REPLACE = 0x02,
-	/* Add to a stopped run's counts, if its mode, event and period are the same. */
+	/*
+	 * Add to a stopped run's counts, if its mode, event, period, targets and KPROF_FLAG_THREADS
+	 * are the same. Otherwise a new run begins.
+	 */
 	KPROF_FLAG_RESUME = 0x04,
 	/*
 	 * The run is visible through this open file alone, and ends with it. It leaves a stopped
@@ -144,7 +147,7 @@ struct kprof_books {
 	__u64 interrupts;		/* how many there really were */
 	__u64 taken;			/* = recorded + filtered + lost */
 	__u64 recorded;
-	__u64 filtered;			/* another process, or user mode */
+	__u64 filtered;			/* not a target's, or user mode */
 	__u64 lost;			/* no room */
 	__u64 without_stack;		/* recorded, but the stack did not fit */
 	__u64 without_task;		/* recorded, but the process did not fit */
@@ -264,7 +267,11 @@ struct kprof_task {
 	__u32 pid;			/* the process's, in the initial PID namespace */
 	__u32 local_pid;		/* in the namespace that started the run; 0 if outside */
 	__u8 name[16];			/* any bytes, padded with NULs */
-	/* The rest is zero without KPROF_FLAG_THREADS, or if there was no room for the thread. */
+	/*
+	 * The rest is zero without KPROF_FLAG_THREADS. Threads that found no room share an entry for
+	 * their process and cgroup, in which the next three fields are zero. An idle task's `tid` is 0
+	 * too, but it has a name.
+	 */
 	__u32 tid;
 	__u32 local_tid;
 	__u8 thread_name[16];
@@ -272,7 +279,11 @@ struct kprof_task {
 	__u32 reserved;
 };
 
-/* A cgroup of the unified hierarchy. It stays after it has been removed. Entry 0 is empty. */
+/*
+ * A cgroup of the unified hierarchy. It stays after it has been removed, so two can have one path.
+ * Paths are from the machine's root, whatever the reader's cgroup namespace. One of over 1,020
+ * bytes keeps the leading components that fit, and ends in "/...". Entry 0 is empty.
+ */
 struct kprof_cgroup {
 	__u64 id;			/* the inode number of its folder */
 	__u32 path;			/* offset into the strings; from the root, such as "/a/b" */
@@ -356,7 +367,7 @@ enum kprof_section_kind {
 	KPROF_SECTION_ARCS = 10,
 	KPROF_SECTION_SLEEPS = 11,
 	KPROF_SECTION_CGROUPS = 12,
-	KPROF_SECTION_TARGETS = 13,
+	KPROF_SECTION_TARGETS = 13,	/* struct kprof_target, as they were given; without `pid` */
 };
 
 struct kprof_section {
@@ -392,7 +403,7 @@ enum kprof_ioctl {
 	 * read-only, and that mapping never changes.
 	 */
 	KPROF_IOC_SNAPSHOT = _IOR(0xb9, 0x45, __u64),
-	/* As KPROF_IOC_START. ESRCH: a process or a thread does not exist. */
+	/* As KPROF_IOC_START. ESRCH: a target does not exist in the caller's namespaces. */
 	KPROF_IOC_START_TARGETS = _IOWR(0xb9, 0x46, struct kprof_start_targets),
 };
 

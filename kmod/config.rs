@@ -9,7 +9,7 @@ use crate::base::text::until_nul;
 use crate::pmu::event::Event;
 use crate::pmu::model::Pmu;
 
-const KNOWN_FLAGS: u32 = (KPROF_FLAG_CHECK_UNWIND << 1) - 1;
+const KNOWN_FLAGS: u32 = (KPROF_FLAG_THREADS << 1) - 1;
 
 /// A configuration that has been checked, in the terms that the rest of the module asks in.
 #[derive(Clone, Copy)]
@@ -120,6 +120,7 @@ impl Plan {
     /// Whether counts made under the two plans may be added up.
     pub(crate) fn counts_like(&self, other: &Self) -> bool {
         (self.mode, self.event, self.period) == (other.mode, other.event, other.period)
+            && self.has(KPROF_FLAG_THREADS) == other.has(KPROF_FLAG_THREADS)
     }
 }
 
@@ -161,6 +162,33 @@ fn check_shape(config: &kprof_config) -> Outcome {
     } else {
         Ok(())
     }
+}
+
+/// The targets that a request names, once its other bytes are known to be zero.
+pub(crate) fn checked_targets<'a>(
+    count: u32,
+    reserved: &[u32],
+    all: &'a [kprof_target],
+) -> Outcome<&'a [kprof_target]> {
+    let Some((targets, unused)) = all.split_at_checked(count as usize) else {
+        return Err(failure!(Invalid, "{count} targets are too many; name at most {KPROF_MAX_TARGETS}, or a cgroup that holds them"));
+    };
+    if reserved.iter().any(|&word| word != 0) || targets.iter().any(|target| target.reserved != 0) {
+        return Err(failure!(
+            Invalid,
+            "unknown settings for targets; load the module that came with the tools"
+        ));
+    }
+    if unused
+        .iter()
+        .any(|target| target.bytes() != kprof_target::ZERO.bytes())
+    {
+        return Err(failure!(
+            Invalid,
+            "there are more targets than their count of {count}; count them all, and zero the rest"
+        ));
+    }
+    Ok(targets)
 }
 
 fn period(asked: &kprof_event, event: &Event, tsc_khz: u32) -> Outcome<u64> {

@@ -78,7 +78,7 @@ impl Module for Kprof {
         let service = unsafe { Service::new(machine) }?;
         let link = link(parameter(module_parameters::procfs.value())).map_err(refuse)?;
         if starts {
-            profiler::with(|profiler| profiler.start(Client::LOADER, &mut config).map(drop))?
+            profiler::with(|profiler| profiler.start(Client::LOADER, &mut config, &[]).map(drop))?
                 .map_err(refuse)?;
         }
         // Last, since nothing may fail once a file can be open.

@@ -57,6 +57,7 @@ impl Machine {
             (ftrace::AVAILABLE, KPROF_FEATURE_CALLS),
             (sched::available(), KPROF_FEATURE_SCHED),
             (self.rules.is_some(), KPROF_FEATURE_ORC),
+            (true, KPROF_FEATURE_THREADS),
             (self.pmu.full_width, KPROF_FEATURE_FULL_WIDTH),
             (crate::sys::IS_STANDALONE, KPROF_FEATURE_STANDALONE),
         ];

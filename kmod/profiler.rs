@@ -14,7 +14,6 @@ use crate::machine::Machine;
 use crate::run::{idle_status, Request, Run};
 use crate::source::Sources;
 use crate::store::buffers::Which;
-use crate::store::totals::Totals;
 use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sys::chore::{self, Chore};
 use crate::sys::mem::List;
@@ -70,12 +69,13 @@ impl Profiler {
         &mut self,
         client: Client,
         config: &mut kprof_config,
+        targets: &[kprof_target],
     ) -> Outcome<&kprof_status> {
         let locked = |_| {
             failure!(Denied, "the kernel is locked down against profiling; boot without lockdown=confidentiality")
         };
         perf::check_lockdown().map_err(locked)?;
-        let request = Request::new(&self.machine, config)?;
+        let request = Request::new(&self.machine, config, targets)?;
         let plan = request.plan;
         let background = plan.has(KPROF_FLAG_BACKGROUND);
         let running = self
@@ -93,9 +93,7 @@ impl Profiler {
 
         let owner = plan.has(KPROF_FLAG_UNTIL_CLOSE).then_some(client);
         match &mut self.ordinary {
-            Some((run, old_owner))
-                if plan.has(KPROF_FLAG_RESUME) && run.plan.counts_like(&plan) =>
-            {
+            Some((run, old_owner)) if plan.has(KPROF_FLAG_RESUME) && run.can_resume(&request) => {
                 run.start(&self.machine, request, config)?;
                 *old_owner = owner;
             }
@@ -164,11 +162,11 @@ impl Profiler {
     }
 
     /// What `client` sees, up to date.
-    pub(crate) fn view(&mut self, client: Client) -> Result<(&kprof_status, Option<&Totals>)> {
+    pub(crate) fn view(&mut self, client: Client) -> Result<(&kprof_status, Option<&Run>)> {
         self.change(client, 0, Run::gather)?;
         Ok(self
             .run(client)
-            .map_or((&self.idle, None), |run| (&run.status, Some(&run.totals))))
+            .map_or((&self.idle, None), |run| (&run.status, Some(run))))
     }
 
     pub(crate) fn info(&mut self) -> kprof_info {

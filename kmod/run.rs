@@ -22,17 +22,25 @@ use crate::sys::{self, clock, cpu};
 /// A configuration that has passed every check which needs no counter.
 pub(crate) struct Request {
     pub(crate) plan: Plan,
+    targets: List<kprof_target>,
     focus: Focus,
     calls: Option<Calls>,
 }
 
 impl Request {
     #[inline(never)]
-    pub(crate) fn new(machine: &Machine, config: &mut kprof_config) -> Outcome<Self> {
+    pub(crate) fn new(
+        machine: &Machine,
+        config: &mut kprof_config,
+        wanted: &[kprof_target],
+    ) -> Outcome<Self> {
+        let mut targets = List::new();
+        targets.extend(wanted)?;
         let plan = Plan::new(config, &machine.pmu, clock::tsc_khz())?;
         Ok(Self {
             plan,
-            focus: Focus::new(config.pid, &plan)?,
+            targets,
+            focus: Focus::new(config.pid, plan.has(KPROF_FLAG_DESCENDANTS), wanted)?,
             calls: Sources::prepare(&plan, config)?,
         })
     }
@@ -54,6 +62,7 @@ pub(crate) struct Run {
     pub(crate) plan: Plan,
     /// Brought up to date by [`Self::gather`].
     pub(crate) status: KBox<kprof_status>,
+    pub(crate) targets: List<kprof_target>,
     pub(crate) totals: Totals,
     live: Option<Live>,
 }
@@ -69,9 +78,21 @@ impl Run {
         boxed(Self {
             plan,
             status,
+            targets: List::new(),
             totals: Totals::new(&plan, cpu::ids())?,
             live: None,
         })
+    }
+
+    /// Whether what `request` would count may be added to this run's counts.
+    pub(crate) fn can_resume(&self, request: &Request) -> bool {
+        let within = |some: &[kprof_target], all: &[kprof_target]| {
+            some.iter()
+                .all(|a| all.iter().any(|b| (a.kind, a.id) == (b.kind, b.id)))
+        };
+        self.plan.counts_like(&request.plan)
+            && within(&self.targets, &request.targets)
+            && within(&request.targets, &self.targets)
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -85,7 +106,12 @@ impl Run {
         request: Request,
         config: &mut kprof_config,
     ) -> Outcome {
-        let Request { plan, focus, calls } = request;
+        let Request {
+            plan,
+            targets,
+            focus,
+            calls,
+        } = request;
         let images = &mut self.totals.images;
         let started = (|| {
             loaded::note_all(images)?;
@@ -107,6 +133,8 @@ impl Run {
         (self.plan, self.live) = (plan, Some(live));
         self.status.state = KPROF_STATE_RUNNING;
         self.status.config = *config;
+        self.status.targets = targets.len() as u64;
+        self.targets = targets;
         self.status.note = note.field();
 
         if let Some(source) = SOURCE_NAMES

@@ -18,6 +18,7 @@ macro_rules! plain {
 plain! {
     kprof_arc: 24,
     kprof_books: 192,
+    kprof_cgroup: 16,
     kprof_config: 1472,
     kprof_cpu: 200,
     kprof_event: 32,
@@ -29,7 +30,9 @@ plain! {
     kprof_snapshot: 24,
     kprof_stack: 8,
     kprof_start: 1736,
+    kprof_start_targets: 2792,
     kprof_status: 2048,
     kprof_symbol: 24,
-    kprof_task: 24,
+    kprof_target: 16,
+    kprof_task: 56,
 }

@@ -9,4 +9,5 @@ pub(crate) mod hash;
 pub(crate) mod plain;
 pub(crate) mod ratio;
 pub(crate) mod sort;
+pub(crate) mod task;
 pub(crate) mod text;

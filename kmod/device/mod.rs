@@ -8,6 +8,7 @@ mod snapshot;
 use crate::base::abi::*;
 use crate::base::failure::Cause;
 use crate::base::plain::Plain;
+use crate::config::checked_targets;
 use crate::profiler::{self, Client};
 use crate::run::Run;
 use crate::sys::device::{File, Mapping, Pages, UserSlice, UserSliceWriter};
@@ -68,31 +69,41 @@ impl OpenFile {
             return Ok(histogram);
         }
         let histogram = profiler::with(|profiler| -> Result<_> {
-            let (_, totals) = profiler.view(self.client())?;
+            let (_, run) = profiler.view(self.client())?;
             Ok(shared(Histogram::new(
                 self.shape,
-                totals.map_or(&[], |totals| &totals.counts.rows),
+                run.map_or(&[], |run| &run.totals.counts.rows),
             )?)?)
         })??;
         *self.histogram.lock() = Some(histogram.clone());
         Ok(histogram)
     }
 
+    /// `size` is that of the caller's structure. A `kprof_start` is taken to have no targets.
     #[inline(never)]
-    fn start(&self, argument: UserPtr) -> Result {
-        let mut request = zeroed::<kprof_start>()?;
-        copy_in(argument, &mut *request)?;
+    fn start(&self, argument: UserPtr, size: usize) -> Result {
+        let mut request = zeroed::<kprof_start_targets>()?;
+        UserSlice::new(argument, size)
+            .reader()
+            .read_slice(&mut request.bytes_mut()[..size])?;
         // Memory that cannot take the answer is refused before anything starts.
-        copy_out(argument, &*request)?;
+        copy_out(argument, &request.start)?;
+        let kprof_start_targets {
+            start,
+            count,
+            reserved,
+            targets,
+        } = &mut *request;
         let started = profiler::with(|profiler| {
-            let outcome = profiler.start(self.client(), &mut request.config);
-            (request.run_id, request.message) = match &outcome {
+            let outcome = checked_targets(*count, reserved, targets)
+                .and_then(|targets| profiler.start(self.client(), &mut start.config, targets));
+            (start.run_id, start.message) = match &outcome {
                 Ok(status) => (status.run_id, status.note),
                 Err(failure) => (0, failure.text.field()),
             };
             outcome.map(drop).map_err(|failure| errno(failure.cause))
         })?;
-        copy_out(argument, &*request).and(started)
+        copy_out(argument, start).and(started)
     }
 
     fn change(&self, argument: UserPtr, f: impl FnOnce(&mut Run)) -> Result {
@@ -115,7 +126,8 @@ impl OpenFile {
     #[inline(never)]
     fn snapshot(&self, argument: UserPtr) -> Result {
         let (pages, size) = profiler::with(|profiler| -> Result<_> {
-            let (status, totals) = profiler.view(self.client())?;
+            let (status, run) = profiler.view(self.client())?;
+            let totals = run.map(|run| (&run.totals, &*run.targets));
             let size = snapshot::write(&mut [], status, totals);
             let pages = Pages::new(size, |out| {
                 snapshot::write(out, status, totals);
@@ -173,7 +185,8 @@ impl File for OpenFile {
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
             KPROF_IOC_INFO => copy_out(argument, &profiler::with(|profiler| profiler.info())?),
-            KPROF_IOC_START => self.start(argument),
+            KPROF_IOC_START => self.start(argument, size_of::<kprof_start>()),
+            KPROF_IOC_START_TARGETS => self.start(argument, size_of::<kprof_start_targets>()),
             KPROF_IOC_STOP => self.change(argument, Run::stop),
             KPROF_IOC_RESET => self.change(argument, Run::reset),
             KPROF_IOC_STATUS => check_lockdown().and_then(|()| self.status(argument)),

@@ -8,10 +8,14 @@ use crate::base::abi::*;
 use crate::base::plain::{bytes_of, Plain};
 use crate::store::totals::Totals;
 
-const SECTIONS: usize = KPROF_SECTION_SLEEPS as usize;
+const SECTIONS: usize = KPROF_SECTION_TARGETS as usize;
 
 /// Writes a snapshot into `out`, which is zeroed, as far as it fits. Gives its whole size.
-pub(crate) fn write(out: &mut [u8], status: &kprof_status, totals: Option<&Totals>) -> usize {
+pub(crate) fn write(
+    out: &mut [u8],
+    status: &kprof_status,
+    run: Option<(&Totals, &[kprof_target])>,
+) -> usize {
     let end = size_of::<kprof_snapshot>() + SECTIONS * size_of::<kprof_section>();
     let mut writer = Writer {
         out,
@@ -19,8 +23,9 @@ pub(crate) fn write(out: &mut [u8], status: &kprof_status, totals: Option<&Total
         sections: 0,
     };
     writer.section::<kprof_status>(KPROF_SECTION_STATUS, |w| w.append(status.bytes()));
-    if let Some(totals) = totals {
+    if let Some((totals, targets)) = run {
         writer.totals(totals);
+        writer.list(KPROF_SECTION_TARGETS, targets);
     }
     let header = kprof_snapshot {
         magic: KPROF_SNAPSHOT_MAGIC,
@@ -62,14 +67,24 @@ impl Writer<'_> {
         });
         let (symbols, strings) = totals.images.symbols();
         self.list(KPROF_SECTION_SYMBOLS, symbols);
-        self.list(KPROF_SECTION_STRINGS, strings);
+        self.section::<u8>(KPROF_SECTION_STRINGS, |w| {
+            w.append(strings);
+            w.append(&totals.tasks.paths);
+        });
         let counts = &totals.counts;
-        self.numbered(KPROF_SECTION_TASKS, &counts.tasks);
+        self.numbered(KPROF_SECTION_TASKS, &totals.tasks.tasks);
         self.numbered(KPROF_SECTION_STACKS, &counts.stacks);
         self.list(KPROF_SECTION_FRAMES, &counts.frames);
         self.list(KPROF_SECTION_ROWS, &counts.rows);
         self.list(KPROF_SECTION_ARCS, &counts.arcs);
         self.list(KPROF_SECTION_SLEEPS, &counts.sleeps);
+        self.section::<kprof_cgroup>(KPROF_SECTION_CGROUPS, |w| {
+            w.append(kprof_cgroup::ZERO.bytes());
+            for &cgroup in totals.tasks.cgroups.iter() {
+                let path = strings.len() as u32 + cgroup.path;
+                w.append(kprof_cgroup { path, ..cgroup }.bytes());
+            }
+        });
     }
 
     fn list<T: Plain>(&mut self, kind: u32, items: &[T]) {

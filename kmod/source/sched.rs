@@ -33,17 +33,17 @@ impl Scheduler for Absences {
     fn switch(&self, local: &Local, previous: Task<'_>, leaving: Leaving, next: Task<'_>) {
         let (began, now_ns) = (clock::ticks(), clock::monotonic_ns());
         // A task may come back on any CPU, even one that is not yet fully online.
-        let absence = self.0.come_back(next.key(), now_ns);
+        let absence = self.0.come_back(next.address(), now_ns);
         let Some(hooked) = HOOKED.get(local) else {
             return;
         };
         let record = |recorder: &mut crate::store::recorder::Recorder| {
-            if hooked.covered && leaving != Leaving::ForGood && previous.id() != 0 {
-                let kept = hooked.focus.keeps_current(local);
+            if hooked.covered && leaving != Leaving::ForGood && !previous.is_idle() {
+                let kept = hooked.focus.keeps(previous);
                 if !(kept
                     && self
                         .0
-                        .leave(previous.key(), now_ns, leaving == Leaving::Runnable))
+                        .leave(previous.address(), now_ns, leaving == Leaving::Runnable))
                 {
                     recorder.skip(!kept);
                 }
@@ -57,6 +57,6 @@ impl Scheduler for Absences {
     }
 
     fn wake(&self, task: Task<'_>) {
-        self.0.wake(task.key(), clock::monotonic_ns());
+        self.0.wake(task.address(), clock::monotonic_ns());
     }
 }

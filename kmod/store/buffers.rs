@@ -272,8 +272,14 @@ impl Attached {
         totals: Option<&mut Totals>,
     ) {
         let buffer = &*self.buffer;
+        let prepare = |spare: &mut KBox<Recorder>| {
+            spare.prepare(directory);
+            if totals.is_none() {
+                spare.table.discard();
+            }
+        };
         // SAFETY: Having `&mut self` makes this the only reader, and the only one who swaps.
-        unsafe { buffer.samples.read(|spare| spare.prepare(directory)) };
+        unsafe { buffer.samples.read(prepare) };
         let swap = || {
             // SAFETY: This is an IPI on the buffer's CPU, which interrupts no writer, and which
             // the reader waits for; or else that CPU is offline, and stays so.
@@ -305,7 +311,7 @@ impl Attached {
                 books.disturbed += disturbed;
                 books.throttled += throttled;
             } else {
-                recorder.table.clear();
+                recorder.table.discard();
             }
             arcs.clear();
         };

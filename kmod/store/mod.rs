@@ -4,6 +4,7 @@
 
 pub(crate) mod arcs;
 pub(crate) mod buffers;
+pub(crate) mod cgroups;
 pub(crate) mod directory;
 pub(crate) mod focus;
 pub(crate) mod generated;
@@ -16,5 +17,6 @@ pub(crate) mod module;
 pub(crate) mod recorder;
 pub(crate) mod stacks;
 pub(crate) mod table;
+pub(crate) mod task_list;
 pub(crate) mod tasks;
 pub(crate) mod totals;

@@ -8,7 +8,9 @@ use super::directory::{in_core, Directory};
 use super::focus::Focus;
 use super::locate::locate;
 use super::table::{add, Detail, Entry, Table};
+use super::tasks::Describe;
 use crate::base::abi::*;
+use crate::base::task::{Comm, TaskKey};
 use crate::code::location::Location;
 use crate::code::span::Span;
 use crate::config::Plan;
@@ -17,7 +19,7 @@ use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::prelude::*;
 use crate::sys::sync::Arc;
-use crate::sys::task::{Tag, Task};
+use crate::sys::task::{Pid, PidType, Task};
 use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;
 use crate::unwind::Unwinder;
@@ -33,7 +35,7 @@ pub(crate) struct Recorder {
     /// Where [`Self::try_sample`] applies: the kernel's text, or with stacks nowhere.
     quick: Span,
     /// The task of the last sample that was kept, and its part of a detail.
-    last_tag: Tag,
+    last_task: TaskKey,
     last_detail: Detail,
     plan: Plan,
     /// Whether the plan has stacks.
@@ -55,13 +57,13 @@ impl Recorder {
     ) -> Result<KBox<Self>, NoMemory> {
         let stacks = plan.has_stacks();
         boxed(Self {
-            table: Table::new(share, stacks)?,
+            table: Table::new(share, stacks, plan.has(KPROF_FLAG_THREADS))?,
             quick: if stacks {
                 Span::default()
             } else {
                 directory.core
             },
-            last_tag: Tag::NONE,
+            last_task: TaskKey::NONE,
             last_detail: Detail::NONE,
             plan: *plan,
             stacks,
@@ -74,7 +76,7 @@ impl Recorder {
 
     /// Makes an empty table fit to become the active one.
     pub(crate) fn prepare(&mut self, directory: &Arc<Directory>) {
-        self.last_tag = Tag::NONE;
+        self.last_task = TaskKey::NONE;
         if !Arc::ptr_eq(&self.directory, directory) {
             self.directory = directory.clone();
             self.unwinder.cache.clear();
@@ -103,7 +105,7 @@ impl Recorder {
         else {
             return false;
         };
-        let counted = Task::current(interrupt.local()).tag() == self.last_tag
+        let counted = Task::current(interrupt.local()).key() == self.last_task
             && self.table.try_sample(
                 location,
                 self.last_detail.in_context(interrupt.context()),
@@ -122,12 +124,13 @@ impl Recorder {
         add(&mut self.table.tally.interrupts, 1);
         add(&mut self.table.tally.taken, weight);
         let task = Task::current(interrupt.local());
-        if task.tag() != self.last_tag {
-            if !self.focus.keeps_current(interrupt.local()) {
+        let key = task.key();
+        if key != self.last_task {
+            if !self.focus.keeps(task) {
                 add(&mut self.table.tally.filtered, weight);
                 return false;
             }
-            (self.last_tag, self.last_detail) = (task.tag(), self.detail_of(task));
+            (self.last_task, self.last_detail) = (key, self.detail_of(key, task));
         }
         let ip = interrupt.frame().ip;
         if interrupt.in_user_mode() {
@@ -149,13 +152,9 @@ impl Recorder {
     }
 
     #[inline(never)]
-    fn detail_of(&mut self, task: Task<'_>) -> Detail {
-        let (pid, name) = task.tag().key();
-        Detail::of_task(
-            self.table
-                .tasks
-                .intern(pid, name, || task.process(&self.focus.starter)),
-        )
+    fn detail_of(&mut self, key: TaskKey, task: Task<'_>) -> Detail {
+        let viewer = &self.focus.starter;
+        Detail::of_task(self.table.tasks.intern(key, &Viewed { task, viewer }))
     }
 
     /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
@@ -244,7 +243,7 @@ impl Recorder {
             self.table
                 .stacks
                 .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
-        let detail = self.detail_of(task).with_stack(stack);
+        let detail = self.detail_of(task.key(), task).with_stack(stack);
         self.table.count(
             Entry {
                 location,
@@ -269,5 +268,25 @@ impl Recorder {
             },
             1,
         );
+    }
+}
+
+/// A task, as a process in some PID namespace sees it.
+struct Viewed<'a> {
+    task: Task<'a>,
+    viewer: &'a Pid,
+}
+
+impl Describe for Viewed<'_> {
+    fn process_name(&self) -> Comm {
+        self.task.process_name()
+    }
+
+    fn local_ids(&self) -> [u32; 2] {
+        [PidType::Process, PidType::Thread].map(|kind| self.task.id_for(self.viewer, kind))
+    }
+
+    fn cgroup_names(&self) -> impl Iterator<Item = &[u8]> {
+        self.task.cgroup().names()
     }
 }

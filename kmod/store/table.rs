@@ -112,6 +112,9 @@ pub(crate) struct Load {
 }
 
 impl Load {
+    /// The whole capacity, in sixteenths.
+    pub(crate) const ALL: usize = 16;
+
     /// It is crowded when half full.
     pub(crate) fn empty(capacity: usize) -> Self {
         Self::crowded_at(capacity, 8)
@@ -176,24 +179,68 @@ pub(crate) struct Table {
     pub(crate) generated: Generated,
 }
 
+/// How a table's memory is divided, in 1024ths of what a CPU's two tables have together.
+struct Shares {
+    entries: usize,
+    tasks: usize,
+    cgroups: usize,
+    stacks: usize,
+    frames: usize,
+    generated: usize,
+    /// The sixteenths of the entries at which the table asks to be emptied.
+    crowded_at: usize,
+    /// The sixteenths of the entries within which a new one keeps its task.
+    tasks_within: usize,
+}
+
+impl Shares {
+    const WHOLE: usize = 1024;
+
+    /// With no stacks to give up first, a table can be let fill further. A few more probes cost far
+    /// less than spilling the addresses of a busy path again and again.
+    const FLAT: Self = Self {
+        entries: 452,
+        tasks: 32,
+        cgroups: 12,
+        stacks: 0,
+        frames: 0,
+        generated: 4,
+        crowded_at: 12,
+        tasks_within: 14,
+    };
+
+    /// This leaves a sixteenth for each table's cache of unwinding rules.
+    const WITH_STACKS: Self = Self {
+        entries: 152,
+        tasks: 12,
+        cgroups: 3,
+        stacks: 48,
+        frames: 224,
+        generated: 1,
+        crowded_at: 8,
+        tasks_within: 12,
+    };
+}
+
 impl Table {
     /// Makes one of a CPU's two tables. `share` is the memory for both, and for their
     /// unwinding caches, of `share / 16` each.
-    pub(crate) fn new(share: usize, stacks: bool) -> Result<Self, NoMemory> {
-        let part =
-            |flat: usize, with_stacks: usize| share / 256 * if stacks { with_stacks } else { flat };
-        let entries = Block::<Entry>::within(part(120, 40))?;
-        // With no stacks to give up first, a table can be let fill further. A few more probes cost
-        // far less than spilling the addresses of a busy path again and again.
-        let (crowded_at, tasks_within) = if stacks { (8, 12) } else { (11, 14) };
+    pub(crate) fn new(share: usize, stacks: bool, threads: bool) -> Result<Self, NoMemory> {
+        let shares = if stacks {
+            &Shares::WITH_STACKS
+        } else {
+            &Shares::FLAT
+        };
+        let bytes = |part: usize| share / Shares::WHOLE * part;
+        let entries = Block::<Entry>::within(bytes(shares.entries))?;
         Ok(Self {
             tally: Tally::default(),
-            load: Load::crowded_at(entries.len(), crowded_at),
-            tasks_within,
+            load: Load::crowded_at(entries.len(), shares.crowded_at),
+            tasks_within: shares.tasks_within,
             entries,
-            tasks: Tasks::within(part(4, 1))?,
-            stacks: Stacks::within(part(0, 12), part(0, 56))?,
-            generated: Generated::within(part(1, 1))?,
+            tasks: Tasks::within(bytes(shares.tasks), bytes(shares.cgroups), threads)?,
+            stacks: Stacks::within(bytes(shares.stacks), bytes(shares.frames))?,
+            generated: Generated::within(bytes(shares.generated))?,
         })
     }
 
@@ -277,7 +324,7 @@ impl Table {
     #[inline(always)]
     pub(crate) fn take_entries(
         &mut self,
-        mut each: impl FnMut(&Entry, &Tasks, &mut Stacks, &Generated),
+        mut each: impl FnMut(&Entry, &mut Tasks, &mut Stacks, &Generated),
     ) {
         if self.load.used() == 0 {
             return;
@@ -287,10 +334,16 @@ impl Table {
             .iter_mut()
             .filter(|entry| entry.detail != Detail::NONE)
         {
-            each(entry, &self.tasks, &mut self.stacks, &self.generated);
+            each(entry, &mut self.tasks, &mut self.stacks, &self.generated);
             *entry = Entry::ZERO;
         }
         self.load.clear();
+    }
+
+    /// Empties a table whose contents the totals do not get, or are about to forget.
+    pub(crate) fn discard(&mut self) {
+        self.clear();
+        self.tasks.cgroups.clear();
     }
 
     pub(crate) fn clear(&mut self) {
@@ -302,12 +355,15 @@ impl Table {
     }
 
     /// All that the table writes to, besides itself.
-    pub(crate) fn memory(&self) -> [Range<usize>; 6] {
+    pub(crate) fn memory(&self) -> [Range<usize>; 8] {
+        let [tasks, cgroups, paths] = self.tasks.memory();
         let [slots, frames] = self.stacks.memory();
         let [functions, names] = self.generated.memory();
         [
             self.entries.memory(),
-            self.tasks.memory(),
+            tasks,
+            cgroups,
+            paths,
             slots,
             frames,
             functions,

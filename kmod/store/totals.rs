@@ -11,6 +11,7 @@ use super::generated::Generated;
 use super::images::Images;
 use super::keyed::{Budget, Keyed};
 use super::table::{add, Entry, Table};
+use super::task_list::TaskList;
 use crate::base::abi::*;
 use crate::base::hash::mix;
 use crate::base::plain::Plain;
@@ -18,15 +19,13 @@ use crate::code::location::Location;
 use crate::config::Plan;
 use crate::sys::mem::{List, NoMemory};
 
-/// The eighths of the budget within which new stacks, and new processes, are kept.
+/// The eighths of the budget within which new stacks are kept.
 const STACKS_WITHIN: usize = 5;
-const TASKS_WITHIN: usize = 6;
 /// How many rows there is room for from the start.
 const FIRST_ROWS: usize = 16384;
 
-/// The lists of a snapshot. Stack and task numbers are their indexes plus 1.
+/// The lists of a snapshot. Stack numbers are their indexes plus 1.
 pub(crate) struct Counts {
-    pub(crate) tasks: Keyed<kprof_task>,
     pub(crate) stacks: Keyed<kprof_stack>,
     pub(crate) frames: List<u64>,
     pub(crate) rows: Keyed<kprof_row>,
@@ -37,7 +36,6 @@ pub(crate) struct Counts {
 impl Counts {
     pub(crate) const fn new() -> Self {
         Self {
-            tasks: Keyed::new(),
             stacks: Keyed::new(),
             frames: List::new(),
             rows: Keyed::new(),
@@ -49,6 +47,7 @@ impl Counts {
 
 pub(crate) struct Totals {
     pub(crate) counts: Counts,
+    pub(crate) tasks: TaskList,
     pub(crate) images: Images,
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
@@ -75,6 +74,7 @@ impl Totals {
     pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
         let mut totals = Self {
             counts: Counts::new(),
+            tasks: TaskList::new(&Budget::new(0)),
             images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
             scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
@@ -92,6 +92,7 @@ impl Totals {
         self.images.reset();
         self.books.fill(Plain::ZERO);
         self.budget = Budget::new(self.budget.limit());
+        self.tasks = TaskList::new(&self.budget);
         if self.takes_samples {
             // Growing is the dearest part of a spill, and would happen while the workload runs.
             // Without the memory now, the list grows then after all.
@@ -117,7 +118,10 @@ impl Totals {
         books.unwind_fallbacks += table.tally.unwind_fallbacks;
         books.unwind_checked += table.tally.unwind_checked;
         books.unwind_mismatches += table.tally.unwind_mismatches;
-        let mut last_task = (0, 0);
+        table
+            .tasks
+            .cgroups
+            .hand_over(|id, path| self.tasks.add_cgroup(id, path, &mut self.budget));
         table.take_entries(|entry, tasks, stacks, generated| {
             let Entry {
                 location, detail, ..
@@ -128,15 +132,12 @@ impl Totals {
                 entry.sums[0]
             };
             let when = |given_up: bool| if given_up { weight } else { 0 };
-            if detail.task() != last_task.0 {
-                last_task = (
-                    detail.task(),
-                    tasks
-                        .get(detail.task())
-                        .and_then(|task| self.task(task))
-                        .unwrap_or(0),
-                );
-            }
+            let task = tasks.get(detail.task()).map_or(0, |slot| {
+                if slot.kept == 0 {
+                    slot.kept = self.tasks.number_of(slot, &mut self.budget);
+                }
+                slot.kept
+            });
             let named = self.images.keep(location, generated, &mut self.budget);
             let mut key = Key {
                 location: named.unwrap_or(Location::unknown(0)).0,
@@ -146,7 +147,7 @@ impl Totals {
                     }
                     *kept
                 }),
-                task: last_task.1,
+                task,
                 cpu: cpu as u16,
                 context: if location.is_user() {
                     KPROF_CONTEXT_USER
@@ -154,13 +155,10 @@ impl Totals {
                     detail.context()
                 } as u8,
             };
-            while self.add_entry(&key, entry).is_none() {
-                match key {
-                    Key {
-                        stack: 0, task: 0, ..
-                    } => return add(&mut books.lost, weight),
-                    Key { stack: 0, .. } => key.task = 0,
-                    _ => key.stack = 0,
+            if self.add_entry(&key, entry).is_none() {
+                match self.add_with_less(key, entry) {
+                    Some(less) => key = less,
+                    None => return add(&mut books.lost, weight),
                 }
             }
             add(&mut books.recorded, weight);
@@ -175,6 +173,26 @@ impl Totals {
         self.books[cpu as usize] = books;
     }
 
+    /// Gives up the entry's thread, its stack, both, and then its task, until it fits.
+    #[cold]
+    fn add_with_less(&mut self, key: Key, entry: &Entry) -> Option<Key> {
+        let process = self.tasks.process_of(key.task, &mut self.budget);
+        let choices = [
+            (key.stack, process),
+            (0, Some(key.task)),
+            (0, process),
+            (0, Some(0)),
+        ];
+        choices.into_iter().find_map(|(stack, task)| {
+            let less = Key {
+                stack,
+                task: task?,
+                ..key
+            };
+            self.add_entry(&less, entry).map(|()| less)
+        })
+    }
+
     #[inline(always)]
     fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
         let Key {
@@ -185,9 +203,12 @@ impl Totals {
             context,
         } = *key;
         let hash = mix(mix(0, location), (u64::from(stack) << 32) | u64::from(task));
-        let may_grow = (stack == 0 || self.budget.is_under(STACKS_WITHIN))
-            && (task == 0 || self.budget.is_under(TASKS_WITHIN));
-        let budget = may_grow.then_some(&mut self.budget);
+        let (tasks, budget) = (&mut self.tasks, &mut self.budget);
+        let budget = move || {
+            let may_grow =
+                (stack == 0 || budget.is_under(STACKS_WITHIN)) && tasks.grant_row(task, budget);
+            may_grow.then_some(budget)
+        };
         if self.counts_sleeps {
             let sleeps = &mut self.counts.sleeps;
             let new = kprof_sleep {
@@ -224,21 +245,6 @@ impl Totals {
             add(&mut row.interrupts, entry.sums[1]);
         }
         Some(())
-    }
-
-    #[inline(never)]
-    fn task(&mut self, task: &kprof_task) -> Option<u32> {
-        let hash = mix(task.name[0].into(), task.pid.into());
-        let same = |old: &kprof_task| (old.pid, old.name) == (task.pid, task.name);
-        let budget = self
-            .budget
-            .is_under(TASKS_WITHIN)
-            .then_some(&mut self.budget);
-        let index = intern(&mut self.counts.tasks, hash, *task, same, budget)?;
-        // A process that is nearly gone has no local PID any more.
-        let known = &mut self.counts.tasks[index];
-        known.local_pid = known.local_pid.max(task.local_pid);
-        Some(index as u32 + 1)
     }
 
     #[inline(never)]
@@ -316,13 +322,9 @@ impl Totals {
         };
         let same = |old: &kprof_arc| (old.caller, old.callee) == (new.caller, new.callee);
         let hash = mix(mix(0, caller.0), callee.0);
-        let index = intern(
-            &mut self.counts.arcs,
-            hash,
-            new,
-            same,
-            Some(&mut self.budget),
-        )?;
+        let index = intern(&mut self.counts.arcs, hash, new, same, || {
+            Some(&mut self.budget)
+        })?;
         Some(&mut self.counts.arcs[index])
     }
 
@@ -359,13 +361,13 @@ impl Totals {
 
 /// The index of the item that is the `same` as `new`, which is added if there is a budget for it.
 #[inline(always)]
-fn intern<T: Copy>(
+fn intern<'a, T: Copy>(
     list: &mut Keyed<T>,
     hash: u64,
     new: T,
     same: impl Fn(&T) -> bool,
-    budget: Option<&mut Budget>,
+    budget: impl FnOnce() -> Option<&'a mut Budget>,
 ) -> Option<usize> {
     list.find(hash, same)
-        .or_else(|| list.push(hash, new, budget?).ok())
+        .or_else(|| list.push(hash, new, budget()?).ok())
 }

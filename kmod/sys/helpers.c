@@ -151,6 +151,32 @@ void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 	unwind_start(state, task, regs, NULL);
 }
 
+#ifdef CONFIG_CGROUPS
+struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level)
+{
+	return cgroup_ancestor(cgroup, level);
+}
+
+/* Only some kernels mark the name as __rcu. In cgroup2 it never changes, so either will do. */
+const char *kprof_c_cgroup_name(struct cgroup *cgroup)
+{
+	return rcu_dereference_raw(cgroup->kn->name);
+}
+
+/* How far below the root the cgroup with this id is, or a negative errno. */
+int kprof_c_cgroup_level(u64 id)
+{
+	struct cgroup *cgroup = cgroup_get_from_id(id);
+	int level;
+
+	if (IS_ERR_OR_NULL(cgroup))
+		return -ENOENT;
+	level = cgroup->level;
+	cgroup_put(cgroup);
+	return level;
+}
+#endif
+
 struct kprof_c_regions kprof_c_module_regions(const struct module *mod)
 {
 	return kprof_module_regions(mod);

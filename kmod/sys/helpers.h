@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What kprof needs of the kernel beyond the `kernel` crate's bindings. Kbuild runs bindgen on it. */
 
+#include <linux/cgroup.h>
 #include <linux/cpu.h>
 #include <linux/cpuhotplug.h>
 #include <linux/delay.h>
@@ -35,6 +36,11 @@ enum kprof_c_constant {
 	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
 	KPROF_C_REGS_CS = offsetof(struct pt_regs, cs),
 	KPROF_C_SLOTS = 3,
+#ifdef CONFIG_CGROUPS
+	KPROF_C_CSS_SET_DFL_CGRP = offsetof(struct css_set, dfl_cgrp),
+	KPROF_C_CGROUP_KN = offsetof(struct cgroup, kn),
+	KPROF_C_KERNFS_NODE_ID = offsetof(struct kernfs_node, id),
+#endif
 };
 
 enum kprof_c_address {
@@ -73,6 +79,12 @@ struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid);
 bool kprof_c_has_return_hooks(struct task_struct *task);
 void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 			  struct pt_regs *regs);
+
+#ifdef CONFIG_CGROUPS
+struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level);
+const char *kprof_c_cgroup_name(struct cgroup *cgroup);
+int kprof_c_cgroup_level(u64 id);
+#endif
 
 struct kprof_c_regions kprof_c_module_regions(const struct module *mod);
 

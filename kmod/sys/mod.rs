@@ -5,6 +5,7 @@
 //! This is the only code that names the `kernel` crate or the bindings. That crate is the kernel's
 //! own, or else the stand-in that is in `standalone/`.
 
+pub(crate) mod cgroup;
 pub(crate) mod chore;
 pub(crate) mod clock;
 pub(crate) mod cpu;

@@ -2,126 +2,134 @@
 
 //! Tasks and PIDs, as seen with interrupts off.
 //!
-//! That makes every use here an RCU read-side section, which keeps a live task's leader and
-//! ancestors from being freed.
+//! That makes every use here an RCU read-side section, which keeps a live task's leader, ancestors
+//! and cgroup from being freed.
 
-use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::bindings::{self, task_struct};
+use super::cgroup::Cgroup;
 use super::cpu::Local;
 use super::percpu;
-use crate::base::abi::kprof_task;
-use crate::base::hash::mix;
-use crate::base::text::padded;
+use crate::base::task::{Comm, TaskKey};
 
 /// How far up from a task its ancestors are searched.
 const MAX_GENERATIONS: usize = 256;
 
-/// A task that is on this CPU, or is being switched to, or an ancestor of one.
+/// A task that is on this CPU, or is being woken or switched to.
+///
+/// # Invariants
+///
+/// The task is not freed during `'a`, which lies within an RCU read-side section.
 #[derive(Clone, Copy)]
-pub(crate) struct Task<'a>(pub(super) *mut task_struct, PhantomData<&'a Local>);
-
-/// Changes when a task is of another process, or has been renamed.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Tag(i32, u64, u64);
-
-impl Tag {
-    /// Matches no task.
-    pub(crate) const NONE: Self = Self(-1, 0, 0);
-
-    /// The process's id, and a hash of the thread's name.
-    pub(crate) fn key(self) -> (u32, u64) {
-        (self.0 as u32, mix(mix(0, self.1), self.2))
-    }
+pub(crate) struct Task<'a> {
+    raw: *mut task_struct,
+    /// This is read once, so that a move on another CPU cannot mix two cgroups in one sample.
+    cgroup: Cgroup<'a>,
 }
 
 /// Reads a field of a task, which other CPUs may be writing.
 macro_rules! field {
     ($task:expr, $field:ident) => {
-        // SAFETY: A `Task` points to a task that is not freed during its lifetime.
-        unsafe { (&raw const (*$task.0).$field).read_volatile() }
+        // SAFETY: This file has pointers only to a `Task`, which lives by its invariant, and to the
+        // leader or parent of a task that was alive within the same RCU read-side section.
+        unsafe { (&raw const (*$task).$field).read_volatile() }
     };
 }
 
 impl<'a> Task<'a> {
     /// # Safety
     ///
-    /// `task` is not freed while interrupts stay off, and they are off for all of `'a`.
-    pub(super) unsafe fn new(task: *mut task_struct) -> Self {
-        Self(task, PhantomData)
+    /// `raw` is not freed while interrupts stay off, and they are off for all of `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn new(raw: *mut task_struct) -> Self {
+        // SAFETY: Having interrupts off is an RCU read-side section.
+        let cgroup = unsafe { Cgroup::of(raw) };
+        Self { raw, cgroup }
     }
 
     #[inline(always)]
     pub(crate) fn current(_: &'a Local) -> Self {
-        Self(percpu::current(), PhantomData)
-    }
-
-    /// The thread's id; 0 for an idle task.
-    pub(crate) fn id(self) -> u64 {
-        field!(self, pid) as u64
-    }
-
-    /// A number that stays the same for the task's life, as its id does not across `exec`.
-    pub(crate) fn key(self) -> u64 {
-        self.0 as u64
+        // SAFETY: The current task lives.
+        unsafe { Self::new(percpu::current()) }
     }
 
     #[inline(always)]
-    pub(crate) fn tag(self) -> Tag {
+    pub(super) fn as_ptr(self) -> *mut task_struct {
+        self.raw
+    }
+
+    pub(crate) fn is_idle(self) -> bool {
+        field!(self.raw, pid) == 0
+    }
+
+    /// A number that stays the same for the task's life, as its id does not across `exec`.
+    pub(crate) fn address(self) -> u64 {
+        self.raw as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self) -> TaskKey {
         // SAFETY: The name is 16 bytes. A rename may tear it, which costs one look-up more.
-        let [first, second] = unsafe {
-            (&raw const (*self.0).comm)
+        let comm = unsafe {
+            (&raw const (*self.raw).comm)
                 .cast::<[u64; 2]>()
                 .read_unaligned()
         };
-        Tag(field!(self, tgid), first, second)
+        TaskKey {
+            pid: field!(self.raw, tgid) as u32,
+            tid: field!(self.raw, pid) as u32,
+            comm,
+            cgroup: self.cgroup.id(),
+        }
+    }
+
+    pub(crate) fn cgroup(self) -> Cgroup<'a> {
+        self.cgroup
     }
 
     #[inline(always)]
     pub(super) fn stack(self) -> u64 {
-        field!(self, stack) as u64
+        field!(self.raw, stack) as u64
     }
 
-    /// False in a task's last moments, when its links to other tasks may dangle.
-    fn is_alive(self) -> bool {
-        !field!(self, thread_pid).is_null()
-    }
-
-    /// The task's process, with its PID as `viewer`'s namespace sees it.
-    pub(crate) fn process(self, viewer: &Pid) -> kprof_task {
-        let leader = if self.is_alive() {
-            Self(field!(self, group_leader), PhantomData)
-        } else {
-            self
-        };
-        // SAFETY: The viewer holds its namespace, and the look-up is safe in NMIs: perf makes it.
-        let local_pid = unsafe {
-            bindings::__task_pid_nr_ns(
-                self.0,
-                bindings::pid_type_PIDTYPE_TGID,
-                bindings::kprof_c_ns_of_pid(viewer.0.as_ptr()),
-            )
-        };
-        kprof_task {
-            pid: field!(self, tgid) as u32,
-            local_pid: local_pid as u32,
-            name: padded(&field!(leader, comm)),
+    /// The name of its process's main thread.
+    pub(crate) fn process_name(self) -> Comm {
+        // In a task's last moments it has no `thread_pid`, and its links to others may dangle.
+        if field!(self.raw, thread_pid).is_null() {
+            return field!(self.raw, comm);
         }
+        let leader = field!(self.raw, group_leader);
+        field!(leader, comm)
+    }
+
+    /// The id of its process or of itself, as `viewer`'s namespace sees it; 0 if it does not.
+    pub(crate) fn id_for(self, viewer: &Pid, kind: PidType) -> u32 {
+        // SAFETY: The viewer holds its namespace, and the look-up is safe in NMIs: perf makes it.
+        unsafe {
+            let namespace = bindings::kprof_c_ns_of_pid(viewer.0.as_ptr());
+            bindings::__task_pid_nr_ns(self.raw, kind as bindings::pid_type, namespace) as u32
+        }
+    }
+
+    pub(crate) fn is_thread(self, thread: &Pid) -> bool {
+        field!(self.raw, thread_pid) == thread.0.as_ptr()
     }
 
     pub(crate) fn belongs_to(self, process: &Pid) -> bool {
         // SAFETY: A task keeps its `signal` until it is freed.
-        unsafe { bindings::kprof_c_task_tgid(self.0) == process.0.as_ptr() }
+        unsafe { bindings::kprof_c_task_tgid(self.raw) == process.0.as_ptr() }
     }
 
-    pub(crate) fn descends_from(mut self, process: &Pid) -> bool {
+    pub(crate) fn descends_from(self, process: &Pid) -> bool {
+        let mut task = self.raw;
         for _ in 0..MAX_GENERATIONS {
-            if self.id() == 0 || !self.is_alive() {
+            if field!(task, pid) == 0 || field!(task, thread_pid).is_null() {
                 break;
             }
-            self = Self(field!(self, real_parent), PhantomData);
-            if self.belongs_to(process) {
+            task = field!(task, real_parent);
+            // SAFETY: RCU keeps the parent of a task that is alive, and so its `signal`.
+            if unsafe { bindings::kprof_c_task_tgid(task) } == process.0.as_ptr() {
                 return true;
             }
         }
@@ -129,7 +137,14 @@ impl<'a> Task<'a> {
     }
 }
 
-/// A counted reference to a process's `struct pid`, which is never reused as its number is.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(crate) enum PidType {
+    Thread = bindings::pid_type_PIDTYPE_PID,
+    Process = bindings::pid_type_PIDTYPE_TGID,
+}
+
+/// A counted reference to a `struct pid`, which is never reused as its number is.
 pub(crate) struct Pid(NonNull<bindings::pid>);
 
 // SAFETY: Any thread may use a `struct pid`, and drop a reference to it.
@@ -138,8 +153,8 @@ unsafe impl Send for Pid {}
 unsafe impl Sync for Pid {}
 
 impl Pid {
-    /// The process of the thread that the current PID namespace calls `number`.
-    pub(crate) fn find(number: u32) -> Option<Self> {
+    /// The thread that the current PID namespace calls `number`, or that thread's process.
+    pub(crate) fn find(number: u64, kind: PidType) -> Option<Self> {
         let _rcu = kernel::sync::rcu::read_lock();
         // SAFETY: RCU keeps the PID and its task, and `pid_task` takes null.
         let task = unsafe {
@@ -149,21 +164,20 @@ impl Pid {
             )
         };
         // SAFETY: RCU keeps the task.
-        NonNull::new(task).and_then(|task| unsafe { Self::of(task.as_ptr()) })
+        NonNull::new(task).and_then(|task| unsafe { Self::of(task.as_ptr(), kind) })
     }
 
     pub(crate) fn of_current() -> Option<Self> {
         // SAFETY: The current task lives.
-        unsafe { Self::of(percpu::current()) }
+        unsafe { Self::of(percpu::current(), PidType::Process) }
     }
 
     /// # Safety
     ///
     /// `task` is not freed during the call.
-    unsafe fn of(task: *mut task_struct) -> Option<Self> {
+    unsafe fn of(task: *mut task_struct, kind: PidType) -> Option<Self> {
         // SAFETY: By the caller's promise. It gives a counted reference, or null.
-        NonNull::new(unsafe { bindings::get_task_pid(task, bindings::pid_type_PIDTYPE_TGID) })
-            .map(Self)
+        NonNull::new(unsafe { bindings::get_task_pid(task, kind as bindings::pid_type) }).map(Self)
     }
 }
 

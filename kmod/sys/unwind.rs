@@ -78,7 +78,7 @@ unsafe fn stack_word(address: u64) -> u64 {
 #[inline(always)]
 pub(crate) fn has_return_hooks(task: Task<'_>) -> bool {
     // SAFETY: It reads fields of a live task.
-    unsafe { bindings::kprof_c_has_return_hooks(task.0) }
+    unsafe { bindings::kprof_c_has_return_hooks(task.as_ptr()) }
 }
 
 /// A walk by the kernel's unwinder, which checks every address that it reads.
@@ -98,7 +98,7 @@ impl<'a> Walk<'a> {
     fn new(task: Task<'a>, regs: *const bindings::pt_regs) -> Self {
         let mut state = unwind_state::default();
         // SAFETY: The task and its stack, and the registers if any, outlive the walk.
-        unsafe { bindings::kprof_c_unwind_start(&mut state, task.0, regs.cast_mut()) };
+        unsafe { bindings::kprof_c_unwind_start(&mut state, task.as_ptr(), regs.cast_mut()) };
         Self(state, PhantomData)
     }
 

@@ -18,7 +18,7 @@ standalone_items := kprof_standalone.* LOGLEVEL_.* E[A-Z]+ MAX_ERRNO EX_TYPE_WRM
 	ktime_get_(mono|real)_fast_ns misc_(de)?register param_ops_(bool|uint|ullong) pid_task put_pid \
 	(un)?register_(ftrace_function|module_notifier|pm_notifier) security_locked_down sprint_symbol \
 	smp_call_function_single tracepoint_probe_(un)?register orc_entry perf_event proc_dir_entry \
-	pt_regs
+	pt_regs cgroup
 
 # kprof never looks inside these. Some are both packed and aligned, which Rust cannot say.
 standalone_opaque := thread_struct xregs_state desc_struct alt_instr x86_msi_.* perf_event inode \

@@ -64,6 +64,23 @@ static inline const struct kprof_section *section(const struct kprof_snapshot *s
 	for (const struct type *entry = (void *)(snapshot) + section(snapshot, kind)->offset,	\
 	     *end_ = entry + section(snapshot, kind)->count; entry < end_; entry++)
 
+/* Every task and cgroup that is referred to is there, and so is each cgroup's path. */
+static inline void check_tasks(const struct kprof_snapshot *snapshot)
+{
+	__u64 tasks = section(snapshot, KPROF_SECTION_TASKS)->count;
+
+	for_each_entry(kprof_row, row, snapshot, KPROF_SECTION_ROWS)
+		require(row->task < tasks);
+	for_each_entry(kprof_sleep, sleep, snapshot, KPROF_SECTION_SLEEPS)
+		require(sleep->task < tasks);
+	for_each_entry(kprof_task, task, snapshot, KPROF_SECTION_TASKS) {
+		require(task->cgroup < section(snapshot, KPROF_SECTION_CGROUPS)->count);
+		require(is_padded(task->thread_name, sizeof(task->thread_name)) && !task->reserved);
+	}
+	for_each_entry(kprof_cgroup, cgroup, snapshot, KPROF_SECTION_CGROUPS)
+		require(cgroup->path + cgroup->path_len <= section(snapshot, KPROF_SECTION_STRINGS)->count);
+}
+
 /* The books balance on each CPU, and the CPUs, the rows and the arcs add up to them. */
 static inline void check_snapshot(const struct kprof_snapshot *snapshot)
 {
@@ -71,6 +88,7 @@ static inline void check_snapshot(const struct kprof_snapshot *snapshot)
 
 	require(snapshot->magic == KPROF_SNAPSHOT_MAGIC);
 	require(section(snapshot, KPROF_SECTION_STATUS)->count == 1);
+	check_tasks(snapshot);
 	for_each_entry(kprof_cpu, cpu, snapshot, KPROF_SECTION_CPUS) {
 		check_books(&cpu->books);
 		taken += cpu->books.taken;
@@ -85,6 +103,7 @@ static inline void check_snapshot(const struct kprof_snapshot *snapshot)
 		const struct kprof_books *books = &status->books;
 
 		check_status(status);
+		require(status->targets == section(snapshot, KPROF_SECTION_TARGETS)->count);
 		require(books->taken == taken);
 		require(books->recorded == recorded);
 		require(books->calls == calls + books->calls_filtered + books->calls_lost);

@@ -81,30 +81,49 @@ static void damage(struct kprof_config *config)
 		memcpy(config->functions, "vfs_", 4);
 }
 
+static void add_targets(struct kprof_start_targets *request)
+{
+	/* The root cgroup's id is 1. */
+	const struct kprof_target sound[] = {
+		{ getpid(), KPROF_TARGET_PROCESS, 0 }, { getpid(), KPROF_TARGET_THREAD, 0 },
+		{ 1, KPROF_TARGET_CGROUP, 0 },
+	};
+	size_t span = pick(48, sizeof(*request) - sizeof(request->start));
+
+	request->count = pick(0, 1, 2, KPROF_MAX_TARGETS);
+	for (__u32 i = 0; i < request->count; i++)
+		request->targets[i] = sound[below(3)];
+	if (wild && below(2))
+		((__u32 *)(&request->start + 1))[below(span / 4)] = awkward();
+}
+
 static void start(int file)
 {
-	struct kprof_start request = { .config = {
+	struct kprof_start_targets request = { .start.config = {
 		.mode = below(2),
 		.source = pick(KPROF_SOURCE_AUTO, KPROF_SOURCE_DIRECT, KPROF_SOURCE_DIRECT, below(4)),
 		.table_kib = pick(KPROF_MIN_TABLE_KIB, 64, 0),
 		.totals_kib = pick(KPROF_MIN_TOTALS_KIB, 0),
 		.events[0].period = pick(KPROF_MIN_PERIOD, 100003, 1000003),
 	} };
-	struct kprof_config *config = &request.config;
+	struct kprof_config *config = &request.start.config;
+	unsigned int command = pick(KPROF_IOC_START, KPROF_IOC_START_TARGETS);
 
 	if (wild) {
 		if (!below(20))
 			config->mode = below(KPROF_MODE_SCHED + 1), config->source = 0;
 		if (!below(30))
-			config->flags = any() & any() & 0xff;
+			config->flags = any() & any() & 0x1ff;
 		damage(config);
 	} else {
 		config->flags = pick(0, KPROF_FLAG_REPLACE, KPROF_FLAG_RESUME, KPROF_FLAG_UNTIL_CLOSE);
 	}
-	bool began = worked(ioctl(file, KPROF_IOC_START, &request), "start");
+	config->flags |= pick(0, KPROF_FLAG_THREADS);
+	add_targets(&request);
+	bool began = worked(ioctl(file, command, &request), "start");
 
-	require(is_padded(request.message, sizeof(request.message)));
-	require(began ? request.run_id : request.message[0]);
+	require(is_padded(request.start.message, sizeof(request.start.message)));
+	require(began ? request.start.run_id : request.start.message[0]);
 	started += began;
 }
 
@@ -160,15 +179,16 @@ static void odd_ioctl(int file)
 	for (int i = 0; i < 512; i++)
 		((__u64 *)room)[i] = any() | 1;
 	if (!below(3))
-		command = pick(KPROF_IOC_START, KPROF_IOC_STOP, KPROF_IOC_RESET);
+		command = pick(KPROF_IOC_START, KPROF_IOC_START_TARGETS, KPROF_IOC_STOP, KPROF_IOC_RESET);
 	worked(ioctl(file, command, room), "ioctl");
 }
 
 static void faulting_ioctl(int file)
 {
-	unsigned int command = below(20) ? pick(KPROF_IOC_START, KPROF_IOC_STOP, KPROF_IOC_RESET) :
+	unsigned int start = pick(KPROF_IOC_START, KPROF_IOC_START_TARGETS);
+	unsigned int command = below(20) ? pick(start, KPROF_IOC_STOP, KPROF_IOC_RESET) :
 		pick(KPROF_IOC_INFO, KPROF_IOC_STATUS, KPROF_IOC_SNAPSHOT);
-	void *pointer = command == KPROF_IOC_START && below(2) ? room + ROOM : bad_pointer();
+	void *pointer = command == start && below(2) ? room + ROOM : bad_pointer();
 
 	require(!worked(ioctl(file, command, pointer), "ioctl") && errno == EFAULT);
 }

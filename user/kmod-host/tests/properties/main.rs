@@ -8,6 +8,7 @@ mod naming;
 mod pacing;
 mod settings;
 mod tables;
+mod threads;
 mod views;
 mod walking;
 
@@ -38,6 +39,7 @@ mod source {
 #[path = "../../../../kmod/store"]
 mod store {
     pub mod arcs;
+    pub mod cgroups;
     pub mod directory;
     pub mod generated;
     pub mod images;
@@ -45,6 +47,7 @@ mod store {
     pub mod module;
     pub mod stacks;
     pub mod table;
+    pub mod task_list;
     pub mod tasks;
     pub mod totals;
 }

@@ -54,7 +54,7 @@ fn directory(totals: &Totals) -> Directory {
 }
 
 fn sample(totals: &mut Totals, address: u64) {
-    let mut table = Table::new(16 << 10, true).unwrap();
+    let mut table = Table::new(16 << 10, true, false).unwrap();
     take(
         &mut table,
         directory(totals).find(address).unwrap().0,
@@ -156,7 +156,7 @@ fn init_text_is_a_modules_only_while_it_starts() {
 #[test]
 fn generated_code_goes_by_its_name_and_counts_when_there_is_no_room_for_one() {
     let mut totals = totals(0);
-    let mut table = Table::new(1 << 20, true).unwrap();
+    let mut table = Table::new(1 << 20, true, false).unwrap();
     for names in [["bpf_a", "bpf_b"], ["bpf_b", "bpf_c"]] {
         for name in names {
             let location = table.generated.locate(

@@ -7,7 +7,6 @@ use proptest::prelude::*;
 
 use crate::base::abi::*;
 use crate::base::hash::mix;
-use crate::base::text::padded;
 use crate::code::location::Location;
 use crate::code::span::Span;
 use crate::store::arcs::Arcs;
@@ -16,6 +15,7 @@ use crate::store::stacks::Stacks;
 use crate::store::table::{add, Detail, Table};
 use crate::store::totals::Totals;
 use crate::sys::mem::{List, ALLOWANCE};
+use crate::threads::Thread;
 use crate::unwind::{orc::Cache, trace::Trace};
 
 /// An offset in the kernel, a PID, and callers' offsets.
@@ -41,11 +41,7 @@ pub fn take(
     weight: u64,
 ) -> bool {
     add(&mut table.tally.taken, weight);
-    let task = table.tasks.intern(pid, 0, || kprof_task {
-        pid,
-        local_pid: pid,
-        name: padded(b"worker"),
-    });
+    let task = Thread::main(pid).intern(table);
     let hash = frames.iter().fold(1, |hash, frame| mix(hash, frame.0));
     let stack = table.stacks.intern(hash, frames, KPROF_STACK_ROOT as u8);
     let detail = Detail::of_task(task).with_stack(stack);
@@ -79,7 +75,7 @@ fn rows(totals: &Totals) -> BTreeMap<Sample, u64> {
         let callers = frames.iter().map(|&frame| frame as u32).collect();
         (
             row.location as u32,
-            counts.tasks[row.task as usize - 1].pid,
+            totals.tasks.tasks[row.task as usize - 1].pid,
             callers,
         )
     };
@@ -126,13 +122,13 @@ proptest! {
         for sample in &samples {
             *expected.entry(sample.clone()).or_default() += 3;
         }
-        run(&mut totals, &mut Table::new(64 << 10, true).unwrap(), samples, true);
+        run(&mut totals, &mut Table::new(64 << 10, true, false).unwrap(), samples, true);
         prop_assert_eq!(rows(&totals), expected);
     }
 
     #[test]
     fn without_room_the_books_balance(samples in samples(3000), prompt: bool, allowance in 0_usize..80) {
-        let (mut totals, mut table, len) = (totals(64), Table::new(16 << 10, true).unwrap(), samples.len());
+        let (mut totals, mut table, len) = (totals(64), Table::new(16 << 10, true, false).unwrap(), samples.len());
         ALLOWANCE.set(allowance);
         run(&mut totals, &mut table, samples, prompt);
         ALLOWANCE.set(usize::MAX);
@@ -164,7 +160,7 @@ fn detail_goes_before_samples_do() {
         let samples = (0..20_000).map(|n| (n % 8, n, vec![n, n + 1]));
         run(
             &mut totals,
-            &mut Table::new(table_bytes, true).unwrap(),
+            &mut Table::new(table_bytes, true, false).unwrap(),
             samples,
             prompt,
         );
@@ -190,7 +186,7 @@ fn fifty_thousand_stacks_keep_all_their_detail() {
     });
     run(
         &mut totals,
-        &mut Table::new(4 << 20, true).unwrap(),
+        &mut Table::new(4 << 20, true, false).unwrap(),
         samples,
         true,
     );
@@ -221,7 +217,7 @@ fn stacks_with_one_hash_stay_apart() {
 fn what_handlers_write_has_cache_lines_of_its_own() {
     for share in [0, 16 << 10, 100_000, 4 << 20] {
         let (table, arcs) = (
-            Table::new(share, true).unwrap(),
+            Table::new(share, true, false).unwrap(),
             Arcs::within(share).unwrap(),
         );
         let (cache, trace) = (Cache::within(share).unwrap(), Trace::new().unwrap());

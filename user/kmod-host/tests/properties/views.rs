@@ -43,20 +43,20 @@ proptest! {
 
 #[test]
 fn a_snapshots_sections_tile_it() {
-    let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true).unwrap());
+    let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true, false).unwrap());
     let here = Location::new(KPROF_IMAGE_VMLINUX, 9);
     take(&mut table, here, 1, &[here; 3], 1);
     totals.add_table(6, &mut table);
-    let mut bytes = vec![0; snapshot::write(&mut [], &Plain::ZERO, Some(&totals))];
-    snapshot::write(&mut bytes, &Plain::ZERO, Some(&totals));
+    let mut bytes = vec![0; snapshot::write(&mut [], &Plain::ZERO, Some((&totals, &[])))];
+    snapshot::write(&mut bytes, &Plain::ZERO, Some((&totals, &[])));
 
     let (header, mut rest) = kprof_snapshot::read_from_prefix(&bytes).unwrap();
     assert_eq!(
         (header.magic, header.size, header.sections),
-        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 11)
+        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 13)
     );
-    let mut end = 24 + 11 * 24;
-    for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0]) {
+    let mut end = 24 + 13 * 24;
+    for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0, 1, 0]) {
         let section;
         (section, rest) = kprof_section::read_from_prefix(rest).unwrap();
         assert_eq!(
