@@ -2,35 +2,40 @@
 
 //! kprof, a kernel profiler that samples by NMI into per-CPU tables.
 //!
-//! A sample goes from a `source` into the `store`, and from there through the `device` to user
-//! space. `run` and `profiler` say what is going on, and `sys` wraps the kernel for all of them.
+//! A sample goes from a `source` into its CPU's `table`, from there into the `totals`, and through
+//! the `device` to user space. `control` says what is going on, and `sys` wraps the kernel for all of them.
 
-mod base;
-mod code;
-mod config;
+mod control;
 mod device;
-mod machine;
+mod failure;
+mod image;
+mod plan;
 mod pmu;
-mod profiler;
-mod run;
 mod source;
-mod store;
 mod sys;
+mod table;
+mod totals;
 #[cfg_attr(not(CONFIG_UNWINDER_ORC), expect(dead_code))]
 mod unwind;
+mod util;
 
-use base::abi::*;
-use base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
-use config::{check_period, SOURCE_NAMES};
-use device::histogram::Shape;
-use device::OpenFile;
-use machine::Machine;
-use profiler::{Client, Service};
-use sys::device::{Device, ProcProfile};
-use sys::prelude::*;
-use sys::series::parameter;
+/// Generated from `include/kprof.h`. The other parts reach it through [`util::abi`].
+#[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]
+mod uapi {
+    include!(concat!(env!("KPROF_GENERATED"), "/uapi_generated.rs"));
+}
 
-const VERSION: &str = "0.1.0";
+use crate::control::machine::Machine;
+use crate::control::profiler::{self, Client, Registrations};
+use crate::device::histogram::Layout;
+use crate::device::OpenFile;
+use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
+use crate::plan::event::check_period;
+use crate::plan::SOURCE_NAMES;
+use crate::sys::device::{Device, ProcProfile};
+use crate::sys::prelude::*;
+use crate::sys::series::parameter;
+use crate::util::abi::{kprof_config, KPROF_EVENT_RAW};
 
 /// The default of the parameters whose absence has a meaning.
 const UNSET: u64 = u64::MAX;
@@ -65,7 +70,7 @@ module! {
 struct Kprof {
     _device: Device<OpenFile>,
     _link: Option<ProcProfile>,
-    _service: Service,
+    _service: Registrations,
 }
 
 impl Module for Kprof {
@@ -73,9 +78,9 @@ impl Module for Kprof {
         let mut config = sys::mem::zeroed::<kprof_config>()?;
         let starts = configure(&mut config).map_err(refuse)?;
         let machine = Machine::probe(parameter(module_parameters::step.value())).map_err(refuse)?;
-        device::SHAPE.populate(Shape::new(machine.step, machine.text.len).map_err(refuse)?);
+        device::LAYOUT.populate(Layout::new(machine.step, machine.text.len).map_err(refuse)?);
         // SAFETY: A module is initialised once, and nothing else runs yet.
-        let service = unsafe { Service::new(machine) }?;
+        let service = unsafe { Registrations::new(machine) }?;
         let link = link(parameter(module_parameters::procfs.value())).map_err(refuse)?;
         if starts {
             profiler::with(|profiler| profiler.start(Client::LOADER, &mut config, &[]).map(drop))?

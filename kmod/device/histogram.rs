@@ -5,22 +5,22 @@
 //! The words are the step, a count for each `step` bytes of the kernel's text, and the count of
 //! kernel samples outside it. Only those that are not zero are stored.
 
-use crate::base::abi::*;
-use crate::base::failure::{failure, Outcome};
-use crate::base::sort::sort_by_key;
-use crate::code::location::Location;
+use crate::failure::{failure, Outcome};
+use crate::image::location::Location;
 use crate::sys::mem::{List, NoMemory};
+use crate::util::abi::{kprof_row, KPROF_IMAGE_VMLINUX};
+use crate::util::sort::sort_by_key;
 
 const WORD: u64 = 4;
 const MAX_STEP: u32 = 65536;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Shape {
+pub(crate) struct Layout {
     step: u32,
     bins: u32,
 }
 
-impl Shape {
+impl Layout {
     pub(crate) fn new(step: u32, text_size: u64) -> Outcome<Self> {
         if !step.is_power_of_two() || step > MAX_STEP {
             return Err(failure!(
@@ -46,18 +46,18 @@ pub(crate) struct Histogram {
 }
 
 impl Histogram {
-    pub(crate) fn new(shape: Shape, rows: &[kprof_row]) -> Result<Self, NoMemory> {
+    pub(crate) fn new(layout: Layout, rows: &[kprof_row]) -> Result<Self, NoMemory> {
         let mut words = List::with_capacity(rows.len() + 1)?;
-        words.push((0, shape.step))?;
+        words.push((0, layout.step))?;
         for row in rows {
             let location = Location(row.location);
             let word = match location.image() {
                 // The text's last few bytes have no whole bin, and join the one before.
                 KPROF_IMAGE_VMLINUX => {
-                    ((location.offset() >> shape.step.trailing_zeros()) + 1).min(shape.bins)
+                    ((location.offset() >> layout.step.trailing_zeros()) + 1).min(layout.bins)
                 }
                 _ if location.is_user() => continue,
-                _ => shape.bins + 1,
+                _ => layout.bins + 1,
             };
             words.push((word, row.weight.try_into().unwrap_or(u32::MAX)))?;
         }

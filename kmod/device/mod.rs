@@ -5,30 +5,33 @@
 pub(crate) mod histogram;
 mod snapshot;
 
-use crate::base::abi::*;
-use crate::base::failure::Cause;
-use crate::base::plain::Plain;
-use crate::config::checked_targets;
-use crate::profiler::{self, Client};
-use crate::run::Run;
+use crate::control::profiler::{self, Client};
+use crate::control::run::Run;
+use crate::failure::Cause;
+use crate::plan::checked_targets;
 use crate::sys::device::{File, Mapping, Pages, UserSlice, UserSliceWriter};
 use crate::sys::mem::{boxed, shared, zeroed, List};
 use crate::sys::perf::{check_lockdown, check_privilege};
 use crate::sys::prelude::*;
 use crate::sys::series::Errno;
 use crate::sys::sync::{new_mutex, Arc, Mutex, SetOnce};
-use histogram::{Histogram, Shape};
+use crate::util::abi::{
+    kprof_start, kprof_start_targets, kprof_status, KPROF_IOC_INFO, KPROF_IOC_RESET,
+    KPROF_IOC_SNAPSHOT, KPROF_IOC_START, KPROF_IOC_START_TARGETS, KPROF_IOC_STATUS, KPROF_IOC_STOP,
+};
+use crate::util::plain::Plain;
+use histogram::{Histogram, Layout};
 
 /// How much of the histogram is made at a time.
 const CHUNK: usize = 32 << 10;
 
 /// Set before the device exists.
-pub(crate) static SHAPE: SetOnce<Shape> = SetOnce::new();
+pub(crate) static LAYOUT: SetOnce<Layout> = SetOnce::new();
 
 /// The snapshots of one open file. Neither lock is held while anything else is locked or copied,
 /// except that `mmap` takes the second inside the mmap lock.
 pub(crate) struct OpenFile {
-    shape: Shape,
+    layout: Layout,
     histogram: Mutex<Option<Arc<Histogram>>>,
     snapshot: Mutex<Option<Pages>>,
 }
@@ -71,7 +74,7 @@ impl OpenFile {
         let histogram = profiler::with(|profiler| -> Result<_> {
             let (_, run) = profiler.view(self.client())?;
             Ok(shared(Histogram::new(
-                self.shape,
+                self.layout,
                 run.map_or(&[], |run| &run.totals.counts.rows),
             )?)?)
         })??;
@@ -144,16 +147,16 @@ impl File for OpenFile {
         // The device shows kernel addresses and drives hardware, whatever its node's mode is.
         check_privilege()?;
         check_lockdown()?;
-        let shape = SHAPE.copy().ok_or(ENODEV)?;
+        let layout = LAYOUT.copy().ok_or(ENODEV)?;
         Ok(boxed(Self {
-            shape,
+            layout,
             histogram: new_mutex!(None)?,
             snapshot: new_mutex!(None)?,
         })?)
     }
 
     fn size(&self) -> u64 {
-        self.shape.bytes()
+        self.layout.bytes()
     }
 
     fn read(&self, offset: u64, mut to: UserSliceWriter) -> Result<usize> {

@@ -4,9 +4,15 @@
 
 use core::mem::size_of;
 
-use crate::base::abi::*;
-use crate::base::plain::{bytes_of, Plain};
-use crate::store::totals::Totals;
+use crate::totals::Totals;
+use crate::util::abi::{
+    kprof_books, kprof_cgroup, kprof_cpu, kprof_image, kprof_section, kprof_snapshot, kprof_status,
+    kprof_target, KPROF_ABI_VERSION, KPROF_SECTION_ARCS, KPROF_SECTION_CGROUPS, KPROF_SECTION_CPUS,
+    KPROF_SECTION_FRAMES, KPROF_SECTION_IMAGES, KPROF_SECTION_ROWS, KPROF_SECTION_SLEEPS,
+    KPROF_SECTION_STACKS, KPROF_SECTION_STATUS, KPROF_SECTION_STRINGS, KPROF_SECTION_SYMBOLS,
+    KPROF_SECTION_TARGETS, KPROF_SECTION_TASKS, KPROF_SNAPSHOT_MAGIC,
+};
+use crate::util::plain::{bytes_of, Plain};
 
 const SECTIONS: usize = KPROF_SECTION_TARGETS as usize;
 

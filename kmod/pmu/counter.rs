@@ -4,8 +4,7 @@
 
 use super::event::{Event, EN, INT};
 use super::model::{Identity, Layout, Pmu, Vendor, IA32_FIXED_CTR_CTRL};
-use crate::base::abi::KPROF_EVENT_RAW;
-use crate::base::failure::{failure, Outcome};
+use crate::util::abi::KPROF_EVENT_RAW;
 
 /// The registers of the CPU that this runs on.
 pub(crate) trait Registers: Identity {
@@ -41,6 +40,17 @@ pub(crate) enum Condition {
     Taken,
 }
 
+/// Why there is no counter. It has no text, since making one may sleep and interrupts may be off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Refusal {
+    /// perf or the NMI watchdog has them.
+    Held,
+    OwnedByFirmware,
+    NoneWorks,
+    /// The CPU did not take the event-select value.
+    BadSelect,
+}
+
 pub(crate) struct Counter {
     index: u32,
     /// This counter's bit in the global registers.
@@ -62,9 +72,9 @@ struct Found {
 
 impl Counter {
     /// Finds a free counter that really works. Every register is left as it was.
-    pub(crate) fn claim(cpu: &impl Registers, pmu: &Pmu, event: &Event) -> Outcome<Self> {
+    pub(crate) fn claim(cpu: &impl Registers, pmu: &Pmu, event: &Event) -> Result<Self, Refusal> {
         if !pmu.can_exclude_perf() && interrupts_in_use(cpu, pmu) {
-            return Err(held());
+            return Err(Refusal::Held);
         }
         let intel = pmu.vendor == Vendor::Intel;
         // Counter 3 is unusable on some Skylakes, and many raw events count only on 0 to 3.
@@ -95,17 +105,14 @@ impl Counter {
             }
         }
         Err(if all_enabled {
-            failure!(Missing, "firmware owns every counter; turn off its power or utilisation monitoring in the BIOS")
+            Refusal::OwnedByFirmware
         } else {
-            failure!(
-                Missing,
-                "this machine has no working PMU; in a VM, have the host pass one through"
-            )
+            Refusal::NoneWorks
         })
     }
 
     /// Starts counting, with the first overflow after `interval` events.
-    pub(crate) fn start(&self, cpu: &impl Registers, interval: u64) -> Outcome {
+    pub(crate) fn start(&self, cpu: &impl Registers, interval: u64) -> Result<(), Refusal> {
         // An overflow during the check would mask the LVTPC, and look like a refusal.
         self.reload(cpu, MAX_INTERVAL);
         cpu.set_lvtpc(LVTPC_NMI);
@@ -116,10 +123,7 @@ impl Counter {
             self.reload(cpu, interval);
             return Ok(());
         }
-        Err(failure!(
-            Broken,
-            "the CPU refused the event-select value; choose another event"
-        ))
+        Err(Refusal::BadSelect)
     }
 
     /// How many events ago the counter overflowed, if it has.
@@ -182,11 +186,6 @@ impl Counter {
         let others = cpu.read(control)? & !self.bit;
         cpu.write(control, if on { others | self.bit } else { others })
     }
-}
-
-/// The failure for counters that perf or the watchdog has.
-pub(crate) fn held() -> crate::base::failure::Failure {
-    failure!(Held, "perf or the NMI watchdog holds the counters; stop perf, and run `sysctl kernel.nmi_watchdog=0`")
 }
 
 /// Tries each register that sampling will use, since CPUID is no proof that they work.

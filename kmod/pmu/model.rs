@@ -2,7 +2,10 @@
 
 //! What kind of counters a processor has, and where their registers are.
 
-use crate::base::abi::*;
+use crate::util::abi::{
+    KPROF_EVENT_BRANCH_MISSES, KPROF_EVENT_REF_CYCLES, KPROF_PMU_AMD_CORE, KPROF_PMU_AMD_LEGACY,
+    KPROF_PMU_AMD_V2, KPROF_PMU_INTEL, KPROF_PMU_NONE,
+};
 
 /// The processor's own account of itself. Nothing here changes it.
 pub(crate) trait Identity {

@@ -3,15 +3,15 @@
 //! Exact counts of calls, through ftrace's entry hooks.
 
 use super::HOOKED;
-use crate::base::abi::KPROF_MODE_CALL_COUNT;
-use crate::base::failure::{failure, valid_prefix, Cause, Failure, Outcome};
-use crate::config::Plan;
+use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
+use crate::plan::Plan;
 use crate::sys::clock;
 use crate::sys::cpu::Local;
-use crate::sys::ftrace::{self, Entry, Hooks};
+use crate::sys::ftrace::{self, Entry, FtraceOps};
 use crate::sys::mem::{List, NoMemory};
-use crate::sys::module::Loaded;
+use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
+use crate::util::abi::KPROF_MODE_CALL_COUNT;
 
 struct Counting<const CALLERS: bool>;
 
@@ -27,7 +27,7 @@ impl<const CALLERS: bool> Entry for Counting<CALLERS> {
 
 /// The functions that a run counts.
 pub(crate) struct Calls {
-    hooks: Hooks,
+    hooks: FtraceOps,
     /// Comma-separated; empty for all functions.
     list: List<u8>,
 }
@@ -39,8 +39,8 @@ impl Calls {
             return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
         }
         let hooks = match plan.mode {
-            KPROF_MODE_CALL_COUNT => Hooks::new::<Counting<false>>(),
-            _ => Hooks::new::<Counting<true>>(),
+            KPROF_MODE_CALL_COUNT => FtraceOps::new::<Counting<false>>(),
+            _ => FtraceOps::new::<Counting<true>>(),
         };
         let (mut hooks, mut list) = (hooks.map_err(|_| NoMemory)?, List::new());
         list.extend(wanted)?;
@@ -48,7 +48,7 @@ impl Calls {
         Ok(Self { hooks, list })
     }
 
-    /// Hooks the functions, and measures the TSC ticks that this adds to a call.
+    /// FtraceOps the functions, and measures the TSC ticks that this adds to a call.
     pub(super) fn enable(&mut self) -> Outcome<u64> {
         let plain = time_call();
         self.hooks.enable().map_err(refused)?;
@@ -56,7 +56,7 @@ impl Calls {
     }
 
     /// Adds what the list matches in a module that is being loaded. ftrace keeps only addresses.
-    pub(crate) fn module_coming(&mut self, module: Loaded<'_>) {
+    pub(crate) fn module_coming(&mut self, module: ModuleRef<'_>) {
         let may_match = |item: &&[u8]| {
             item.strip_prefix(b"mod:")
                 .is_none_or(|wanted| is_module(wanted, module.name()))
@@ -74,7 +74,7 @@ impl Calls {
         }
     }
 
-    pub(crate) fn module_going(&mut self, module: Loaded<'_>) {
+    pub(crate) fn module_going(&mut self, module: ModuleRef<'_>) {
         self.hooks.remove_module(module);
     }
 }
@@ -91,7 +91,7 @@ fn is_module(wanted: &[u8], name: &[u8]) -> bool {
     wanted.iter().map(as_loaded).eq(name.iter().copied())
 }
 
-fn add(hooks: &mut Hooks, item: &[u8]) -> Outcome {
+fn add(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
     let (added, lack) = match item.strip_prefix(b"mod:") {
         Some(wanted) => {
             let added = hooks.add_module(|name| is_module(wanted, name));

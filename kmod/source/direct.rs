@@ -2,19 +2,19 @@
 
 //! The `direct` source: kprof's own counter, LVTPC entry and NMI handler on each CPU.
 
+use super::buffers::CpuBuffer;
 use super::pace::Pace;
-use super::sampler::review;
-use crate::base::failure::{failure, Outcome};
-use crate::pmu::counter::{held, Condition, Counter, MAX_INTERVAL};
+use super::sample::review;
+use crate::failure::{failure, Outcome};
+use crate::pmu::counter::{Condition, Counter, Refusal, MAX_INTERVAL};
 use crate::pmu::event::Event;
 use crate::pmu::model::Pmu;
-use crate::store::buffers::CpuBuffer;
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed, UnsafeCell};
 use crate::sys::clock::{self, spin_until};
-use crate::sys::cpu::{masked, Hotplugging, Local, Slot};
+use crate::sys::cpu::{masked, HotplugThread, Local, Slot};
 use crate::sys::interrupt::{Interrupt, NmiHandler, NmiRegistration};
 use crate::sys::mem::{boxed, NoMemory};
-use crate::sys::module::Loaded;
+use crate::sys::module::ModuleRef;
 use crate::sys::pmu::{Hardware, Reservation};
 use crate::sys::sync::{rcu, Arc};
 
@@ -30,7 +30,7 @@ const ABANDONED: u32 = 2;
 
 /// One CPU's counter and what goes with it.
 #[repr(align(128))]
-struct Station {
+struct DirectCpu {
     counter: Counter,
     /// Only the NMI handler uses this.
     pace: UnsafeCell<Pace>,
@@ -46,10 +46,10 @@ struct Station {
 }
 
 // SAFETY: All but `pace` is `Sync`, and that has one user, which never runs inside itself.
-unsafe impl Sync for Station {}
+unsafe impl Sync for DirectCpu {}
 
 // SAFETY: The slots are numbered: 0 here, 1 in `perf.rs` and 2 in `mod.rs`.
-static STATION: Slot<Station, 0> = unsafe { Slot::new() };
+static STATION: Slot<DirectCpu, 0> = unsafe { Slot::new() };
 
 /// The machine-wide part: the handler, and the reservation that keeps perf out.
 pub(super) struct Direct {
@@ -79,11 +79,12 @@ impl Direct {
             )
             .map(drop)
         })
+        .map_err(Into::into)
     }
 
     pub(super) fn arm(
         &self,
-        thread: &mut Hotplugging,
+        thread: &mut HotplugThread,
         buffer: Arc<CpuBuffer>,
         event: &Event,
         mut pace: Pace,
@@ -95,7 +96,7 @@ impl Direct {
             event,
         )?;
         let first_interval = pace.next();
-        let station = boxed(Station {
+        let station = boxed(DirectCpu {
             counter,
             pace: UnsafeCell::new(pace),
             buffer,
@@ -116,7 +117,7 @@ impl Direct {
         started.inspect_err(|_| release(thread))
     }
 
-    pub(super) fn disarm(&self, thread: &mut Hotplugging) {
+    pub(super) fn disarm(&self, thread: &mut HotplugThread) {
         self.inspect(thread.local());
         release(thread);
     }
@@ -160,20 +161,20 @@ fn hardware(local: &Local) -> Hardware<'_> {
 }
 
 fn reserve(pmu: &Pmu) -> Outcome<Reservation> {
-    let mediated = |module: Loaded<'_>| {
+    let mediated = |module: ModuleRef<'_>| {
         module.name().starts_with(b"kvm") && module.has_flag(c"enable_mediated_pmu")
     };
     if pmu.counters == 0 {
         Err(failure!(Missing, "this machine has no PMU that kprof can program; in a VM, have the host pass one through"))
-    } else if Loaded::all(&rcu::read_lock()).any(mediated) {
+    } else if ModuleRef::all(&rcu::read_lock()).any(mediated) {
         Err(failure!(Missing, "KVM's mediated PMU takes the counters and tells only perf; load KVM without enable_mediated_pmu"))
     } else {
-        Reservation::new(pmu).ok_or_else(held)
+        Reservation::new(pmu).ok_or_else(|| Refusal::Held.into())
     }
 }
 
 /// Stops this CPU's counter, waits for any NMI that it owes, and puts the registers back.
-fn release(thread: &mut Hotplugging) {
+fn release(thread: &mut HotplugThread) {
     let Some(station) = STATION.get(thread.local()) else {
         return;
     };
@@ -194,9 +195,9 @@ fn release(thread: &mut Hotplugging) {
     }
 }
 
-impl Station {
+impl DirectCpu {
     fn start(&self, local: &Local) -> Outcome {
-        self.counter.start(&hardware(local), self.first_interval)
+        Ok(self.counter.start(&hardware(local), self.first_interval)?)
     }
 
     /// Counts any sample.

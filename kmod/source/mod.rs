@@ -2,31 +2,32 @@
 
 //! What makes samples and counts, started and stopped on each CPU as it comes and goes.
 
+pub(crate) mod buffers;
 mod calls;
 mod direct;
 pub(crate) mod pace;
 mod perf;
-pub(crate) mod sampler;
-mod sched;
+pub(crate) mod sample;
 pub(crate) mod sleepers;
+mod sleeps;
 
 use core::ops::Deref;
 
-use crate::base::abi::*;
-use crate::base::failure::{failure, Failure, Outcome, Text};
-use crate::base::text::until_nul;
-use crate::config::{CpuSet, Plan};
+use crate::failure::{failure, Failure, Outcome, Text};
+use crate::plan::{CpuSet, Plan};
 use crate::pmu::model::Pmu;
-use crate::store::buffers::{Buffers, Costs, CpuBuffer, Which};
 use crate::sys::clock;
-use crate::sys::cpu::{self, Following, Hotplug, Hotplugging, Slot, Steady};
+use crate::sys::cpu::{self, CpusReadGuard, Hotplug, HotplugRegistration, HotplugThread, Slot};
 use crate::sys::mem::{boxed, shared, List, NoMemory};
 use crate::sys::prelude::*;
 use crate::sys::sched::Probes;
 use crate::sys::sync::{new_mutex, Arc, Mutex};
+use crate::util::abi::{kprof_config, KPROF_SOURCE_AUTO, KPROF_SOURCE_NONE};
+use crate::util::text::until_nul;
+use buffers::{Buffers, Costs, CpuBuffer, DrainScope};
 pub(crate) use calls::Calls;
-use sampler::Sampler;
-use sched::Absences;
+use sample::Sampler;
+use sleeps::Absences;
 
 /// A CPU's buffer, for the hooks and tracepoints that fire on every CPU.
 struct Hooked {
@@ -70,7 +71,7 @@ impl Cpus {
         config: &kprof_config,
         buffers: &Arc<Buffers>,
         sampler: Option<Sampler>,
-    ) -> Outcome<(Arc<Self>, Following<Self>)> {
+    ) -> Outcome<(Arc<Self>, HotplugRegistration<Self>)> {
         let mut set = List::new();
         set.extend(&config.cpus)?;
         let cpus = shared(Self {
@@ -80,17 +81,17 @@ impl Cpus {
             sampler,
             trouble: new_mutex!(Trouble::Refuse(None))?,
         })?;
-        let following = Following::new(cpus.clone());
+        let registration = HotplugRegistration::new(cpus.clone());
         // A CPU that failed after that, by coming online just then, must not be lost sight of.
         let trouble = core::mem::replace(&mut *cpus.trouble.lock(), Trouble::Count(0));
-        match (following, trouble) {
+        match (registration, trouble) {
             (_, Trouble::Refuse(Some(failure))) => Err(failure),
-            (Ok(following), _) => Ok((cpus, following)),
+            (Ok(registration), _) => Ok((cpus, registration)),
             (Err(_), _) => Err(NoMemory.into()),
         }
     }
 
-    fn join(&self, thread: &mut Hotplugging) -> Outcome {
+    fn join(&self, thread: &mut HotplugThread) -> Outcome {
         let covered = CpuSet(&self.set).covers(thread.cpu);
         // A task that left a covered CPU may come back on any.
         if !covered && !self.plan.counts_sleeps() {
@@ -110,7 +111,7 @@ impl Cpus {
 }
 
 impl Hotplug for Cpus {
-    fn online(&self, thread: &mut Hotplugging) -> Result {
+    fn online(&self, thread: &mut HotplugThread) -> Result {
         let Err(failure) = self.join(thread) else {
             return Ok(());
         };
@@ -131,7 +132,7 @@ impl Hotplug for Cpus {
         }
     }
 
-    fn offline(&self, thread: &mut Hotplugging) {
+    fn offline(&self, thread: &mut HotplugThread) {
         HOOKED.replace(thread, None);
         if let Some(sampler) = &self.sampler {
             sampler.stop(thread);
@@ -145,7 +146,7 @@ pub(crate) struct Sources {
     pub(crate) calls: Option<Calls>,
     sched: Option<(Arc<Absences>, Probes<Absences>)>,
     /// `None` while the machine sleeps.
-    following: Option<Following<Cpus>>,
+    registration: Option<HotplugRegistration<Cpus>>,
     cpus: Arc<Cpus>,
     pub(crate) costs: Costs,
 }
@@ -186,13 +187,13 @@ impl Sources {
                 Some(Sampler::new(source, plan, pmu)?),
             )
         };
-        let (source, (cpus, following), note) = match config.source {
+        let (source, (cpus, registration), note) = match config.source {
             _ if !plan.takes_samples() => (
                 KPROF_SOURCE_NONE,
                 Cpus::start(plan, config, buffers, None)?,
                 Text::EMPTY,
             ),
-            KPROF_SOURCE_AUTO => sampler::pick(&plan.event, pmu, sample)?,
+            KPROF_SOURCE_AUTO => sample::pick(&plan.event, pmu, sample)?,
             named => (named, sample(named)?, Text::EMPTY),
         };
         let costs = Costs {
@@ -200,17 +201,17 @@ impl Sources {
             call: calls.as_mut().map_or(Ok(0), Calls::enable)?,
         };
         // What has been counted so far is calibration, and the work of starting.
-        buffers.drain(Which::All, costs, None);
+        buffers.drain(DrainScope::All, costs, None);
         let sched = plan
             .counts_sleeps()
-            .then(|| sched::start(plan))
+            .then(|| sleeps::start(plan))
             .transpose()?;
         config.source = source;
         Ok((
             Self {
                 calls,
                 sched,
-                following: Some(following),
+                registration: Some(registration),
                 cpus,
                 costs,
             },
@@ -220,13 +221,13 @@ impl Sources {
 
     /// Stops every CPU's counter, since sleep wipes them and a new kernel must not inherit them.
     pub(crate) fn pause(&mut self) {
-        self.following = None;
+        self.registration = None;
     }
 
     /// Programs every CPU anew. Without the memory for that, the next inspection tries again.
     pub(crate) fn resume(&mut self) {
-        self.following = None;
-        self.following = Following::new(self.cpus.clone()).ok();
+        self.registration = None;
+        self.registration = HotplugRegistration::new(self.cpus.clone()).ok();
     }
 
     /// Has each CPU check that its counter still runs.
@@ -239,9 +240,9 @@ impl Sources {
         else {
             return;
         };
-        let steady = Steady::new();
+        let hotplug_lock = CpusReadGuard::new();
         for cpu in (0..cpu::ids()).filter(|&cpu| CpuSet(&self.cpus.set).covers(cpu)) {
-            steady.call(cpu, |local| sampler.inspect(local));
+            hotplug_lock.call(cpu, |local| sampler.inspect(local));
         }
     }
 
@@ -253,7 +254,7 @@ impl Sources {
     }
 
     pub(crate) fn is_paused(&self) -> bool {
-        self.following.is_none()
+        self.registration.is_none()
     }
 
     /// How often a CPU could not take part.

@@ -5,7 +5,7 @@
 //! A stretch is a whole number of periods, and a sample weighs as many as the interval before it
 //! was long, so proportions stay true. Times are in TSC ticks. Nothing here can panic.
 
-use crate::base::ratio::over;
+use crate::util::math::div_or_keep;
 
 /// In a run, one sample in this many is timed, and leads to a look at the budget.
 pub(crate) const WINDOW: u64 = 32;
@@ -105,16 +105,11 @@ impl Pace {
     /// It may within `grace`, but never within more than a tenth of the time, or a short period
     /// would hide every other NMI. It also may if `back_to_back`, at the very same instruction.
     pub(crate) fn is_echo(&self, ticks: u64, back_to_back: bool, grace: u64) -> bool {
-        match back_to_back {
-            true => {
-                ticks
-                    < self
-                        .limits
-                        .entry_ticks
-                        .saturating_mul(2)
-                        .saturating_add(grace)
-            }
-            false => ticks < grace.min(self.gap / 10),
+        if back_to_back {
+            let two_entries = self.limits.entry_ticks.saturating_mul(2);
+            ticks < two_entries.saturating_add(grace)
+        } else {
+            ticks < grace.min(self.gap / 10)
         }
     }
 
@@ -127,7 +122,8 @@ impl Pace {
     /// The time that there must be from one sample to the next.
     fn gap_needed(&self) -> u64 {
         let cost = self.limits.entry_ticks.saturating_add(self.handler_ticks);
-        over(cost.saturating_mul(100), self.limits.budget_percent).max(self.limits.min_gap_ticks)
+        div_or_keep(cost.saturating_mul(100), self.limits.budget_percent)
+            .max(self.limits.min_gap_ticks)
     }
 
     /// Adapts the stretch, after a sample whose handler ran from `began` to `now`.
@@ -147,10 +143,10 @@ impl Pace {
             .saturating_mul(3)
             .saturating_add(ticks.min(likely))
             / 4;
-        self.gap = over(now.wrapping_sub(self.reviewed), samples);
+        self.gap = div_or_keep(now.wrapping_sub(self.reviewed), samples);
         self.reviewed = now;
         let wanted =
-            over(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
+            div_or_keep(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
         // One idle spell moves the stretch only so far. While it must go on rising, the next
         // look comes soon.
         let most = self.stretch.saturating_mul(2);
@@ -174,7 +170,7 @@ impl Pace {
             max_interval,
             ..
         } = self.limits;
-        let most = over((max_interval / 5).saturating_mul(4), period);
+        let most = div_or_keep((max_interval / 5).saturating_mul(4), period);
         self.stretch = stretch.min(most).max(1);
         let mean = period.saturating_mul(self.stretch);
         self.shortest = mean.saturating_sub(mean / 4);

@@ -2,21 +2,21 @@
 
 //! The `shared` and `timer` sources: a counter, or a high-resolution timer, that perf runs.
 
+use super::buffers::CpuBuffer;
 use super::pace::Pace;
-use super::sampler::review;
-use crate::base::failure::{failure, Outcome};
-use crate::base::ratio::scale;
+use super::sample::review;
+use crate::failure::{failure, Outcome};
 use crate::pmu::event::Event;
-use crate::store::buffers::CpuBuffer;
 use crate::sys::atomic::UnsafeCell;
 use crate::sys::clock;
-use crate::sys::cpu::{Hotplugging, Slot};
+use crate::sys::cpu::{HotplugThread, Slot};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
-use crate::sys::perf::{Firing, Overflow, PerfEvent};
+use crate::sys::perf::{Overflow, OverflowingEvent, PerfEvent};
 use crate::sys::prelude::*;
 use crate::sys::series::Errno;
 use crate::sys::sync::Arc;
+use crate::util::math::scale;
 
 /// Half of perf's default limit, which is on the rate within each tick.
 pub(super) const MAX_RATE_HZ: u64 = 50_000;
@@ -32,7 +32,7 @@ struct Rhythm {
 }
 
 #[repr(align(128))]
-struct Station {
+struct PerfCpu {
     /// Only the callback uses this.
     rhythm: UnsafeCell<Rhythm>,
     buffer: Arc<CpuBuffer>,
@@ -43,10 +43,10 @@ struct Station {
 }
 
 // SAFETY: All but `rhythm` is `Sync`, and that has one user, which never runs inside itself.
-unsafe impl Sync for Station {}
+unsafe impl Sync for PerfCpu {}
 
 // SAFETY: The slots are numbered: 0 in `direct.rs`, 1 here and 2 in `mod.rs`.
-static STATION: Slot<Station, 1> = unsafe { Slot::new() };
+static STATION: Slot<PerfCpu, 1> = unsafe { Slot::new() };
 
 #[inline(always)]
 fn next_period(pace: &mut Pace, timer_khz: Option<u64>) -> u64 {
@@ -55,7 +55,7 @@ fn next_period(pace: &mut Pace, timer_khz: Option<u64>) -> u64 {
 }
 
 pub(super) fn arm(
-    thread: &mut Hotplugging,
+    thread: &mut HotplugThread,
     buffer: Arc<CpuBuffer>,
     event: &Event,
     timer: bool,
@@ -64,7 +64,7 @@ pub(super) fn arm(
     let timer_khz = timer.then(|| clock::tsc_khz().into());
     let period = next_period(&mut pace, timer_khz);
     let running =
-        PerfEvent::new::<Station>(thread, (!timer).then_some(event), period).map_err(|error| {
+        PerfEvent::new::<PerfCpu>(thread, (!timer).then_some(event), period).map_err(|error| {
             match error {
                 ENOMEM => NoMemory.into(),
                 EBUSY => failure!(
@@ -89,7 +89,7 @@ pub(super) fn arm(
         tick_began: clock::ticks(),
         pace,
     });
-    let station = boxed(Station {
+    let station = boxed(PerfCpu {
         rhythm,
         buffer,
         event: *event,
@@ -100,12 +100,12 @@ pub(super) fn arm(
     Ok(())
 }
 
-pub(super) fn disarm(thread: &mut Hotplugging) {
+pub(super) fn disarm(thread: &mut HotplugThread) {
     STATION.replace(thread, None);
 }
 
-impl Overflow for Station {
-    fn overflow(interrupt: &Interrupt<'_>, firing: Firing<'_>) {
+impl Overflow for PerfCpu {
+    fn overflow(interrupt: &Interrupt<'_>, firing: OverflowingEvent<'_>) {
         let Some(station) = STATION.get(interrupt.local()) else {
             return;
         };

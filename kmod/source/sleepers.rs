@@ -5,9 +5,9 @@
 //! Any CPU may claim a slot, so that takes a compare-and-swap. A task's own three events need no
 //! ordering from here: the scheduler's run-queue locks already put them one after another.
 
-use crate::base::hash::{mix, spread};
 use crate::sys::atomic::{AtomicU64, Ordering};
 use crate::sys::mem::{List, NoMemory};
+use crate::util::hash::{mix, spread};
 
 /// How many slots a task may be in.
 const WAYS: usize = 16;
@@ -15,14 +15,14 @@ const FREE: u64 = 0;
 const ASLEEP: u64 = u64::MAX;
 
 #[derive(Default)]
-struct Slot {
+struct Sleeper {
     task: AtomicU64,
     left_ns: AtomicU64,
     woken_ns: AtomicU64,
 }
 
 pub(crate) struct Sleepers {
-    slots: List<Slot>,
+    slots: List<Sleeper>,
     /// Time before this is not counted.
     since_ns: AtomicU64,
 }
@@ -37,7 +37,7 @@ impl Sleepers {
     pub(crate) fn new(len: usize) -> Result<Self, NoMemory> {
         let mut slots = List::with_capacity(len)?;
         for _ in 0..len {
-            slots.push(Slot::default())?;
+            slots.push(Sleeper::default())?;
         }
         Ok(Self {
             slots,
@@ -45,12 +45,12 @@ impl Sleepers {
         })
     }
 
-    fn ways(&self, task: u64) -> impl Iterator<Item = &Slot> {
+    fn ways(&self, task: u64) -> impl Iterator<Item = &Sleeper> {
         let first = spread(mix(0, task), self.slots.len().saturating_sub(WAYS));
         self.slots.iter().skip(first).take(WAYS)
     }
 
-    fn find(&self, task: u64) -> Option<&Slot> {
+    fn find(&self, task: u64) -> Option<&Sleeper> {
         self.ways(task)
             .find(|slot| slot.task.load(Ordering::Relaxed) == task)
     }
@@ -58,7 +58,7 @@ impl Sleepers {
     /// Notes that `task`, which is not 0, leaves the CPU. False if there is no room.
     pub(crate) fn leave(&self, task: u64, now_ns: u64, runnable: bool) -> bool {
         // Acquire pairs with the release in `come_back`: the last owner has read its times.
-        let claim = |slot: &&Slot| {
+        let claim = |slot: &&Sleeper| {
             slot.task.load(Ordering::Relaxed) == FREE
                 && slot
                     .task

@@ -50,12 +50,12 @@ pub(crate) fn masked<R>(f: impl FnOnce(&Local) -> R) -> R {
 }
 
 /// A CPU's hotplug thread, which may sleep, and which alone changes that CPU's [`Slot`]s.
-pub(crate) struct Hotplugging {
+pub(crate) struct HotplugThread {
     pub(crate) cpu: u32,
     local: Local,
 }
 
-impl Hotplugging {
+impl HotplugThread {
     pub(crate) fn local(&self) -> &Local {
         &self.local
     }
@@ -83,7 +83,7 @@ impl<T: Send + Sync, const N: usize> Slot<T, N> {
 
     /// Once this returns, no handler has the old value: they all run to their end before the
     /// thread that they interrupt goes on.
-    pub(crate) fn replace(&self, _: &mut Hotplugging, new: Option<KBox<T>>) -> Option<KBox<T>> {
+    pub(crate) fn replace(&self, _: &mut HotplugThread, new: Option<KBox<T>>) -> Option<KBox<T>> {
         let new = new.map_or(ptr::null_mut(), KBox::into_raw);
         let old = percpu::slot::<N>();
         // The fences order the value's accesses against this CPU's own interrupts.
@@ -97,9 +97,9 @@ impl<T: Send + Sync, const N: usize> Slot<T, N> {
 }
 
 /// Keeps CPUs from coming and going, and hotplug callbacks for them from running.
-pub(crate) struct Steady(NotThreadSafe);
+pub(crate) struct CpusReadGuard(NotThreadSafe);
 
-impl Steady {
+impl CpusReadGuard {
     pub(crate) fn new() -> Self {
         // SAFETY: The drop unlocks it, on this thread.
         unsafe { bindings::kprof_c_cpus_read_lock() };
@@ -122,13 +122,13 @@ impl Steady {
                 cpu,
                 Some(trampoline::<F>),
                 f,
-                super::series::truth(),
+                super::series::c_true(),
             ) == 0
         }
     }
 }
 
-impl Drop for Steady {
+impl Drop for CpusReadGuard {
     fn drop(&mut self) {
         // SAFETY: `new` locked it, on this thread.
         unsafe { bindings::kprof_c_cpus_read_unlock() };
@@ -137,9 +137,9 @@ impl Drop for Steady {
 
 /// Work to do on each CPU as it joins and leaves.
 pub(crate) trait Hotplug: Send + Sync + 'static {
-    /// A failure keeps the CPU offline, or undoes [`Following::new`].
-    fn online(&self, thread: &mut Hotplugging) -> Result;
-    fn offline(&self, thread: &mut Hotplugging);
+    /// A failure keeps the CPU offline, or undoes [`HotplugRegistration::new`].
+    fn online(&self, thread: &mut HotplugThread) -> Result;
+    fn offline(&self, thread: &mut HotplugThread);
 }
 
 #[repr(C)]
@@ -150,15 +150,15 @@ struct Instance<T> {
 
 /// Has `online` run on every CPU that is or comes online, and `offline` when it leaves or this
 /// is dropped.
-pub(crate) struct Following<T: Hotplug> {
+pub(crate) struct HotplugRegistration<T: Hotplug> {
     state: c_int,
     instance: KBox<Instance<T>>,
 }
 
 // SAFETY: Any thread may remove the instance, and `T` is `Send` and `Sync`.
-unsafe impl<T: Hotplug> Send for Following<T> {}
+unsafe impl<T: Hotplug> Send for HotplugRegistration<T> {}
 
-impl<T: Hotplug> Following<T> {
+impl<T: Hotplug> HotplugRegistration<T> {
     pub(crate) fn new(work: Arc<T>) -> Result<Self> {
         let instance = KBox::new(
             Instance {
@@ -186,12 +186,12 @@ impl<T: Hotplug> Following<T> {
     /// # Safety
     ///
     /// This is the hotplug thread of `cpu`, and `node` is a live [`Instance`]'s.
-    unsafe fn enter<'a>(cpu: c_uint, node: *mut bindings::hlist_node) -> (&'a T, Hotplugging) {
+    unsafe fn enter<'a>(cpu: c_uint, node: *mut bindings::hlist_node) -> (&'a T, HotplugThread) {
         // SAFETY: By the caller's promise; the node is the instance's first field.
         unsafe {
             (
                 &(*node.cast::<Instance<T>>()).work,
-                Hotplugging {
+                HotplugThread {
                     cpu,
                     local: Local::new(),
                 },
@@ -220,7 +220,7 @@ impl<T: Hotplug> Following<T> {
     }
 }
 
-impl<T: Hotplug> Drop for Following<T> {
+impl<T: Hotplug> Drop for HotplugRegistration<T> {
     fn drop(&mut self) {
         // SAFETY: `new` set up the state and added this one node.
         unsafe {

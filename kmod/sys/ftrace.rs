@@ -14,24 +14,24 @@ pub(crate) trait Entry {
     fn enter(local: &Local, callee: u64, return_address: u64);
 }
 
-/// Calls a function that does nothing, and that every set of [`Hooks`] includes.
+/// Calls a function that does nothing, and that every set of [`FtraceOps`] includes.
 pub(crate) fn call_hooked() {
     // SAFETY: It does nothing.
     unsafe { bindings::kprof_c_hooked() }
 }
 
 #[cfg(not(CONFIG_DYNAMIC_FTRACE))]
-pub(crate) use absent::Hooks;
+pub(crate) use absent::FtraceOps;
 #[cfg(CONFIG_DYNAMIC_FTRACE)]
-pub(crate) use present::Hooks;
+pub(crate) use present::FtraceOps;
 
 #[cfg(not(CONFIG_DYNAMIC_FTRACE))]
 mod absent {
     use kernel::prelude::*;
 
-    pub(crate) enum Hooks {}
+    pub(crate) enum FtraceOps {}
 
-    impl Hooks {
+    impl FtraceOps {
         #[allow(clippy::extra_unused_type_parameters)]
         pub(crate) fn new<E: super::Entry>() -> Result<Self> {
             Err(ENODEV)
@@ -45,7 +45,7 @@ mod absent {
             match *self {}
         }
 
-        pub(crate) fn remove_module(&mut self, _: crate::sys::module::Loaded<'_>) {
+        pub(crate) fn remove_module(&mut self, _: crate::sys::module::ModuleRef<'_>) {
             match *self {}
         }
 
@@ -62,23 +62,23 @@ mod present {
     use kernel::types::Opaque;
 
     use super::{bindings, Entry};
-    use crate::base::abi::KPROF_TEXT_LEN;
-    use crate::base::text::padded;
     use crate::sys::cpu::masked;
-    use crate::sys::module::{collect, Loaded};
+    use crate::sys::module::{collect, ModuleRef};
     use crate::sys::percpu;
+    use crate::util::abi::KPROF_TEXT_LEN;
+    use crate::util::text::padded;
 
     /// A set of functions to hook: all of them, until some are added.
-    pub(crate) struct Hooks {
+    pub(crate) struct FtraceOps {
         ops: KBox<Opaque<bindings::ftrace_ops>>,
         filtered: bool,
         enabled: bool,
     }
 
     // SAFETY: ftrace takes its own locks, and any thread may call it.
-    unsafe impl Send for Hooks {}
+    unsafe impl Send for FtraceOps {}
 
-    impl Hooks {
+    impl FtraceOps {
         pub(crate) fn new<E: Entry>() -> Result<Self> {
             // With interrupts off, the callback cannot interrupt itself, so it needs neither
             // ftrace's recursion protection nor a table for each context.
@@ -124,16 +124,16 @@ mod present {
         /// Adds the functions of the modules whose names match. Fails with `EINVAL` if there are none.
         pub(crate) fn add_module(&mut self, matches: impl Fn(&[u8]) -> bool) -> Result {
             let mut hooks = collect(|rcu, push| {
-                Loaded::all(rcu)
+                ModuleRef::all(rcu)
                     .filter(|module| matches(module.name()))
-                    .flat_map(Loaded::hooks)
+                    .flat_map(ModuleRef::hooks)
                     .for_each(push);
             })?;
             self.change(&mut hooks, false)
         }
 
         /// Drops the addresses of a module that is going, which another may get next.
-        pub(crate) fn remove_module(&mut self, module: Loaded<'_>) {
+        pub(crate) fn remove_module(&mut self, module: ModuleRef<'_>) {
             if !self.filtered {
                 return;
             }
@@ -176,7 +176,7 @@ mod present {
         }
     }
 
-    impl Drop for Hooks {
+    impl Drop for FtraceOps {
         fn drop(&mut self) {
             // SAFETY: The ops are ours. Unregistering waits until no callback is running.
             unsafe {

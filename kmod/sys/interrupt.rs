@@ -11,7 +11,7 @@ use kernel::types::Opaque;
 use super::bindings::{self, pt_regs};
 use super::cpu::Local;
 use super::percpu;
-use crate::code::frame::{self, Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
+use crate::image::frame::{self, Frame, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
 
 const _: () = assert!(
     offset_of!(pt_regs, bp) as u64 == REGS_BP

@@ -8,7 +8,7 @@ use kernel::alloc::AllocError;
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
 
-use crate::base::plain::Plain;
+use crate::util::plain::Plain;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct NoMemory;

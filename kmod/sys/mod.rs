@@ -5,13 +5,12 @@
 //! This is the only code that names the `kernel` crate or the bindings. That crate is the kernel's
 //! own, or else the stand-in that is in `standalone/`.
 
+pub(crate) mod block;
 pub(crate) mod cgroup;
-pub(crate) mod chore;
 pub(crate) mod clock;
 pub(crate) mod cpu;
 pub(crate) mod device;
 pub(crate) mod ftrace;
-pub(crate) mod image;
 pub(crate) mod interrupt;
 pub(crate) mod mem;
 pub(crate) mod module;
@@ -25,6 +24,8 @@ pub(crate) mod series;
 pub(crate) mod sync;
 pub(crate) mod task;
 pub(crate) mod unwind;
+pub(crate) mod vmlinux;
+pub(crate) mod work;
 
 /// What the rest of kprof uses of the `kernel` crate, besides [`sync`].
 pub(crate) mod prelude {
@@ -62,12 +63,6 @@ mod bindings {
     pub(super) use kernel::bindings::*;
     use kernel::ffi;
     include!(concat!(env!("KPROF_GENERATED"), "/helpers_generated.rs"));
-}
-
-/// Generated from `include/kprof.h`.
-#[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]
-pub(crate) mod uapi {
-    include!(concat!(env!("KPROF_GENERATED"), "/uapi_generated.rs"));
 }
 
 /// What the lock-free code is built on. The host's tests put loom's types in their place.

@@ -10,20 +10,20 @@ use kernel::prelude::*;
 use kernel::sync::rcu;
 
 use super::bindings;
-use super::image::MODULES_START;
 use super::mem::{List, NoMemory};
 use super::orc::OrcTable;
-use crate::base::text::until_nul;
-use crate::code::span::Span;
+use super::vmlinux::MODULES_START;
+use crate::image::span::Span;
+use crate::util::text::until_nul;
 
 /// A formed module whose memory, init parts included, is not freed during `'a`.
 #[derive(Clone, Copy)]
-pub(crate) struct Loaded<'a>(*const bindings::module, PhantomData<&'a ()>);
+pub(crate) struct ModuleRef<'a>(*const bindings::module, PhantomData<&'a ()>);
 
 /// Reads a field of a module, which its loader may be writing.
 macro_rules! field {
     ($module:expr, $($field:tt)*) => {
-        // SAFETY: A `Loaded` points to a module that is not freed during its lifetime.
+        // SAFETY: A `ModuleRef` points to a module that is not freed during its lifetime.
         unsafe { (&raw const (*$module.0).$($field)*).read_volatile() }
     };
 }
@@ -55,7 +55,7 @@ fn across_redzones<R>(search: impl FnOnce() -> R) -> R {
     found
 }
 
-impl<'a> Loaded<'a> {
+impl<'a> ModuleRef<'a> {
     /// # Safety
     ///
     /// `module` is the subject of a notification that lasts for `'a`.
@@ -197,12 +197,12 @@ impl<'a> Loaded<'a> {
 
 /// The keys of all formed modules.
 pub(crate) fn keys() -> Result<List<usize>, NoMemory> {
-    collect(|rcu, push| Loaded::all(rcu).for_each(|module| push(module.key())))
+    collect(|rcu, push| ModuleRef::all(rcu).for_each(|module| push(module.key())))
 }
 
 /// Runs `f` under RCU on the module with this key, if it is still there.
-pub(crate) fn with<R>(key: usize, f: impl FnOnce(Loaded<'_>) -> R) -> Option<R> {
-    Loaded::all(&rcu::read_lock())
+pub(crate) fn with<R>(key: usize, f: impl FnOnce(ModuleRef<'_>) -> R) -> Option<R> {
+    ModuleRef::all(&rcu::read_lock())
         .find(|module| module.key() == key)
         .map(f)
 }

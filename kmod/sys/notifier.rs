@@ -7,17 +7,17 @@ use kernel::prelude::*;
 use kernel::types::Opaque;
 
 use super::bindings::{self, notifier_block};
-use super::module::Loaded;
+use super::module::ModuleRef;
 
 /// All of these may sleep.
 #[cfg_attr(not(CONFIG_PM_SLEEP), expect(dead_code))]
 pub(crate) trait Listener {
     /// None of the module's code has run yet.
-    fn module_coming(module: Loaded<'_>);
+    fn module_coming(module: ModuleRef<'_>);
     /// Its init function has returned.
-    fn module_live(module: Loaded<'_>);
+    fn module_live(module: ModuleRef<'_>);
     /// None of its code will run again.
-    fn module_going(module: Loaded<'_>);
+    fn module_going(module: ModuleRef<'_>);
     /// The machine is about to reboot or kexec.
     fn rebooting();
     /// It is about to sleep. False calls that off.
@@ -69,7 +69,7 @@ impl Notifier {
             module: *mut c_void,
         ) -> c_int {
             // SAFETY: This chain passes the module.
-            let module = unsafe { Loaded::notified(module.cast()) };
+            let module = unsafe { ModuleRef::notified(module.cast()) };
             match state as u32 {
                 bindings::module_state_MODULE_STATE_COMING => L::module_coming(module),
                 bindings::module_state_MODULE_STATE_LIVE => L::module_live(module),

@@ -9,8 +9,8 @@ pub(crate) use present::OrcTable;
 
 #[cfg(not(CONFIG_UNWINDER_ORC))]
 mod absent {
-    use crate::code::rule::Rule;
-    use crate::code::span::Span;
+    use crate::image::rule::Rule;
+    use crate::image::span::Span;
     use crate::sys::bindings;
 
     #[derive(Clone, Copy)]
@@ -38,11 +38,11 @@ mod absent {
 mod present {
     use core::ptr::slice_from_raw_parts;
 
-    use crate::code::rule::{search, Base, Rule, Start};
-    use crate::code::span::Span;
+    use crate::image::rule::{search, Base, Rule, Start};
+    use crate::image::span::Span;
     use crate::sys::bindings::{self, orc_entry};
-    use crate::sys::image::SymbolText;
     use crate::sys::series::orc;
+    use crate::sys::vmlinux::SymbolBuffer;
 
     const _: () = assert!(align_of::<orc_entry>() == 1);
 
@@ -71,7 +71,7 @@ mod present {
         /// the next. That needs `CONFIG_KALLSYMS_ALL`.
         #[inline(never)]
         pub(crate) fn of_kernel(text: Span) -> Option<Self> {
-            let mut scratch = SymbolText::new();
+            let mut scratch = SymbolBuffer::new();
             let mut at = &raw const bindings::tsc_khz as u64;
             // The next symbol, and whether it has one of `names`. Each boundary has two, of which
             // kallsyms gives one.

@@ -8,20 +8,27 @@ use kernel::error::from_err_ptr;
 use kernel::prelude::*;
 
 use super::bindings;
-use super::cpu::Hotplugging;
+use super::cpu::HotplugThread;
 use super::interrupt::Interrupt;
-use crate::base::abi::*;
 use crate::pmu::event::Event;
+use crate::util::abi::{
+    KPROF_EVENT_BRANCHES, KPROF_EVENT_BRANCH_MISSES, KPROF_EVENT_CACHE_MISSES,
+    KPROF_EVENT_CACHE_REFERENCES, KPROF_EVENT_CYCLES, KPROF_EVENT_INSTRUCTIONS,
+    KPROF_EVENT_REF_CYCLES,
+};
 
 pub(crate) trait Overflow {
     /// Runs on the event's CPU: in an NMI for a counter, in a hard interrupt for a timer.
-    fn overflow(interrupt: &Interrupt<'_>, event: Firing<'_>);
+    fn overflow(interrupt: &Interrupt<'_>, event: OverflowingEvent<'_>);
 }
 
 /// An event, inside its own callback.
-pub(crate) struct Firing<'a>(*mut bindings::perf_event, core::marker::PhantomData<&'a ()>);
+pub(crate) struct OverflowingEvent<'a>(
+    *mut bindings::perf_event,
+    core::marker::PhantomData<&'a ()>,
+);
 
-impl Firing<'_> {
+impl OverflowingEvent<'_> {
     /// Sets the length of the intervals that perf has yet to start.
     pub(crate) fn set_period(&self, period: u64) {
         // SAFETY: The event is live, and in its callback nothing else uses its period.
@@ -49,7 +56,7 @@ unsafe impl Sync for PerfEvent {}
 impl PerfEvent {
     /// Counts `event`, or with `None` nanoseconds in every mode, on this CPU.
     pub(crate) fn new<H: Overflow>(
-        thread: &Hotplugging,
+        thread: &HotplugThread,
         event: Option<&Event>,
         period: u64,
     ) -> Result<Self> {
@@ -63,7 +70,10 @@ impl PerfEvent {
         ) {
             // SAFETY: perf passes the registers of the interrupt that it is handling.
             let interrupt = unsafe { Interrupt::new(regs) };
-            H::overflow(&interrupt, Firing(event, core::marker::PhantomData));
+            H::overflow(
+                &interrupt,
+                OverflowingEvent(event, core::marker::PhantomData),
+            );
         }
         let mut attr = bindings::perf_event_attr::default();
         (attr.type_, attr.config) = match event {

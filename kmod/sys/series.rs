@@ -33,7 +33,7 @@ pub(crate) fn parameter<T: Copy>(value: impl Borrow<T>) -> T {
 }
 
 /// True, for a C function whose argument is an `int` up to Linux 7.2 and a `bool` later.
-pub(super) fn truth<T: From<bool>>() -> T {
+pub(super) fn c_true<T: From<bool>>() -> T {
     true.into()
 }
 

@@ -11,7 +11,7 @@ use super::bindings::{self, task_struct};
 use super::cgroup::Cgroup;
 use super::cpu::Local;
 use super::percpu;
-use crate::base::task::{Comm, TaskKey};
+use crate::util::task_key::{Comm, TaskKey};
 
 /// How far up from a task its ancestors are searched.
 const MAX_GENERATIONS: usize = 256;

@@ -10,11 +10,11 @@ use kernel::prelude::*;
 
 use super::bindings::{self, unwind_state};
 use super::cpu::Local;
-use super::image::is_code;
 use super::interrupt::Interrupt;
 use super::task::Task;
-use crate::base::abi::{KPROF_STACK_BROKEN, KPROF_STACK_ROOT};
-use crate::code::frame::{Stack, REGS_CS};
+use super::vmlinux::is_code;
+use crate::image::frame::{Stack, REGS_CS};
+use crate::util::abi::{KPROF_STACK_BROKEN, KPROF_STACK_ROOT};
 
 #[cfg(not(any(CONFIG_UNWINDER_ORC, CONFIG_UNWINDER_FRAME_POINTER)))]
 compile_error!("kprof needs a kernel with the ORC or the frame-pointer unwinder");

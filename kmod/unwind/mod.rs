@@ -5,13 +5,13 @@
 pub(crate) mod orc;
 pub(crate) mod trace;
 
-use crate::base::abi::KPROF_STACK_TOO_DEEP;
-use crate::code::location::Location;
-use crate::code::rule::Rule;
+use crate::image::location::Location;
+use crate::image::rule::Rule;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::NoMemory;
 use crate::sys::task::Task;
 use crate::sys::unwind::{has_return_hooks, KernelStack, Walk};
+use crate::util::abi::KPROF_STACK_TOO_DEEP;
 use orc::Cache;
 use trace::Trace;
 

@@ -8,14 +8,14 @@
 use core::ops::Range;
 
 use super::trace::Trace;
-use crate::base::abi::*;
-use crate::base::block::Block;
-use crate::base::hash::mix;
-use crate::base::plain::Plain;
-use crate::code::frame::{Frame, Stack, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
-use crate::code::location::Location;
-use crate::code::rule::{Base, Rule};
+use crate::image::frame::{Frame, Stack, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
+use crate::image::location::Location;
+use crate::image::rule::{Base, Rule};
+use crate::sys::block::Block;
 use crate::sys::mem::NoMemory;
+use crate::util::abi::{KPROF_STACK_ROOT, KPROF_STACK_TOO_DEEP};
+use crate::util::hash::mix;
+use crate::util::plain::Plain;
 
 const UNKNOWN: u32 = 0;
 const CALL_SP: u32 = 1;

@@ -4,11 +4,11 @@
 
 use core::ops::Range;
 
-use crate::base::abi::KPROF_MAX_DEPTH;
-use crate::base::block::Block;
-use crate::base::hash::mix;
-use crate::code::location::Location;
+use crate::image::location::Location;
+use crate::sys::block::Block;
 use crate::sys::mem::NoMemory;
+use crate::util::abi::KPROF_MAX_DEPTH;
+use crate::util::hash::mix;
 
 const MAX_CALLERS: usize = KPROF_MAX_DEPTH as usize - 1;
 

@@ -6,13 +6,13 @@
 #[path = "host/atomic.rs"]
 pub mod atomic;
 #[rustfmt::skip]
-#[path = "../../../kmod/store/handover.rs"]
-mod handover;
+#[path = "../../../kmod/table/double_buffer.rs"]
+mod double_buffer;
 #[path = "host/mem.rs"]
 pub mod mem;
 #[rustfmt::skip]
-#[path = "../../../kmod/base"]
-mod base {
+#[path = "../../../kmod/util"]
+mod util {
     pub mod hash;
 }
 #[rustfmt::skip]
@@ -26,12 +26,12 @@ mod sys {
 use loom::sync::{mpsc, Arc};
 use loom::thread;
 
-use handover::Handover;
+use double_buffer::DoubleBuffer;
 use sleepers::{Absence, Sleepers};
 
 /// A CPU counts samples, and between them serves two IPIs from a reader. Gives what was read.
 fn drain_twice(reader_waits: bool) -> u32 {
-    let buffers = Arc::new(Handover::new(0_u32, 0));
+    let buffers = Arc::new(DoubleBuffer::new(0_u32, 0));
     let (ipi, ipis) = mpsc::channel();
     let (done, dones) = mpsc::channel();
     let cpu = thread::spawn({

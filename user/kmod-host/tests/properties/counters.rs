@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use crate::base::abi::*;
-use crate::base::failure::Cause;
-use crate::pmu::counter::{Condition, Counter, Registers, MAX_INTERVAL};
+use crate::pmu::counter::{Condition, Counter, Refusal, Registers, MAX_INTERVAL};
 use crate::pmu::event::Event;
 use crate::pmu::model::{Identity, Pmu};
+use crate::util::abi::*;
 
 pub struct Fake {
     leaves: BTreeMap<u32, [u32; 4]>,
@@ -65,9 +64,9 @@ impl Fake {
         )
     }
 
-    fn claim(&self) -> Result<Counter, Cause> {
+    fn claim(&self) -> Result<Counter, Refusal> {
         let pmu = Pmu::detect(self);
-        Counter::claim(self, &pmu, &Event::kernel_cycles(&pmu)).map_err(|failure| failure.cause)
+        Counter::claim(self, &pmu, &Event::kernel_cycles(&pmu))
     }
 
     /// All but the registers that acknowledge overflows, which hold nothing.
@@ -167,7 +166,7 @@ fn each_family_is_told_apart() {
 fn counter_3_is_never_used_on_intel() {
     let cpu = Fake::intel(4);
     (0x186..0x189).for_each(|select| cpu.write_proven(select, 1 << 22));
-    assert_eq!(cpu.claim().err(), Some(Cause::Missing));
+    assert_eq!(cpu.claim().err(), Some(Refusal::OwnedByFirmware));
 }
 
 #[test]
@@ -176,7 +175,7 @@ fn on_v6_an_interrupting_counter_shows_that_perf_is_there() {
         let cpu = Fake::intel(6);
         assert!(cpu.claim().is_ok());
         cpu.write_proven(msr, value);
-        assert_eq!(cpu.claim().err(), Some(Cause::Held));
+        assert_eq!(cpu.claim().err(), Some(Refusal::Held));
     }
 }
 

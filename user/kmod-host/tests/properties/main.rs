@@ -13,49 +13,62 @@ mod views;
 mod walking;
 
 #[rustfmt::skip]
-#[path = "../../../../kmod/base/mod.rs"]
-mod base;
+#[path = "../../../../kmod/util/mod.rs"]
+mod util;
 #[rustfmt::skip]
-#[path = "../../../../kmod/code/mod.rs"]
-mod code;
-#[rustfmt::skip]
-#[path = "../../../../kmod/config.rs"]
-mod config;
+#[path = "../../../../kmod/image/mod.rs"]
+mod image;
 #[rustfmt::skip]
 #[path = "../../../../kmod/pmu/mod.rs"]
 mod pmu;
 #[rustfmt::skip]
-#[path = "../../../../kmod/device"]
-mod device {
-    pub mod histogram;
-    pub mod snapshot;
+#[path = "../../../../kmod/sys"]
+mod sys {
+    pub use crate::mem;
+
+    pub mod block;
+    pub mod orc {
+        pub type OrcTable = ();
+    }
 }
+#[rustfmt::skip]
+#[path = "../../../../kmod/failure.rs"]
+mod failure;
+#[rustfmt::skip]
+#[path = "../../../../kmod/plan/mod.rs"]
+mod plan;
+#[rustfmt::skip]
+#[path = "../../../../kmod/unwind"]
+mod unwind {
+    pub mod orc;
+    pub mod trace;
+}
+#[rustfmt::skip]
+#[path = "../../../../kmod/table"]
+mod table {
+    pub mod address_map;
+    pub mod arcs;
+    pub mod cgroups;
+    pub mod entries;
+    pub mod entry;
+    pub mod generated;
+    pub mod load;
+    pub mod stacks;
+    pub mod tasks;
+}
+#[rustfmt::skip]
+#[path = "../../../../kmod/totals/mod.rs"]
+mod totals;
 #[rustfmt::skip]
 #[path = "../../../../kmod/source"]
 mod source {
     pub mod pace;
 }
 #[rustfmt::skip]
-#[path = "../../../../kmod/store"]
-mod store {
-    pub mod arcs;
-    pub mod cgroups;
-    pub mod directory;
-    pub mod generated;
-    pub mod images;
-    pub mod keyed;
-    pub mod module;
-    pub mod stacks;
-    pub mod table;
-    pub mod task_list;
-    pub mod tasks;
-    pub mod totals;
-}
-#[rustfmt::skip]
-#[path = "../../../../kmod/unwind"]
-mod unwind {
-    pub mod orc;
-    pub mod trace;
+#[path = "../../../../kmod/device"]
+mod device {
+    pub mod histogram;
+    pub mod snapshot;
 }
 
 #[path = "../host/mem.rs"]
@@ -63,14 +76,6 @@ pub mod mem;
 #[rustfmt::skip]
 #[path = "../../../kprof/src/abi.rs"]
 pub mod uapi;
-
-mod sys {
-    pub use crate::{mem, uapi};
-
-    pub mod orc {
-        pub type OrcTable = ();
-    }
-}
 
 use proptest::test_runner::{Config, RngSeed};
 

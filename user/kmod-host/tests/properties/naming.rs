@@ -3,17 +3,17 @@
 
 use proptest::prelude::*;
 
-use crate::base::abi::*;
-use crate::base::text::{padded, until_nul};
-use crate::code::described::Described;
-use crate::code::location::Location;
-use crate::code::span::Span;
-use crate::store::directory::Directory;
-use crate::store::generated::Function;
-use crate::store::module::{BuildId, Module, Symbols};
-use crate::store::table::Table;
-use crate::store::totals::Totals;
+use crate::image::kallsyms::SymbolInfo;
+use crate::image::location::Location;
+use crate::image::span::Span;
+use crate::table::address_map::AddressMap;
+use crate::table::entries::Table;
+use crate::table::generated::Function;
 use crate::tables::{take, totals};
+use crate::totals::module::{BuildId, Module, Symbols};
+use crate::totals::Totals;
+use crate::util::abi::*;
+use crate::util::text::{padded, until_nul};
 
 const TEXT: u64 = 0xffff_ffff_c000_0000;
 const INIT: u64 = TEXT + 0x8000;
@@ -45,8 +45,8 @@ fn module(name: &str, build: u8, text: u64, symbols: &[(u32, &str)]) -> Module {
     }
 }
 
-fn directory(totals: &Totals) -> Directory {
-    Directory {
+fn directory(totals: &Totals) -> AddressMap {
+    AddressMap {
         core: Span::default(),
         core_rules: None,
         ranges: totals.images.ranges().unwrap(),
@@ -194,7 +194,7 @@ fn generated_code_goes_by_its_name_and_counts_when_there_is_no_room_for_one() {
 #[test]
 fn kallsyms_text_is_parsed() {
     let described = |name, in_module| {
-        Some(Described {
+        Some(SymbolInfo {
             name,
             offset: 0x10,
             size: 0x8f,
@@ -202,14 +202,14 @@ fn kallsyms_text_is_parsed() {
         })
     };
     assert_eq!(
-        Described::parse(b"bpf_prog_1_f+0x10/0x8f"),
+        SymbolInfo::parse(b"bpf_prog_1_f+0x10/0x8f"),
         described(b"bpf_prog_1_f", false)
     );
     assert_eq!(
-        Described::parse(b"a+b+0x10/0x8f [ext4]"),
+        SymbolInfo::parse(b"a+b+0x10/0x8f [ext4]"),
         described(b"a+b", true)
     );
-    assert_eq!(Described::parse(b"0xffffffffc0001000"), None);
+    assert_eq!(SymbolInfo::parse(b"0xffffffffc0001000"), None);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 
 use proptest::prelude::*;
 
-use crate::base::ratio::scale;
 use crate::pmu::counter::MAX_INTERVAL;
 use crate::source::pace::{Limits, Pace, WINDOW};
+use crate::util::math::scale;
 
 fn limits(period: u64) -> Limits {
     Limits {

@@ -3,12 +3,12 @@
 
 use proptest::prelude::*;
 
-use crate::base::abi::*;
-use crate::base::plain::Plain;
-use crate::config::Plan;
 use crate::counters::Fake;
-use crate::pmu::event::Event;
+use crate::plan::event::check_event;
+use crate::plan::Plan;
 use crate::pmu::model::Pmu;
+use crate::util::abi::*;
+use crate::util::plain::Plain;
 
 fn pmu(amd: bool) -> Pmu {
     Pmu::detect(&if amd { Fake::zen4() } else { Fake::intel(4) })
@@ -20,7 +20,7 @@ fn raw(select: u64, amd: bool) -> Result<(u32, u64), String> {
         select,
         ..Plain::ZERO
     };
-    let event = Event::new(&asked, false, &pmu(amd));
+    let event = check_event(&asked, false, &pmu(amd));
     event
         .map(|event| (event.kind, event.select))
         .map_err(|failure| failure.text.as_str().into())

@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use crate::base::abi::*;
-use crate::base::hash::mix;
-use crate::code::location::Location;
-use crate::code::span::Span;
-use crate::store::arcs::Arcs;
-use crate::store::directory::Directory;
-use crate::store::stacks::Stacks;
-use crate::store::table::{add, Detail, Table};
-use crate::store::totals::Totals;
+use crate::image::location::Location;
+use crate::image::span::Span;
 use crate::sys::mem::{List, ALLOWANCE};
+use crate::table::address_map::AddressMap;
+use crate::table::arcs::Arcs;
+use crate::table::entries::Table;
+use crate::table::entry::Detail;
+use crate::table::stacks::Stacks;
 use crate::threads::Thread;
+use crate::totals::Totals;
 use crate::unwind::{orc::Cache, trace::Trace};
+use crate::util::abi::*;
+use crate::util::hash::mix;
+use crate::util::math::add;
 
 /// An offset in the kernel, a PID, and callers' offsets.
 type Sample = (u32, u32, Vec<u32>);
@@ -144,7 +146,7 @@ proptest! {
             arcs.count(TEXT + caller + 1, TEXT + callee);
             *expected.entry((core(caller as u32).0, core(callee as u32).0)).or_insert(0) += 1;
         }
-        totals.add_arcs(0, &arcs, &Directory { core: Span { start: TEXT, len: 100 }, core_rules: None, ranges: List::new() });
+        totals.add_arcs(0, &arcs, &AddressMap { core: Span { start: TEXT, len: 100 }, core_rules: None, ranges: List::new() });
         for arc in totals.counts.arcs.iter() {
             prop_assert_eq!(expected.remove(&(arc.caller, arc.callee)), Some(arc.calls));
         }

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use crate::base::abi::KPROF_IMAGE_VMLINUX;
-use crate::base::task::{Comm, TaskKey};
-use crate::base::text::padded;
-use crate::code::location::Location;
-use crate::store::cgroups::{Cgroups, MAX_PATH};
-use crate::store::table::{add, Detail, Table};
-use crate::store::tasks::Describe;
-use crate::store::totals::Totals;
+use crate::image::location::Location;
+use crate::table::cgroups::{Cgroups, MAX_PATH};
+use crate::table::entries::Table;
+use crate::table::entry::Detail;
+use crate::table::tasks::Describe;
 use crate::tables::totals;
+use crate::totals::Totals;
+use crate::util::abi::KPROF_IMAGE_VMLINUX;
+use crate::util::math::add;
+use crate::util::task_key::{Comm, TaskKey};
+use crate::util::text::padded;
 
 pub struct Thread {
     pid: u32,

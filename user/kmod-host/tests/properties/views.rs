@@ -4,13 +4,13 @@
 use proptest::prelude::*;
 use zerocopy::FromBytes;
 
-use crate::base::abi::*;
-use crate::base::plain::Plain;
-use crate::code::location::Location;
-use crate::device::histogram::{Histogram, Shape};
+use crate::device::histogram::{Histogram, Layout};
 use crate::device::snapshot;
-use crate::store::table::Table;
+use crate::image::location::Location;
+use crate::table::entries::Table;
 use crate::tables::{take, totals};
+use crate::util::abi::*;
+use crate::util::plain::Plain;
 
 proptest! {
     #![proptest_config(crate::seeded(300))]
@@ -32,11 +32,11 @@ proptest! {
             rows.push(kprof_row { location: Location::new(image, offset).0, weight, ..Plain::ZERO });
         }
         let dense: Vec<_> = dense.into_iter().flat_map(u32::to_ne_bytes).collect();
-        let shape = Shape::new(1 << shift, 203).ok().unwrap();
-        prop_assert_eq!(shape.bytes(), dense.len() as u64);
+        let layout = Layout::new(1 << shift, 203).ok().unwrap();
+        prop_assert_eq!(layout.bytes(), dense.len() as u64);
         let expected = &dense[start.min(dense.len())..(start + len).min(dense.len())];
         let mut out = vec![0xff; expected.len()];
-        Histogram::new(shape, &rows).unwrap().render(start as u64, &mut out);
+        Histogram::new(layout, &rows).unwrap().render(start as u64, &mut out);
         prop_assert_eq!(&out, expected);
     }
 }

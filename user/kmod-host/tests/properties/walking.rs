@@ -5,12 +5,12 @@ use std::cell::Cell;
 
 use proptest::prelude::*;
 
-use crate::base::abi::*;
-use crate::code::frame::{Frame, Stack};
-use crate::code::location::Location;
-use crate::code::rule::{search, Base, Rule};
+use crate::image::frame::{Frame, Stack};
+use crate::image::location::Location;
+use crate::image::rule::{search, Base, Rule};
 use crate::unwind::orc::Cache;
 use crate::unwind::trace::Trace;
+use crate::util::abi::*;
 
 #[derive(Clone, Copy)]
 struct Words<'a>(u64, &'a [u64]);

@@ -1,9 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0
-
-//! Terms for places in code and the state of it, which `sys` and its users share.
-
-pub(crate) mod described;
-pub(crate) mod frame;
-pub(crate) mod location;
-pub(crate) mod rule;
-pub(crate) mod span;

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One CPU's samples, counted by location, context, process and stack.
+//!
+//! Interrupt handlers fill this, so nothing here locks, allocates or panics. A table asks to be
+//! emptied when any part of it is crowded. If that does not happen in time, new samples lose
+//! their stack, then their process, and only then are they lost.
+
+use core::ops::Range;
+
+use super::entry::{hash, Detail, Entry};
+use super::generated::Generated;
+use super::load::Load;
+use super::stacks::Stacks;
+use super::tasks::Tasks;
+use crate::image::location::Location;
+use crate::sys::block::Block;
+use crate::sys::mem::NoMemory;
+use crate::util::math::add;
+use crate::util::plain::Plain;
+
+/// The sixteenths of the entries within which a new one keeps its stack.
+const STACKS_WITHIN: usize = 10;
+
+/// A table's own books. What it recorded is the sum of its entries.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub(crate) interrupts: u64,
+    pub(crate) taken: u64,
+    pub(crate) filtered: u64,
+    pub(crate) lost: u64,
+    pub(crate) unwind_fallbacks: u64,
+    pub(crate) unwind_checked: u64,
+    pub(crate) unwind_mismatches: u64,
+}
+
+pub(crate) struct Table {
+    pub(crate) tally: Tally,
+    entries: Block<Entry>,
+    load: Load,
+    /// The sixteenths of the entries within which a new one keeps its process.
+    tasks_within: usize,
+    pub(crate) tasks: Tasks,
+    pub(crate) stacks: Stacks,
+    pub(crate) generated: Generated,
+}
+
+/// How a table's memory is divided, in 1024ths of what a CPU's two tables have together.
+struct Shares {
+    entries: usize,
+    tasks: usize,
+    cgroups: usize,
+    stacks: usize,
+    frames: usize,
+    generated: usize,
+    /// The sixteenths of the entries at which the table asks to be emptied.
+    crowded_at: usize,
+    /// The sixteenths of the entries within which a new one keeps its task.
+    tasks_within: usize,
+}
+
+impl Shares {
+    const WHOLE: usize = 1024;
+
+    /// With no stacks to give up first, a table can be let fill further. A few more probes cost far
+    /// less than spilling the addresses of a busy path again and again.
+    const FLAT: Self = Self {
+        entries: 452,
+        tasks: 32,
+        cgroups: 12,
+        stacks: 0,
+        frames: 0,
+        generated: 4,
+        crowded_at: 12,
+        tasks_within: 14,
+    };
+
+    /// This leaves a sixteenth for each table's cache of unwinding rules.
+    const WITH_STACKS: Self = Self {
+        entries: 152,
+        tasks: 12,
+        cgroups: 3,
+        stacks: 48,
+        frames: 224,
+        generated: 1,
+        crowded_at: 8,
+        tasks_within: 12,
+    };
+}
+
+impl Table {
+    /// Makes one of a CPU's two tables. `share` is the memory for both, and for their
+    /// unwinding caches, of `share / 16` each.
+    pub(crate) fn new(share: usize, stacks: bool, threads: bool) -> Result<Self, NoMemory> {
+        let shares = if stacks {
+            &Shares::WITH_STACKS
+        } else {
+            &Shares::FLAT
+        };
+        let bytes = |part: usize| share / Shares::WHOLE * part;
+        let entries = Block::<Entry>::within(bytes(shares.entries))?;
+        Ok(Self {
+            tally: Tally::default(),
+            load: Load::crowded_at(entries.len(), shares.crowded_at),
+            tasks_within: shares.tasks_within,
+            entries,
+            tasks: Tasks::within(bytes(shares.tasks), bytes(shares.cgroups), threads)?,
+            stacks: Stacks::within(bytes(shares.stacks), bytes(shares.frames))?,
+            generated: Generated::within(bytes(shares.generated))?,
+        })
+    }
+
+    /// Counts a sample, unless that needs more than an entry in a table that is not crowded.
+    #[inline(always)]
+    pub(crate) fn try_sample(&mut self, location: Location, detail: Detail, weight: u64) -> bool {
+        let (mut index, mut entry) = self.entries.home(hash(location, detail));
+        while (entry.location, entry.detail) != (location, detail) {
+            if entry.detail == Detail::NONE {
+                if !self.load.take_uncrowded() {
+                    return false;
+                }
+                (entry.location, entry.detail) = (location, detail);
+                break;
+            }
+            (index, entry) = self.entries.after(index);
+        }
+        add(&mut entry.sums[0], weight);
+        add(&mut entry.sums[1], 1);
+        true
+    }
+
+    /// Counts a sample. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn sample(&mut self, location: Location, detail: Detail, weight: u64) -> bool {
+        self.count(
+            Entry {
+                location,
+                detail,
+                sleeps: 0,
+                sums: [weight, 1],
+            },
+            weight,
+        )
+    }
+
+    /// Adds `new` to its entry, or `weight` to what was lost. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn count(&mut self, mut new: Entry, weight: u64) -> bool {
+        let (mut index, mut entry) = self.entries.home(hash(new.location, new.detail));
+        loop {
+            if (entry.location, entry.detail) == (new.location, new.detail)
+                && entry.sleeps != u32::MAX
+            {
+                entry.sleeps = entry.sleeps.wrapping_add(new.sleeps);
+                add(&mut entry.sums[0], new.sums[0]);
+                add(&mut entry.sums[1], new.sums[1]);
+                return false;
+            }
+            if entry.detail != Detail::NONE {
+                (index, entry) = self.entries.after(index);
+                continue;
+            }
+            let (within, less) = match (new.detail.stack(), new.detail.task()) {
+                (0, 0) => (Load::MOST, None),
+                (0, _) => (self.tasks_within, Some(new.detail.without_task())),
+                _ => (STACKS_WITHIN, Some(new.detail.without_stack())),
+            };
+            if self.load.take(1, within) {
+                *entry = new;
+                return self.is_crowded();
+            }
+            let Some(less) = less else {
+                add(&mut self.tally.lost, weight);
+                return true;
+            };
+            new.detail = less;
+            (index, entry) = self.entries.home(hash(new.location, new.detail));
+        }
+    }
+
+    /// Whatever is new in any part also makes a new entry, so a look at that time is enough.
+    fn is_crowded(&self) -> bool {
+        self.load.is_crowded()
+            || self.tasks.is_crowded()
+            || self.stacks.is_crowded()
+            || self.generated.is_crowded()
+    }
+
+    /// Takes out each entry, and hands it to `each` with what its numbers refer to.
+    #[inline(always)]
+    pub(crate) fn take_entries(
+        &mut self,
+        mut each: impl FnMut(&Entry, &mut Tasks, &mut Stacks, &Generated),
+    ) {
+        if self.load.used() == 0 {
+            return;
+        }
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.detail != Detail::NONE)
+        {
+            each(entry, &mut self.tasks, &mut self.stacks, &self.generated);
+            *entry = Entry::ZERO;
+        }
+        self.load.clear();
+    }
+
+    /// Empties a table whose contents the totals do not get, or are about to forget.
+    pub(crate) fn discard(&mut self) {
+        self.clear();
+        self.tasks.cgroups.clear();
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.take_entries(|_, _, _, _| {});
+        self.tally = Tally::default();
+        self.tasks.clear();
+        self.stacks.clear();
+        self.generated.clear();
+    }
+
+    /// All that the table writes to, besides itself.
+    pub(crate) fn memory(&self) -> [Range<usize>; 8] {
+        let [tasks, cgroups, paths] = self.tasks.memory();
+        let [slots, frames] = self.stacks.memory();
+        let [functions, names] = self.generated.memory();
+        [
+            self.entries.memory(),
+            tasks,
+            cgroups,
+            paths,
+            slots,
+            frames,
+            functions,
+            names,
+        ]
+    }
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning an address into a location, from inside an interrupt handler.
+
+use super::address_map::AddressMap;
+use super::generated::{Function, Generated};
+use crate::image::location::Location;
+use crate::sys::cpu::Local;
+use crate::sys::unwind::is_ftrace_trampoline;
+use crate::sys::vmlinux::{SymbolBuffer, MODULES_START};
+use crate::util::abi::{KPROF_IMAGE_BPF, KPROF_IMAGE_FTRACE};
+
+/// Each ftrace trampoline has a page to itself.
+const TRAMPOLINE_SIZE: u32 = 4096;
+
+/// The location of code that is running, or is to be returned to.
+#[inline(never)]
+pub(super) fn locate(
+    local: &Local,
+    map: &AddressMap,
+    generated: &mut Generated,
+    address: u64,
+) -> Location {
+    match map.find(address) {
+        Some((location, _)) => location,
+        None => ask_kernel(local, map, generated, address).unwrap_or(Location::unknown(address)),
+    }
+}
+
+/// Names code that may have come or gone without notice.
+#[cold]
+#[inline(never)]
+fn ask_kernel(
+    local: &Local,
+    map: &AddressMap,
+    generated: &mut Generated,
+    address: u64,
+) -> Option<Location> {
+    if address < MODULES_START {
+        return None;
+    }
+    match SymbolBuffer::new().describe(address) {
+        Some(symbol) if symbol.in_module => map.in_module(address).map(|(location, _)| location),
+        Some(symbol) => Some(generated.locate(
+            Function {
+                image: KPROF_IMAGE_BPF,
+                name: symbol.name,
+                size: symbol.size,
+            },
+            symbol.offset,
+        )),
+        None => is_ftrace_trampoline(local, address).then(|| {
+            let function = Function {
+                image: KPROF_IMAGE_FTRACE,
+                name: b"ftrace_trampoline",
+                size: TRAMPOLINE_SIZE,
+            };
+            generated.locate(function, address as u32 % TRAMPOLINE_SIZE)
+        }),
+    }
+}

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The tables in which one CPU counts, and all that an interrupt handler does to fill them.
+
+pub(crate) mod address_map;
+pub(crate) mod arcs;
+pub(crate) mod cgroups;
+pub(crate) mod double_buffer;
+pub(crate) mod entries;
+pub(crate) mod entry;
+pub(crate) mod filter;
+pub(crate) mod generated;
+pub(crate) mod load;
+pub(crate) mod locate;
+pub(crate) mod recorder;
+pub(crate) mod stacks;
+pub(crate) mod tasks;

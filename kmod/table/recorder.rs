@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning an interrupt or a context switch into an entry of a CPU's table.
+//!
+//! All of this runs in NMIs or with interrupts off: it takes no lock and allocates nothing.
+
+use super::address_map::{in_core, AddressMap};
+use super::entries::Table;
+use super::entry::Detail;
+use super::entry::Entry;
+use super::filter::TaskFilter;
+use super::locate::locate;
+use super::tasks::Describe;
+use crate::image::location::Location;
+use crate::image::span::Span;
+use crate::plan::Plan;
+use crate::sys::cpu::Local;
+use crate::sys::interrupt::Interrupt;
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::prelude::*;
+use crate::sys::sync::Arc;
+use crate::sys::task::{Pid, PidType, Task};
+use crate::sys::unwind::Walk;
+use crate::unwind::trace::Trace;
+use crate::unwind::Unwinder;
+use crate::util::abi::{
+    KPROF_FLAG_CHECK_UNWIND, KPROF_FLAG_THREADS, KPROF_FLAG_USER, KPROF_FLAG_USER_ADDRESSES,
+    KPROF_STACK_TOO_DEEP,
+};
+use crate::util::math::add;
+use crate::util::task_key::{Comm, TaskKey};
+
+/// One of a CPU's two tables, with all that filling it needs.
+///
+/// # Invariants
+///
+/// While samples are recorded, the modules that have rules in `map` are loaded.
+#[repr(align(128))]
+pub(crate) struct Recorder {
+    pub(crate) table: Table,
+    /// Where [`Self::try_sample`] applies: the kernel's text, or with stacks nowhere.
+    quick: Span,
+    /// The task of the last sample that was kept, and its part of a detail.
+    last_task: TaskKey,
+    last_detail: Detail,
+    plan: Plan,
+    /// Whether the plan has stacks.
+    stacks: bool,
+    map: Arc<AddressMap>,
+    filter: Arc<TaskFilter>,
+    unwinder: Unwinder,
+    trace: Trace,
+}
+
+impl Recorder {
+    /// `share` is as for [`Table::new`].
+    #[inline(never)]
+    pub(crate) fn new(
+        plan: &Plan,
+        share: usize,
+        map: Arc<AddressMap>,
+        filter: Arc<TaskFilter>,
+    ) -> Result<KBox<Self>, NoMemory> {
+        let stacks = plan.has_stacks();
+        boxed(Self {
+            table: Table::new(share, stacks, plan.has(KPROF_FLAG_THREADS))?,
+            quick: if stacks { Span::default() } else { map.core },
+            last_task: TaskKey::NONE,
+            last_detail: Detail::NONE,
+            plan: *plan,
+            stacks,
+            map,
+            filter,
+            unwinder: Unwinder::within(if stacks { share / 16 } else { 0 })?,
+            trace: Trace::new()?,
+        })
+    }
+
+    /// Makes an empty table fit to become the active one.
+    pub(crate) fn prepare(&mut self, map: &Arc<AddressMap>) {
+        self.last_task = TaskKey::NONE;
+        if !Arc::ptr_eq(&self.map, map) {
+            self.map = map.clone();
+            self.unwinder.cache.clear();
+        }
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.table
+            .memory()
+            .iter()
+            .map(|block| block.len())
+            .sum::<usize>()
+            + self.unwinder.cache.memory().len()
+            + self.trace.memory().len()
+            + size_of::<Self>()
+    }
+
+    /// Counts the commonest kind of sample, with no call: one without a stack, in the kernel's own
+    /// text, of the same task as the last. For any other it changes nothing, and gives false.
+    #[inline(always)]
+    pub(crate) fn try_sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+        // No user-mode code can be fetched from there, but an NMI can find it trying.
+        let Some(location) =
+            in_core(&self.quick, interrupt.frame().ip).filter(|_| !interrupt.in_user_mode())
+        else {
+            return false;
+        };
+        let counted = Task::current(interrupt.local()).key() == self.last_task
+            && self.table.try_sample(
+                location,
+                self.last_detail.in_context(interrupt.context()),
+                weight,
+            );
+        if counted {
+            add(&mut self.table.tally.interrupts, 1);
+            add(&mut self.table.tally.taken, weight);
+        }
+        counted
+    }
+
+    /// Counts any sample. True if the table should now be emptied.
+    #[inline(always)]
+    pub(crate) fn sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+        add(&mut self.table.tally.interrupts, 1);
+        add(&mut self.table.tally.taken, weight);
+        let task = Task::current(interrupt.local());
+        let key = task.key();
+        if key != self.last_task {
+            if !self.filter.keeps(task) {
+                add(&mut self.table.tally.filtered, weight);
+                return false;
+            }
+            (self.last_task, self.last_detail) = (key, self.detail_of(key, task));
+        }
+        let ip = interrupt.frame().ip;
+        if interrupt.in_user_mode() {
+            return self.sample_user(ip, self.last_detail, weight);
+        }
+        let mut detail = self.last_detail.in_context(interrupt.context());
+        if self.stacks {
+            detail = detail.with_stack(self.stack(interrupt, task));
+        }
+        let location = in_core(&self.map.core, ip)
+            .unwrap_or_else(|| locate(interrupt.local(), &self.map, &mut self.table.generated, ip));
+        self.table.sample(location, detail, weight)
+    }
+
+    #[inline(never)]
+    fn detail_of(&mut self, key: TaskKey, task: Task<'_>) -> Detail {
+        let viewer = &self.filter.starter;
+        Detail::of_task(self.table.tasks.intern(key, &Viewed { task, viewer }))
+    }
+
+    /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
+    #[inline(never)]
+    fn sample_user(&mut self, ip: u64, detail: Detail, weight: u64) -> bool {
+        if !self.plan.has(KPROF_FLAG_USER) {
+            add(&mut self.table.tally.filtered, weight);
+            return false;
+        }
+        let location = Location::user(if self.plan.has(KPROF_FLAG_USER_ADDRESSES) {
+            ip
+        } else {
+            0
+        });
+        self.table.sample(location, detail, weight)
+    }
+
+    /// Walks the interrupted stack, and gives its number in the table.
+    #[inline(never)]
+    fn stack(&mut self, interrupt: &Interrupt<'_>, current: Task<'_>) -> u16 {
+        let map = &*self.map;
+        let look_up = move |pc| {
+            let (location, rules) = map.find(pc)?;
+            // SAFETY: By the invariant.
+            Some((location, unsafe { rules?.rule(pc) }?))
+        };
+        let walked = self
+            .unwinder
+            .fast(interrupt, current, look_up, &mut self.trace);
+        if walked.is_none() {
+            add(&mut self.table.tally.unwind_fallbacks, 1);
+            self.walk_slowly(interrupt);
+        } else if self.plan.has(KPROF_FLAG_CHECK_UNWIND) {
+            self.check(interrupt);
+        }
+        self.table
+            .stacks
+            .intern(self.trace.hash(), self.trace.frames(), self.trace.end())
+    }
+
+    #[inline(never)]
+    fn walk_slowly(&mut self, interrupt: &Interrupt<'_>) {
+        self.follow(interrupt.local(), Walk::of_interrupt(interrupt));
+    }
+
+    fn follow(&mut self, local: &Local, walk: Walk<'_>) {
+        let locate = |pc| locate(local, &self.map, &mut self.table.generated, pc);
+        self.unwinder.finish(walk, locate, &mut self.trace);
+    }
+
+    /// Compares the trace with what the kernel's unwinder makes of the same stack.
+    #[inline(never)]
+    fn check(&mut self, interrupt: &Interrupt<'_>) {
+        let mut walk = Walk::of_interrupt(interrupt);
+        let mut next = || {
+            walk.next()
+                .map(|pc| self.map.find(pc).map(|(location, _)| location))
+        };
+        let same_frames = self
+            .trace
+            .frames()
+            .iter()
+            .all(|&frame| next() == Ok(Some(frame)));
+        let same_end = next().err().unwrap_or(KPROF_STACK_TOO_DEEP) == u32::from(self.trace.end());
+        add(&mut self.table.tally.unwind_checked, 1);
+        add(
+            &mut self.table.tally.unwind_mismatches,
+            (!(same_frames && same_end)).into(),
+        );
+    }
+
+    /// Counts the absence of a task that is about to run, with its nanoseconds asleep and waiting.
+    /// True if the table should now be emptied.
+    ///
+    /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
+    pub(crate) fn sleep(&mut self, local: &Local, task: Task<'_>, sums: [u64; 2]) -> bool {
+        add(&mut self.table.tally.taken, 1);
+        add(&mut self.table.tally.interrupts, 1);
+        let mut walk = Walk::of_waiting(task);
+        let location = locate(
+            local,
+            &self.map,
+            &mut self.table.generated,
+            walk.next().unwrap_or(0),
+        );
+        self.follow(local, walk);
+        let stack =
+            self.table
+                .stacks
+                .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
+        let detail = self.detail_of(task.key(), task).with_stack(stack);
+        self.table.count(
+            Entry {
+                location,
+                detail,
+                sleeps: 1,
+                sums,
+            },
+            1,
+        )
+    }
+
+    /// Counts a task's leaving whose absence will not be recorded.
+    pub(crate) fn skip(&mut self, filtered: bool) {
+        let tally = &mut self.table.tally;
+        add(&mut tally.taken, 1);
+        add(&mut tally.interrupts, 1);
+        add(
+            if filtered {
+                &mut tally.filtered
+            } else {
+                &mut tally.lost
+            },
+            1,
+        );
+    }
+}
+
+/// A task, as a process in some PID namespace sees it.
+struct Viewed<'a> {
+    task: Task<'a>,
+    viewer: &'a Pid,
+}
+
+impl Describe for Viewed<'_> {
+    fn process_name(&self) -> Comm {
+        self.task.process_name()
+    }
+
+    fn local_ids(&self) -> [u32; 2] {
+        [PidType::Process, PidType::Thread].map(|kind| self.task.id_for(self.viewer, kind))
+    }
+
+    fn cgroup_names(&self) -> impl Iterator<Item = &[u8]> {
+        self.task.cgroup().names()
+    }
+}

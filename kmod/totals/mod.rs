@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A run's counts, added up from the CPUs' tables in bounded memory.
+//!
+//! As memory runs out, new rows lose their stack, then their process. What is left is for bare
+//! rows, and only a sample that finds no room even so is lost.
+
+pub(crate) mod images;
+pub(crate) mod list;
+pub(crate) mod module;
+pub(crate) mod tasks;
+
+use crate::image::location::Location;
+use crate::plan::Plan;
+use crate::sys::mem::{List, NoMemory};
+use crate::table::address_map::AddressMap;
+use crate::table::arcs::Arcs;
+use crate::table::entries::Table;
+use crate::table::entry::Entry;
+use crate::table::generated::Generated;
+use crate::util::abi::{
+    kprof_arc, kprof_books, kprof_row, kprof_sleep, kprof_stack, KPROF_CONTEXT_USER,
+    KPROF_MAX_DEPTH,
+};
+use crate::util::hash::mix;
+use crate::util::math::add;
+use crate::util::plain::Plain;
+use images::Images;
+use list::{Budget, IndexedList};
+use tasks::TaskList;
+
+/// The eighths of the budget within which new stacks are kept.
+const STACKS_WITHIN: usize = 5;
+/// How many rows there is room for from the start.
+const FIRST_ROWS: usize = 16384;
+
+/// The lists of a snapshot. Stack numbers are their indexes plus 1.
+pub(crate) struct Counts {
+    pub(crate) stacks: IndexedList<kprof_stack>,
+    pub(crate) frames: List<u64>,
+    pub(crate) rows: IndexedList<kprof_row>,
+    pub(crate) arcs: IndexedList<kprof_arc>,
+    pub(crate) sleeps: IndexedList<kprof_sleep>,
+}
+
+impl Counts {
+    pub(crate) const fn new() -> Self {
+        Self {
+            stacks: IndexedList::new(),
+            frames: List::new(),
+            rows: IndexedList::new(),
+            arcs: IndexedList::new(),
+            sleeps: IndexedList::new(),
+        }
+    }
+}
+
+pub(crate) struct Totals {
+    pub(crate) counts: Counts,
+    pub(crate) tasks: TaskList,
+    pub(crate) images: Images,
+    /// By CPU id.
+    pub(crate) books: List<kprof_books>,
+    /// Room for one stack.
+    scratch: List<u64>,
+    budget: Budget,
+    has_stacks: bool,
+    counts_sleeps: bool,
+    takes_samples: bool,
+}
+
+/// Everything but the counts of a row or a sleep.
+#[derive(Clone, Copy)]
+struct Key {
+    location: u64,
+    stack: u32,
+    task: u32,
+    cpu: u16,
+    context: u8,
+}
+
+impl Totals {
+    #[inline(never)]
+    pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
+        let mut totals = Self {
+            counts: Counts::new(),
+            tasks: TaskList::new(&Budget::new(0)),
+            images: Images::new()?,
+            books: List::filled(cpu_ids as usize, Plain::ZERO)?,
+            scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
+            budget: Budget::new(plan.totals_bytes),
+            has_stacks: plan.has_stacks(),
+            counts_sleeps: plan.counts_sleeps(),
+            takes_samples: plan.takes_samples(),
+        };
+        totals.reset();
+        Ok(totals)
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.counts = Counts::new();
+        self.images.reset();
+        self.books.fill(Plain::ZERO);
+        self.budget = Budget::new(self.budget.limit());
+        self.tasks = TaskList::new(&self.budget);
+        if self.takes_samples {
+            // Growing is the dearest part of a spill, and would happen while the workload runs.
+            // Without the memory now, the list grows then after all.
+            let _ = self.counts.rows.reserve(
+                (self.budget.limit() / 4096).min(FIRST_ROWS),
+                &mut self.budget,
+            );
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.budget.used()
+    }
+
+    /// Empties a table that `cpu` filled.
+    #[inline(never)]
+    pub(crate) fn add_table(&mut self, cpu: u32, table: &mut Table) {
+        let mut books = self.books[cpu as usize];
+        books.interrupts += table.tally.interrupts;
+        books.taken += table.tally.taken;
+        books.filtered += table.tally.filtered;
+        books.lost += table.tally.lost;
+        books.unwind_fallbacks += table.tally.unwind_fallbacks;
+        books.unwind_checked += table.tally.unwind_checked;
+        books.unwind_mismatches += table.tally.unwind_mismatches;
+        table
+            .tasks
+            .cgroups
+            .hand_over(|id, path| self.tasks.add_cgroup(id, path, &mut self.budget));
+        table.take_entries(|entry, tasks, stacks, generated| {
+            let Entry {
+                location, detail, ..
+            } = *entry;
+            let weight = if self.counts_sleeps {
+                entry.sleeps.into()
+            } else {
+                entry.sums[0]
+            };
+            let when = |given_up: bool| if given_up { weight } else { 0 };
+            let task = tasks.get(detail.task()).map_or(0, |slot| {
+                if slot.kept == 0 {
+                    slot.kept = self.tasks.number_of(slot, &mut self.budget);
+                }
+                slot.kept
+            });
+            let named = self.images.keep(location, generated, &mut self.budget);
+            let mut key = Key {
+                location: named.unwrap_or(Location::unknown(0)).0,
+                stack: stacks.get(detail.stack()).map_or(0, |(frames, end, kept)| {
+                    if *kept == 0 {
+                        *kept = self.stack(frames, end, generated).unwrap_or(0);
+                    }
+                    *kept
+                }),
+                task,
+                cpu: cpu as u16,
+                context: if location.is_user() {
+                    KPROF_CONTEXT_USER
+                } else {
+                    detail.context()
+                } as u8,
+            };
+            if self.add_entry(&key, entry).is_none() {
+                match self.add_with_less(key, entry) {
+                    Some(less) => key = less,
+                    None => return add(&mut books.lost, weight),
+                }
+            }
+            add(&mut books.recorded, weight);
+            if key.stack == 0 && self.has_stacks || key.task == 0 || named.is_err() {
+                books.without_stack +=
+                    when(self.has_stacks && key.stack == 0 && !location.is_user());
+                books.without_task += when(key.task == 0);
+                books.without_name += when(named.is_err());
+            }
+        });
+        table.clear();
+        self.books[cpu as usize] = books;
+    }
+
+    /// Gives up the entry's thread, its stack, both, and then its task, until it fits.
+    #[cold]
+    fn add_with_less(&mut self, key: Key, entry: &Entry) -> Option<Key> {
+        let process = self.tasks.process_of(key.task, &mut self.budget);
+        let choices = [
+            (key.stack, process),
+            (0, Some(key.task)),
+            (0, process),
+            (0, Some(0)),
+        ];
+        choices.into_iter().find_map(|(stack, task)| {
+            let less = Key {
+                stack,
+                task: task?,
+                ..key
+            };
+            self.add_entry(&less, entry).map(|()| less)
+        })
+    }
+
+    #[inline(always)]
+    fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
+        let Key {
+            location,
+            stack,
+            task,
+            cpu,
+            context,
+        } = *key;
+        let hash = mix(mix(0, location), (u64::from(stack) << 32) | u64::from(task));
+        let (tasks, budget) = (&mut self.tasks, &mut self.budget);
+        let budget = move || {
+            let may_grow =
+                (stack == 0 || budget.is_under(STACKS_WITHIN)) && tasks.grant_row(task, budget);
+            may_grow.then_some(budget)
+        };
+        if self.counts_sleeps {
+            let sleeps = &mut self.counts.sleeps;
+            let new = kprof_sleep {
+                location,
+                stack,
+                task,
+                ..Plain::ZERO
+            };
+            let same =
+                |old: &kprof_sleep| (old.location, old.stack, old.task) == (location, stack, task);
+            let index = intern(sleeps, hash, new, same, budget)?;
+            let sleep = &mut sleeps[index];
+            sleep.count += u64::from(entry.sleeps);
+            sleep.asleep_ns = sleep.asleep_ns.saturating_add(entry.sums[0]);
+            sleep.waiting_ns = sleep.waiting_ns.saturating_add(entry.sums[1]);
+        } else {
+            let rows = &mut self.counts.rows;
+            let hash = mix(hash, (u64::from(cpu) << 8) | u64::from(context));
+            let new = kprof_row {
+                location,
+                stack,
+                task,
+                cpu,
+                context,
+                ..Plain::ZERO
+            };
+            let same = |old: &kprof_row| {
+                (old.location, old.stack, old.task, old.cpu, old.context)
+                    == (location, stack, task, cpu, context)
+            };
+            let index = intern(rows, hash, new, same, budget)?;
+            let row = &mut rows[index];
+            add(&mut row.weight, entry.sums[0]);
+            add(&mut row.interrupts, entry.sums[1]);
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn stack(&mut self, local: &[Location], end: u8, generated: &Generated) -> Option<u32> {
+        let frames = self.scratch.get_mut(..local.len())?;
+        let mut hash = end.into();
+        for (frame, &location) in frames.iter_mut().zip(local) {
+            *frame = self
+                .images
+                .keep(location, generated, &mut self.budget)
+                .ok()?
+                .0;
+            hash = mix(hash, *frame);
+        }
+        let Counts {
+            stacks,
+            frames: all,
+            ..
+        } = &mut self.counts;
+        let same = |old: &kprof_stack| {
+            old.end == end && all[old.first_frame as usize..][..old.depth.into()] == *frames
+        };
+        if let Some(index) = stacks.find(hash, same) {
+            return Some(index as u32 + 1);
+        }
+        self.budget.is_under(STACKS_WITHIN).then_some(())?;
+        self.budget.reserve(all, frames.len()).ok()?;
+        let new = kprof_stack {
+            first_frame: all.len() as u32,
+            depth: frames.len() as u16,
+            end,
+            reserved: 0,
+        };
+        let index = stacks.push(hash, new, &mut self.budget).ok()?;
+        all.extend(frames).ok()?;
+        Some(index as u32 + 1)
+    }
+
+    /// Adds calls that `cpu` counted while `map` held.
+    #[inline(never)]
+    pub(crate) fn add_arcs(&mut self, cpu: u32, arcs: &Arcs, map: &AddressMap) {
+        let (mut recorded, mut lost) = (0, arcs.lost);
+        for (return_address, callee, calls) in arcs.iter() {
+            // Only the kernel and modules have hooks, so a callee is never generated code. A
+            // caller may be, at an address that an unwatched module once had.
+            let certain = |address| map.find(address).map(|(location, _)| location);
+            let likely = || map.in_module(callee).map(|(location, _)| location);
+            let callee = certain(callee)
+                .or_else(likely)
+                .unwrap_or(Location::unknown(callee));
+            let caller = return_address.map_or(Location(0), |to| {
+                certain(to - 1).unwrap_or(Location::unknown(to - 1))
+            });
+            match self.arc(caller, callee) {
+                Some(arc) => {
+                    arc.calls += calls;
+                    recorded += calls;
+                }
+                None => lost += calls,
+            }
+        }
+        let books = &mut self.books[cpu as usize];
+        books.calls += recorded + arcs.filtered + lost;
+        books.calls_filtered += arcs.filtered;
+        books.calls_lost += lost;
+    }
+
+    fn arc(&mut self, caller: Location, callee: Location) -> Option<&mut kprof_arc> {
+        self.images.keep_symbols(caller, &mut self.budget).ok()?;
+        self.images.keep_symbols(callee, &mut self.budget).ok()?;
+        let new = kprof_arc {
+            caller: caller.0,
+            callee: callee.0,
+            calls: 0,
+        };
+        let same = |old: &kprof_arc| (old.caller, old.callee) == (new.caller, new.callee);
+        let hash = mix(mix(0, caller.0), callee.0);
+        let index = intern(&mut self.counts.arcs, hash, new, same, || {
+            Some(&mut self.budget)
+        })?;
+        Some(&mut self.counts.arcs[index])
+    }
+
+    /// The books of all CPUs together.
+    pub(crate) fn sum(&self) -> kprof_books {
+        let mut sum = kprof_books::ZERO;
+        macro_rules! sum {
+            ($($field:ident),*) => {
+                $(sum.$field = self.books.iter().fold(0, |n, books| books.$field.saturating_add(n));)*
+            };
+        }
+        sum!(
+            interrupts,
+            taken,
+            recorded,
+            filtered,
+            lost,
+            without_stack,
+            without_task,
+            without_name
+        );
+        sum!(
+            calls,
+            calls_filtered,
+            calls_lost,
+            cost_ns,
+            disturbed,
+            throttled
+        );
+        sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
+        sum
+    }
+}
+
+/// The index of the item that is the `same` as `new`, which is added if there is a budget for it.
+#[inline(always)]
+fn intern<'a, T: Copy>(
+    list: &mut IndexedList<T>,
+    hash: u64,
+    new: T,
+    same: impl Fn(&T) -> bool,
+    budget: impl FnOnce() -> Option<&'a mut Budget>,
+) -> Option<usize> {
+    list.find(hash, same)
+        .or_else(|| list.push(hash, new, budget()?).ok())
+}
