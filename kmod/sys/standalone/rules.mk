@@ -68,7 +68,7 @@ $(obj)/libkernel.rlib: $(standalone)/lib.rs $(wildcard $(standalone)/*.rs $(stan
 # Newer compilers optimise across crates only when they link, so the object comes from an archive.
 quiet_cmd_standalone_module = $(RUSTC_OR_CLIPPY_QUIET) [M] $@
       cmd_standalone_module = $(standalone_rustc) $(kprof_series_rustflags) --cfg=KPROF_STANDALONE \
-	@$(obj)/module.flags --emit=link=$(obj)/libkprof.a $< && \
+	@$(obj)/module.flags --emit=link=$(obj)/libkprof.a $<; \
 	$(LD) $(KBUILD_LDFLAGS) -r -o $@ -u kprof_rust_init $(obj)/libkprof.a $(cmd_objtool)
 $(obj)/kmod/kprof.o: $(src)/kmod/kprof.rs $(wildcard $(src)/kmod/*.rs $(src)/kmod/*/*.rs) \
 		$(obj)/libkernel.rlib FORCE
