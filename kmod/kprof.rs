@@ -3,7 +3,8 @@
 //! kprof, a kernel profiler that samples by NMI into per-CPU tables.
 //!
 //! A sample goes from a `source` into its CPU's `table`, from there into the `totals`, and through
-//! the `device` to user space. `control` says what is going on, and `sys` wraps the kernel for all of them.
+//! the `device` to user space. `control` says what is going on, and `sys` wraps the kernel for all
+//! of them.
 
 mod control;
 mod device;
@@ -25,17 +26,18 @@ mod uapi {
     include!(concat!(env!("KPROF_GENERATED"), "/uapi_generated.rs"));
 }
 
+use crate::control::global::{with_profiler, Registrations};
 use crate::control::machine::Machine;
-use crate::control::profiler::{self, Client, Registrations};
+use crate::control::profiler::Client;
 use crate::device::histogram::Layout;
 use crate::device::OpenFile;
 use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::plan::event::check_period;
-use crate::plan::SOURCE_NAMES;
+use crate::plan::flags::Source;
 use crate::sys::device::{Device, ProcProfile};
 use crate::sys::prelude::*;
 use crate::sys::series::parameter;
-use crate::util::abi::{kprof_config, KPROF_EVENT_RAW};
+use crate::util::abi::{kprof_config, KPROF_EVENT_RAW, KPROF_SOURCE_AUTO};
 
 /// The default of the parameters whose absence has a meaning.
 const UNSET: u64 = u64::MAX;
@@ -70,7 +72,7 @@ module! {
 struct Kprof {
     _device: Device<OpenFile>,
     _link: Option<ProcProfile>,
-    _service: Registrations,
+    _registrations: Registrations,
 }
 
 impl Module for Kprof {
@@ -79,18 +81,18 @@ impl Module for Kprof {
         let starts = configure(&mut config).map_err(refuse)?;
         let machine = Machine::probe(parameter(module_parameters::step.value())).map_err(refuse)?;
         device::LAYOUT.populate(Layout::new(machine.step, machine.text.len).map_err(refuse)?);
-        // SAFETY: A module is initialised once, and nothing else runs yet.
-        let service = unsafe { Registrations::new(machine) }?;
+        // SAFETY: A module is initialised once.
+        let registrations = unsafe { Registrations::new(machine) }?;
         let link = link(parameter(module_parameters::procfs.value())).map_err(refuse)?;
         if starts {
-            profiler::with(|profiler| profiler.start(Client::LOADER, &mut config, &[]).map(drop))?
+            with_profiler(|profiler| profiler.start(Client::LOADER, &mut config, &[]).map(drop))?
                 .map_err(refuse)?;
         }
         // Last, since nothing may fail once a file can be open.
         Ok(Self {
             _device: Device::new(c"kprof")?,
             _link: link,
-            _service: service,
+            _registrations: registrations,
         })
     }
 }
@@ -107,9 +109,9 @@ fn refuse(failure: Failure) -> Error {
 /// Puts the parameters into `config`. True if they ask for sampling to start.
 fn configure(config: &mut kprof_config) -> Outcome<bool> {
     let source = sys::module::source_parameter();
-    let known = SOURCE_NAMES
-        .iter()
-        .position(|name| name.as_bytes() == source);
+    let known = Source::ALL
+        .into_iter()
+        .find(|known| known.name().as_bytes() == source);
     let unknown = || {
         failure!(
             Invalid,
@@ -117,7 +119,11 @@ fn configure(config: &mut kprof_config) -> Outcome<bool> {
             valid_prefix(source)
         )
     };
-    config.source = known.ok_or_else(unknown)? as u32;
+    config.source = if source == b"auto" {
+        KPROF_SOURCE_AUTO
+    } else {
+        known.ok_or_else(unknown)? as u32
+    };
 
     let (event, period): (u64, u64) = (
         parameter(module_parameters::event.value()),

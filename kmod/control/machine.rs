@@ -2,19 +2,19 @@
 
 //! What kprof finds out about the machine once, when it is loaded.
 
-use crate::failure::{failure, Outcome};
+use crate::failure::{failure, Outcome, Text};
 use crate::image::span::Span;
+use crate::plan::flags::Source;
 use crate::pmu::model::Pmu;
 use crate::source::sample;
 use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::orc::OrcTable;
 use crate::sys::sync::Arc;
-use crate::sys::{clock, cpu, ftrace, sched, vmlinux};
+use crate::sys::{self, clock, ftrace, sched, vmlinux};
 use crate::table::address_map::{AddressMap, Range};
 use crate::util::abi::{
     kprof_info, KPROF_ABI_VERSION, KPROF_FEATURE_CALLS, KPROF_FEATURE_FULL_WIDTH,
     KPROF_FEATURE_ORC, KPROF_FEATURE_SCHED, KPROF_FEATURE_STANDALONE, KPROF_FEATURE_THREADS,
-    KPROF_SOURCE_DIRECT, KPROF_SOURCE_TIMER,
 };
 use crate::util::plain::Plain;
 use crate::util::text::padded;
@@ -37,7 +37,7 @@ impl Machine {
         }
         let text = vmlinux::text();
         Ok(Self {
-            pmu: cpu::masked(Pmu::detect),
+            pmu: sys::pmu::detect(),
             text,
             rules: OrcTable::of_kernel(text),
             step,
@@ -55,9 +55,10 @@ impl Machine {
     /// `direct` says that a run of kprof's own holds the counters.
     #[inline(never)]
     pub(crate) fn info(&self, direct: bool) -> kprof_info {
-        let (auto_source, note) = match direct && self.pmu.can_exclude_perf() {
-            true => (KPROF_SOURCE_DIRECT, crate::failure::Text::EMPTY),
-            false => sample::predict(&self.pmu),
+        let (auto_source, note) = if direct && self.pmu.can_exclude_perf() {
+            (Source::Direct, Text::EMPTY)
+        } else {
+            sample::predict(&self.pmu)
         };
         let features = [
             (ftrace::AVAILABLE, KPROF_FEATURE_CALLS),
@@ -65,7 +66,7 @@ impl Machine {
             (self.rules.is_some(), KPROF_FEATURE_ORC),
             (true, KPROF_FEATURE_THREADS),
             (self.pmu.full_width, KPROF_FEATURE_FULL_WIDTH),
-            (crate::sys::IS_STANDALONE, KPROF_FEATURE_STANDALONE),
+            (sys::IS_STANDALONE, KPROF_FEATURE_STANDALONE),
         ];
         let info = kprof_info {
             abi_version: KPROF_ABI_VERSION,
@@ -75,13 +76,13 @@ impl Machine {
                 .map(|(_, bit)| bit)
                 .sum(),
             tsc_khz: clock::tsc_khz(),
-            auto_source,
+            auto_source: auto_source as u32,
             version: padded(VERSION.as_bytes()),
             note: note.field(),
             ..Plain::ZERO
         };
         // Whatever CPUID says, counters that do not work are not there.
-        if auto_source == KPROF_SOURCE_TIMER {
+        if auto_source == Source::Timer {
             return info;
         }
         let Pmu {

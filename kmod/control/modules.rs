@@ -12,8 +12,11 @@ use crate::util::text::padded;
 
 /// Takes note of every formed module.
 ///
-/// The caller holds the lock that its notifier takes, so a module that is live now is watched.
-pub(crate) fn note_all(images: &mut Images) -> Result<(), NoMemory> {
+/// # Safety
+///
+/// Each module that is live now will be taken out of `images`, and out of every map in use that was
+/// made from them, before it is freed.
+pub(super) unsafe fn note_all(images: &mut Images) -> Result<(), NoMemory> {
     for &key in module::keys()?.iter() {
         let Some((count, bytes)) = module::with(key, room_needed) else {
             continue;
@@ -21,7 +24,9 @@ pub(crate) fn note_all(images: &mut Images) -> Result<(), NoMemory> {
         let room = Symbols::with_capacity(count, bytes)?;
         let watched = |loaded: ModuleRef<'_>| loaded.is_live() || loaded.is_ours();
         // One that has outgrown its room is a newcomer at the same address, yet to be announced.
-        if let Some(Some(copy)) = module::with(key, |loaded| copy(loaded, room, watched(loaded))) {
+        // SAFETY: By the caller's promise; and kprof itself outlasts every run.
+        let copied = module::with(key, |loaded| unsafe { copy(loaded, room, watched(loaded)) });
+        if let Some(Some(copy)) = copied {
             arrive(images, copy)?;
         }
     }
@@ -29,11 +34,15 @@ pub(crate) fn note_all(images: &mut Images) -> Result<(), NoMemory> {
 }
 
 /// Takes note of a module that is being announced. Without the memory, its samples are unknown.
-pub(crate) fn watch(images: &mut Images, loaded: ModuleRef<'_>) {
+///
+/// # Safety
+///
+/// As for [`note_all`], for this module.
+pub(super) unsafe fn watch(images: &mut Images, loaded: ModuleRef<'_>) {
     let (count, bytes) = room_needed(loaded);
-    let copy = Symbols::with_capacity(count, bytes)
-        .ok()
-        .and_then(|room| copy(loaded, room, true));
+    let room = Symbols::with_capacity(count, bytes).ok();
+    // SAFETY: By the caller's promise.
+    let copy = room.and_then(|room| unsafe { copy(loaded, room, true) });
     if copy.is_none_or(|copy| arrive(images, copy).is_err()) {
         loaded.code().iter().for_each(|span| images.vacate(span));
         pr_warn!("no memory for a module's symbols; its samples will be unknown\n");
@@ -54,8 +63,10 @@ fn room_needed(loaded: ModuleRef<'_>) -> (usize, usize) {
 
 /// Copies what kprof keeps, without sleeping. Gives `None` if `room` is too small.
 ///
-/// `watched` says that kprof will hear of its going, and will then drop the copy.
-fn copy(loaded: ModuleRef<'_>, room: Symbols, watched: bool) -> Option<Module> {
+/// # Safety
+///
+/// If `watched`, the copy's rules are not used once the module has been freed.
+unsafe fn copy(loaded: ModuleRef<'_>, room: Symbols, watched: bool) -> Option<Module> {
     let [text, init] = loaded.code();
     let mut module = Module {
         key: loaded.key(),
@@ -68,7 +79,8 @@ fn copy(loaded: ModuleRef<'_>, room: Symbols, watched: bool) -> Option<Module> {
             Span::default()
         },
         watched,
-        rules: loaded.rules().filter(|_| watched),
+        // SAFETY: By the caller's promise.
+        rules: unsafe { loaded.rules() }.filter(|_| watched),
         symbols: room,
     };
     for (address, size, elf_info, name) in loaded.symbols() {

@@ -3,77 +3,57 @@
 //! One profiling run: running or stopped, and its counts either way.
 
 use super::machine::Machine;
-use super::modules::{self, watch};
-use crate::failure::Outcome;
-use crate::plan::{Plan, SOURCE_NAMES};
-use crate::source::buffers::{Buffers, DrainScope};
-use crate::source::{Calls, Sources};
-use crate::sys::mem::{boxed, zeroed, List, NoMemory};
+use super::modules;
+use super::request::Request;
+use crate::failure::{Outcome, Text};
+use crate::plan::flags::{Flag, Source};
+use crate::plan::Plan;
+use crate::source::environment::Environment;
+use crate::source::probes::Probes;
+use crate::source::tables::DrainScope;
+use crate::sys::mem::{boxed, shared, zeroed, List, NoMemory};
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
-use crate::sys::sync::Arc;
+use crate::sys::sync::{new_mutex, Arc};
+use crate::sys::work::DelayedWork;
 use crate::sys::{self, clock, cpu};
 use crate::table::address_map::AddressMap;
 use crate::table::filter::TaskFilter;
 use crate::totals::images::Images;
 use crate::totals::Totals;
 use crate::util::abi::{
-    kprof_config, kprof_status, kprof_target, KPROF_FLAG_BACKGROUND, KPROF_FLAG_DESCENDANTS,
-    KPROF_STATE_RUNNING, KPROF_STATE_STOPPED,
+    kprof_config, kprof_status, kprof_target, KPROF_SOURCE_NONE, KPROF_STATE_RUNNING,
+    KPROF_STATE_STOPPED,
 };
-
-/// A configuration that has passed every check which needs no counter.
-pub(crate) struct Request {
-    pub(crate) plan: Plan,
-    targets: List<kprof_target>,
-    filter: TaskFilter,
-    calls: Option<Calls>,
-}
-
-impl Request {
-    #[inline(never)]
-    pub(crate) fn new(
-        machine: &Machine,
-        config: &mut kprof_config,
-        wanted: &[kprof_target],
-    ) -> Outcome<Self> {
-        let mut targets = List::new();
-        targets.extend(wanted)?;
-        let plan = Plan::new(config, &machine.pmu, clock::tsc_khz())?;
-        Ok(Self {
-            plan,
-            targets,
-            filter: TaskFilter::new(config.pid, plan.has(KPROF_FLAG_DESCENDANTS), wanted)?,
-            calls: Sources::prepare(&plan, config)?,
-        })
-    }
-}
 
 /// What a run has only while it is running.
 struct Live {
-    sources: Sources,
-    buffers: Arc<Buffers>,
+    probes: Probes,
+    environment: Arc<Environment>,
     /// A map without modules, for when there is no memory for a true one.
-    bare: Arc<AddressMap>,
+    bare_map: Arc<AddressMap>,
     /// Whether the CPUs have that one.
     is_bare: bool,
     /// Until when the status's duration has been counted.
-    clocked_ns: u64,
+    counted_until_ns: u64,
 }
 
+/// # Invariants
+///
+/// While it is running, [`Self::module_going`] is called for each live module before that is freed.
 pub(crate) struct Run {
-    pub(crate) plan: Plan,
-    /// Brought up to date by [`Self::gather`].
-    pub(crate) status: KBox<kprof_status>,
-    pub(crate) targets: List<kprof_target>,
-    pub(crate) totals: Totals,
+    pub(super) plan: Plan,
+    /// Brought up to date by [`Self::update`].
+    pub(super) status: KBox<kprof_status>,
+    targets: List<kprof_target>,
+    totals: Totals,
     live: Option<Live>,
 }
 
 impl Run {
     /// A run that has yet to start.
     #[inline(never)]
-    pub(crate) fn new(plan: Plan, idle: &kprof_status) -> Result<KBox<Self>, NoMemory> {
+    pub(super) fn new(plan: Plan, idle: &kprof_status) -> Result<KBox<Self>, NoMemory> {
         let mut status = zeroed::<kprof_status>()?;
         *status = *idle;
         status.run_id = sys::random().max(1);
@@ -87,89 +67,86 @@ impl Run {
         })
     }
 
+    pub(crate) fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub(crate) fn targets(&self) -> &[kprof_target] {
+        &self.targets
+    }
+
     /// Whether what `request` would count may be added to this run's counts.
-    pub(crate) fn can_resume(&self, request: &Request) -> bool {
+    pub(super) fn can_resume(&self, request: &Request<'_>) -> bool {
         let within = |some: &[kprof_target], all: &[kprof_target]| {
             some.iter()
                 .all(|a| all.iter().any(|b| (a.kind, a.id) == (b.kind, b.id)))
         };
-        self.plan.counts_like(&request.plan)
+        self.status.config.mode == request.config.mode
+            && self.plan.counts_like(&request.plan)
             && within(&self.targets, &request.targets)
             && within(&request.targets, &self.targets)
     }
 
-    pub(crate) fn is_running(&self) -> bool {
+    pub(super) fn is_running(&self) -> bool {
         self.live.is_some()
     }
 
+    /// The source that is taking samples right now.
+    pub(super) fn source(&self) -> Option<Source> {
+        Some(self.live.as_ref()?.probes.sampling()?.source)
+    }
+
     /// Starts a run that is not running, adding to what it has. A failure changes no count.
-    pub(crate) fn start(
+    ///
+    /// # Safety
+    ///
+    /// From now until the run is stopped or dropped, [`Self::module_going`] is called for each live
+    /// module before that is freed.
+    pub(super) unsafe fn start(
         &mut self,
         machine: &Machine,
-        request: Request,
-        config: &mut kprof_config,
+        work: &Arc<DelayedWork>,
+        request: Request<'_>,
     ) -> Outcome {
         let Request {
+            config,
             plan,
             targets,
             filter,
-            calls,
+            probes,
         } = request;
         let images = &mut self.totals.images;
-        let started = (|| {
-            modules::note_all(images)?;
-            let bare = machine.map(List::new())?;
-            let buffers = Buffers::new(plan, filter, machine.map(images.ranges()?)?)?;
-            let (sources, note) = Sources::start(&plan, config, &machine.pmu, &buffers, calls)?;
-            Outcome::Ok((
-                Live {
-                    sources,
-                    buffers,
-                    bare,
-                    is_bare: false,
-                    clocked_ns: clock::monotonic_ns(),
-                },
-                note,
-            ))
-        })();
-        let (live, note) = started.inspect_err(|_| self.totals.images.leave_all())?;
-        (self.plan, self.live) = (plan, Some(live));
-        self.status.state = KPROF_STATE_RUNNING;
-        self.status.config = *config;
-        self.status.targets = targets.len() as u64;
-        self.targets = targets;
-        self.status.note = note.field();
+        // SAFETY: By the caller's promise; `module_going` takes the module out of all of them.
+        let live = unsafe { modules::note_all(images) }
+            .and_then(|()| environment(machine, work, config, plan, filter, probes.len(), images))
+            .map_err(Into::into)
+            .and_then(|environment| Live::start(machine, probes, environment))
+            .inspect_err(|_| images.leave_all())?;
 
-        if let Some(source) = SOURCE_NAMES
-            .get(config.source as usize)
-            .filter(|_| !plan.has(KPROF_FLAG_BACKGROUND))
-        {
-            pr_info!(
-                "sampling {} ({:#x}) every {}, source {}\n",
-                plan.event.name(),
-                plan.event.code(),
-                plan.period,
-                *source
-            );
-            if !note.as_str().is_empty() {
-                pr_info!("not direct, since {}\n", note.as_str());
-            }
+        let sampling = live.probes.sampling();
+        config.source = sampling.map_or(KPROF_SOURCE_NONE, |sampling| sampling.source as u32);
+        let status = &mut *self.status;
+        status.state = KPROF_STATE_RUNNING;
+        status.config = *config;
+        status.targets = targets.len() as u64;
+        status.note = sampling
+            .map_or(&Text::EMPTY, |sampling| &sampling.note)
+            .field();
+        if let Some(sampling) = sampling.filter(|_| !plan.has(Flag::Background)) {
+            log_start(&plan, sampling.source, sampling.note.as_str());
         }
+        // INVARIANT: By the caller's promise.
+        (self.plan, self.targets, self.live) = (plan, targets, Some(live));
         Ok(())
     }
 
     #[inline(never)]
     pub(crate) fn stop(&mut self) {
-        self.clock();
-        let Some(Live {
-            sources, buffers, ..
-        }) = self.live.take()
-        else {
+        self.update_time_and_cpus();
+        let Some(live) = self.live.take() else {
             return;
         };
-        let costs = sources.costs;
-        drop(sources);
-        buffers.drain(DrainScope::All, costs, Some(&mut self.totals));
+        live.probes.stop(&mut self.totals);
         self.totals.images.leave_all();
         self.status.state = KPROF_STATE_STOPPED;
     }
@@ -177,10 +154,8 @@ impl Run {
     /// Clears the counts. Sampling goes on.
     pub(crate) fn reset(&mut self) {
         if let Some(live) = &mut self.live {
-            live.sources.restart();
-            live.buffers
-                .drain(DrainScope::All, live.sources.costs, None);
-            live.clocked_ns = clock::monotonic_ns();
+            live.probes.reset();
+            live.counted_until_ns = clock::monotonic_ns();
         }
         self.totals.reset();
         self.status.resets += 1;
@@ -188,63 +163,61 @@ impl Run {
     }
 
     /// Brings the totals and the status up to date.
-    pub(crate) fn gather(&mut self) {
-        self.clock();
+    pub(super) fn update(&mut self) {
+        self.update_time_and_cpus();
         self.drain(DrainScope::All);
         self.status.books = self.totals.sum();
         self.status.totals_bytes = self.totals.bytes() as u64;
     }
 
-    /// Brings what the status says of time and CPUs up to date.
-    fn clock(&mut self) {
+    fn update_time_and_cpus(&mut self) {
         let Some(live) = &mut self.live else {
             return;
         };
-        let (now_ns, (cpus, bytes)) = (clock::monotonic_ns(), live.buffers.size());
+        let (now_ns, coverage) = (clock::monotonic_ns(), live.probes.coverage());
         let status = &mut *self.status;
-        status.duration_ns +=
-            now_ns.saturating_sub(core::mem::replace(&mut live.clocked_ns, now_ns));
-        status.cpus = status.cpus.max(cpus as u32);
-        status.cpus_failed = status.cpus_failed.max(live.sources.failed_cpus());
-        status.table_bytes = bytes as u64;
+        status.duration_ns += now_ns.saturating_sub(live.counted_until_ns);
+        live.counted_until_ns = now_ns;
+        status.cpus = status.cpus.max(coverage.cpus);
+        status.cpus_failed = status.cpus_failed.max(coverage.failed);
+        status.table_bytes = coverage.bytes as u64;
     }
 
     /// Empties the CPUs' tables into the totals.
-    pub(crate) fn drain(&mut self, which: DrainScope) {
+    pub(super) fn drain(&mut self, scope: DrainScope) {
         if let Some(live) = &self.live {
-            live.buffers
-                .drain(which, live.sources.costs, Some(&mut self.totals));
+            live.probes.drain(scope, Some(&mut self.totals));
         }
     }
 
-    pub(crate) fn sources(&mut self) -> Option<&mut Sources> {
-        self.live.as_mut().map(|live| &mut live.sources)
-    }
-
-    pub(crate) fn module_coming(&mut self, machine: &Machine, module: ModuleRef<'_>) {
-        self.change_modules(machine, |images| watch(images, module));
-        if let Some(calls) = self.sources().and_then(|sources| sources.calls.as_mut()) {
-            calls.module_coming(module);
+    pub(super) fn with_probes(&mut self, f: impl FnOnce(&mut Probes)) {
+        if let Some(live) = &mut self.live {
+            f(&mut live.probes);
         }
     }
 
-    pub(crate) fn module_live(&mut self, machine: &Machine, module: ModuleRef<'_>) {
+    pub(super) fn module_coming(&mut self, machine: &Machine, module: ModuleRef<'_>) {
+        // SAFETY: By the invariant. A module's going is announced even if its init function fails.
+        self.change_modules(machine, |images| unsafe { modules::watch(images, module) });
+        self.with_probes(|probes| probes.module_coming(module));
+    }
+
+    pub(super) fn module_live(&mut self, machine: &Machine, module: ModuleRef<'_>) {
         self.change_modules(machine, |images| {
             if !images.settle(module.key()) {
-                watch(images, module);
+                // SAFETY: By the invariant.
+                unsafe { modules::watch(images, module) };
             }
         });
     }
 
-    pub(crate) fn module_going(&mut self, machine: &Machine, module: ModuleRef<'_>) {
+    pub(super) fn module_going(&mut self, machine: &Machine, module: ModuleRef<'_>) {
         self.change_modules(machine, |images| images.leave(module.key()));
-        if let Some(calls) = self.sources().and_then(|sources| sources.calls.as_mut()) {
-            calls.module_going(module);
-        }
+        self.with_probes(|probes| probes.module_going(module));
     }
 
     /// Tries again to list the modules, if there was no memory for that.
-    pub(crate) fn relist_modules(&mut self, machine: &Machine) {
+    pub(super) fn relist_modules(&mut self, machine: &Machine) {
         if self.live.as_ref().is_some_and(|live| live.is_bare) {
             self.change_modules(machine, |_| ());
         }
@@ -269,14 +242,64 @@ impl Run {
                 "no memory for the list of modules; their samples are unknown until there is\n"
             );
         }
-        live.buffers
-            .publish(map.unwrap_or_else(|NoMemory| live.bare.clone()));
+        *live.environment.map.lock() = map.unwrap_or_else(|NoMemory| live.bare_map.clone());
         self.drain(DrainScope::All);
     }
 }
 
+impl Live {
+    fn start(machine: &Machine, probes: Probes, environment: Arc<Environment>) -> Outcome<Self> {
+        Ok(Self {
+            bare_map: machine.map(List::new())?,
+            probes: probes.start(&environment)?,
+            environment,
+            is_bare: false,
+            counted_until_ns: clock::monotonic_ns(),
+        })
+    }
+}
+
+#[inline(never)]
+fn environment(
+    machine: &Machine,
+    work: &Arc<DelayedWork>,
+    config: &kprof_config,
+    plan: Plan,
+    filter: TaskFilter,
+    probes: usize,
+    images: &Images,
+) -> Result<Arc<Environment>, NoMemory> {
+    let mut cpus = List::new();
+    cpus.extend(&config.cpus)?;
+    let map = machine.map(images.ranges()?)?;
+    shared(Environment {
+        plan,
+        pmu: machine.pmu,
+        cpus,
+        filter: shared(filter)?,
+        probe_bytes: plan.table_bytes / probes.max(1),
+        drain_work: work.clone(),
+        map: new_mutex!(map)?,
+    })
+}
+
+#[inline(never)]
+fn log_start(plan: &Plan, source: Source, note: &str) {
+    let Plan { event, period, .. } = plan;
+    pr_info!(
+        "sampling {} ({:#x}) every {}, source {}\n",
+        event.name(),
+        event.code(),
+        *period,
+        source.name()
+    );
+    if !note.is_empty() {
+        pr_info!("not direct, since {}\n", note);
+    }
+}
+
 /// The status when there has been no run.
-pub(crate) fn idle_status(machine: &Machine) -> Result<KBox<kprof_status>, NoMemory> {
+pub(super) fn idle_status(machine: &Machine) -> Result<KBox<kprof_status>, NoMemory> {
     let mut status = zeroed::<kprof_status>()?;
     (status.step, status.text_start, status.text_size) =
         (machine.step, machine.text.start, machine.text.len);

@@ -5,10 +5,11 @@
 pub(crate) mod histogram;
 mod snapshot;
 
-use crate::control::profiler::{self, Client};
+use crate::control::global::with_profiler;
+use crate::control::profiler::Client;
 use crate::control::run::Run;
 use crate::failure::Cause;
-use crate::plan::checked_targets;
+use crate::plan::scope::checked_targets;
 use crate::sys::device::{File, Mapping, Pages, UserSlice, UserSliceWriter};
 use crate::sys::mem::{boxed, shared, zeroed, List};
 use crate::sys::perf::{check_lockdown, check_privilege};
@@ -71,11 +72,11 @@ impl OpenFile {
         if let Some(histogram) = self.histogram.lock().clone().filter(|_| offset != 0) {
             return Ok(histogram);
         }
-        let histogram = profiler::with(|profiler| -> Result<_> {
+        let histogram = with_profiler(|profiler| -> Result<_> {
             let (_, run) = profiler.view(self.client())?;
             Ok(shared(Histogram::new(
                 self.layout,
-                run.map_or(&[], |run| &run.totals.counts.rows),
+                run.map_or(&[], |run| &run.totals().counts.rows),
             )?)?)
         })??;
         *self.histogram.lock() = Some(histogram.clone());
@@ -97,7 +98,7 @@ impl OpenFile {
             reserved,
             targets,
         } = &mut *request;
-        let started = profiler::with(|profiler| {
+        let started = with_profiler(|profiler| {
             let outcome = checked_targets(*count, reserved, targets)
                 .and_then(|targets| profiler.start(self.client(), &mut start.config, targets));
             (start.run_id, start.message) = match &outcome {
@@ -112,13 +113,13 @@ impl OpenFile {
     fn change(&self, argument: UserPtr, f: impl FnOnce(&mut Run)) -> Result {
         let mut id = 0_u64;
         copy_in(argument, &mut id)?;
-        profiler::with(|profiler| profiler.change(self.client(), id, f))?
+        with_profiler(|profiler| profiler.change(self.client(), id, f))?
     }
 
     #[inline(never)]
     fn status(&self, argument: UserPtr) -> Result {
         let mut copy = zeroed::<kprof_status>()?;
-        profiler::with(|profiler| {
+        with_profiler(|profiler| {
             profiler
                 .view(self.client())
                 .map(|(status, _)| *copy = *status)
@@ -128,9 +129,9 @@ impl OpenFile {
 
     #[inline(never)]
     fn snapshot(&self, argument: UserPtr) -> Result {
-        let (pages, size) = profiler::with(|profiler| -> Result<_> {
+        let (pages, size) = with_profiler(|profiler| -> Result<_> {
             let (status, run) = profiler.view(self.client())?;
-            let totals = run.map(|run| (&run.totals, &*run.targets));
+            let totals = run.map(|run| (run.totals(), run.targets()));
             let size = snapshot::write(&mut [], status, totals);
             let pages = Pages::new(size, |out| {
                 snapshot::write(out, status, totals);
@@ -182,12 +183,12 @@ impl File for OpenFile {
         if len == size_of::<c_int>() {
             return Err(EINVAL);
         }
-        profiler::with(|profiler| profiler.change(self.client(), 0, Run::reset))?
+        with_profiler(|profiler| profiler.change(self.client(), 0, Run::reset))?
     }
 
     fn ioctl(&self, command: u32, argument: UserPtr) -> Result {
         match command {
-            KPROF_IOC_INFO => copy_out(argument, &profiler::with(|profiler| profiler.info())?),
+            KPROF_IOC_INFO => copy_out(argument, &with_profiler(|profiler| profiler.info())?),
             KPROF_IOC_START => self.start(argument, size_of::<kprof_start>()),
             KPROF_IOC_START_TARGETS => self.start(argument, size_of::<kprof_start_targets>()),
             KPROF_IOC_STOP => self.change(argument, Run::stop),
@@ -207,6 +208,6 @@ impl File for OpenFile {
 impl Drop for OpenFile {
     fn drop(&mut self) {
         // An open file holds the module, so the profiler is there.
-        let _ = profiler::with(|profiler| profiler.release(self.client()));
+        let _ = with_profiler(|profiler| profiler.release(self.client()));
     }
 }

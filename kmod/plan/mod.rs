@@ -3,43 +3,80 @@
 //! Checks what a run is asked to do, and fills in the defaults.
 
 pub(crate) mod event;
+pub(crate) mod flags;
+pub(crate) mod scope;
 
 use crate::failure::{failure, Outcome};
 use crate::pmu::event::Event;
 use crate::pmu::model::Pmu;
 use crate::util::abi::{
-    kprof_config, kprof_event, kprof_target, KPROF_DEFAULT_BUDGET, KPROF_DEFAULT_TOTALS_KIB,
-    KPROF_FLAG_BACKGROUND, KPROF_FLAG_CHECK_UNWIND, KPROF_FLAG_DESCENDANTS, KPROF_FLAG_REPLACE,
-    KPROF_FLAG_RESUME, KPROF_FLAG_THREADS, KPROF_FLAG_USER, KPROF_FLAG_USER_ADDRESSES,
-    KPROF_MAX_BUDGET, KPROF_MAX_CPUS, KPROF_MAX_TABLE_KIB, KPROF_MAX_TARGETS, KPROF_MAX_TOTALS_KIB,
-    KPROF_MIN_TABLE_KIB, KPROF_MIN_TOTALS_KIB, KPROF_MODE_ANNOTATED, KPROF_MODE_BACKTRACE,
-    KPROF_MODE_CALL_COUNT, KPROF_MODE_CALL_GRAPH, KPROF_MODE_PC, KPROF_MODE_SCHED,
-    KPROF_SOURCE_AUTO, KPROF_SOURCE_TIMER, KPROF_TEXT_LEN,
+    kprof_config, kprof_event, KPROF_DEFAULT_BUDGET, KPROF_DEFAULT_TOTALS_KIB, KPROF_MAX_BUDGET,
+    KPROF_MAX_TABLE_KIB, KPROF_MAX_TOTALS_KIB, KPROF_MIN_TABLE_KIB, KPROF_MIN_TOTALS_KIB,
+    KPROF_SOURCE_AUTO, KPROF_TEXT_LEN,
 };
 use crate::util::plain::Plain;
 use crate::util::text::until_nul;
 use event::{check_event, choose_period};
+use flags::{Flag, Flags, Source};
 
-const KNOWN_FLAGS: u32 = (KPROF_FLAG_THREADS << 1) - 1;
+const DEFAULT_TABLE_KIB: u32 = 1024;
+const DEFAULT_TABLE_KIB_WITH_STACKS: u32 = 4096;
+
+/// Which settings of a configuration a probe, or any of a run's probes, has a use for.
+#[derive(Clone, Copy)]
+pub(crate) struct Uses {
+    /// The event, the period, the source and user mode.
+    pub(crate) sampling: bool,
+    /// The list of functions.
+    pub(crate) functions: bool,
+    /// The larger tables that stacks need.
+    pub(crate) stacks: bool,
+}
+
+impl Uses {
+    pub(crate) const NOTHING: Self = Self {
+        sampling: false,
+        functions: false,
+        stacks: false,
+    };
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self {
+            sampling: self.sampling || other.sampling,
+            functions: self.functions || other.functions,
+            stacks: self.stacks || other.stacks,
+        }
+    }
+}
 
 /// A configuration that has been checked, in the terms that the rest of the module asks in.
 #[derive(Clone, Copy)]
 pub(crate) struct Plan {
-    pub(crate) flags: u32,
-    pub(crate) mode: u32,
+    pub(crate) flags: Flags,
+    pub(crate) uses: Uses,
+    /// `None` leaves the choice to kprof.
+    pub(crate) source: Option<Source>,
     pub(crate) event: Event,
     pub(crate) period: u64,
     pub(crate) budget_percent: u64,
+    /// The memory of one CPU, for all probes together.
     pub(crate) table_bytes: usize,
     pub(crate) totals_bytes: usize,
 }
 
 impl Plan {
-    /// Checks every field of `config`, and writes the defaults back into it.
+    /// Checks every field of `config` but its mode, and writes the defaults back into it.
     #[inline(never)]
-    pub(crate) fn new(config: &mut kprof_config, pmu: &Pmu, tsc_khz: u32) -> Outcome<Self> {
-        check_shape(config)?;
-        let event = check_event(&config.events[0], config.flags & KPROF_FLAG_USER != 0, pmu)?;
+    pub(crate) fn new(
+        config: &mut kprof_config,
+        uses: Uses,
+        pmu: &Pmu,
+        tsc_khz: u32,
+    ) -> Outcome<Self> {
+        let mut flags = check_unknown(config)?;
+        let source = check_source(config.source)?;
+        check_padding(config)?;
+        let event = check_event(&config.events[0], flags.contains(Flag::User), pmu)?;
         let period = choose_period(&config.events[0], &event, tsc_khz)?;
         config.events[0] = kprof_event {
             select: event.select,
@@ -48,20 +85,15 @@ impl Plan {
             ..config.events[0]
         };
         if event.counts_user() {
-            config.flags |= KPROF_FLAG_USER;
+            flags.insert(Flag::User);
+            config.flags = flags.bits();
         }
 
-        let mut plan = Self {
-            flags: config.flags,
-            mode: config.mode,
-            event,
-            period,
-            budget_percent: 0,
-            table_bytes: 0,
-            totals_bytes: 0,
+        let table_kib = if uses.stacks {
+            DEFAULT_TABLE_KIB_WITH_STACKS
+        } else {
+            DEFAULT_TABLE_KIB
         };
-        plan.check_mode(config)?;
-        let table_kib = if plan.has_stacks() { 4096 } else { 1024 };
         let budget = [1, KPROF_DEFAULT_BUDGET, KPROF_MAX_BUDGET];
         let table = [KPROF_MIN_TABLE_KIB, table_kib, KPROF_MAX_TABLE_KIB];
         let totals = [
@@ -69,30 +101,40 @@ impl Plan {
             KPROF_DEFAULT_TOTALS_KIB,
             KPROF_MAX_TOTALS_KIB,
         ];
-        plan.budget_percent =
-            bounded(&mut config.budget_percent, budget, "the budget", "%")? as u64;
-        plan.table_bytes = bounded(&mut config.table_kib, table, "a CPU's table", "KiB")? << 10;
-        plan.totals_bytes = bounded(&mut config.totals_kib, totals, "the totals", "KiB")? << 10;
-        Ok(plan)
+        let plan = Self {
+            flags,
+            uses,
+            source,
+            event,
+            period,
+            budget_percent: bounded(&mut config.budget_percent, budget, "the budget", "%")? as u64,
+            table_bytes: bounded(&mut config.table_kib, table, "a CPU's table", "KiB")? << 10,
+            totals_bytes: bounded(&mut config.totals_kib, totals, "the totals", "KiB")? << 10,
+        };
+        plan.check_conflicts(config).map(|()| plan)
     }
 
-    fn check_mode(&self, config: &kprof_config) -> Outcome {
-        let complaint = if !self.counts_calls() && config.functions[0] != 0 {
+    fn check_conflicts(&self, config: &kprof_config) -> Outcome {
+        let Uses {
+            sampling,
+            functions,
+            stacks,
+        } = self.uses;
+        let complaint = if !functions && config.functions[0] != 0 {
             "a list of functions needs a mode that counts calls: call-count, call-graph or annotated"
-        } else if !self.takes_samples() && config.source != KPROF_SOURCE_AUTO {
+        } else if !sampling && self.source.is_some() {
             "this mode takes no samples; leave the source out, or use pc, backtrace or annotated"
-        } else if config.source == KPROF_SOURCE_TIMER && !self.event.is_cycles() {
+        } else if self.source == Some(Source::Timer) && !self.event.is_cycles() {
             "a timer stands in only for cycles; ask for cycles, or for another source"
-        } else if !self.takes_samples() && self.has(KPROF_FLAG_USER) {
+        } else if !sampling && self.has(Flag::User) {
             "this mode cannot see user mode; use pc, backtrace or annotated"
-        } else if self.has(KPROF_FLAG_USER_ADDRESSES) && !self.has(KPROF_FLAG_USER) {
+        } else if self.has(Flag::UserAddresses) && !self.has(Flag::User) {
             "user-mode addresses need user-mode samples; ask for both"
-        } else if self.has(KPROF_FLAG_DESCENDANTS) && config.pid == 0 {
+        } else if self.has(Flag::Descendants) && config.pid == 0 {
             "keeping a process's descendants needs its PID"
-        } else if self.has(KPROF_FLAG_CHECK_UNWIND) && self.mode != KPROF_MODE_BACKTRACE {
+        } else if self.has(Flag::CheckUnwind) && !(sampling && stacks) {
             "checking the unwinder needs the backtrace mode"
-        } else if self.has(KPROF_FLAG_BACKGROUND)
-            && self.has(KPROF_FLAG_REPLACE | KPROF_FLAG_RESUME)
+        } else if self.has(Flag::Background) && (self.has(Flag::Replace) || self.has(Flag::Resume))
         {
             "a background run neither replaces nor resumes another; drop one of the flags"
         } else {
@@ -101,105 +143,66 @@ impl Plan {
         Err(failure!(Invalid, "{complaint}"))
     }
 
-    /// Whether any of `flags` is set.
-    pub(crate) fn has(&self, flags: u32) -> bool {
-        self.flags & flags != 0
+    pub(crate) fn has(&self, flag: Flag) -> bool {
+        self.flags.contains(flag)
     }
 
-    pub(crate) fn takes_samples(&self) -> bool {
-        matches!(
-            self.mode,
-            KPROF_MODE_PC | KPROF_MODE_BACKTRACE | KPROF_MODE_ANNOTATED
-        )
-    }
-
-    pub(crate) fn counts_calls(&self) -> bool {
-        matches!(
-            self.mode,
-            KPROF_MODE_CALL_COUNT | KPROF_MODE_CALL_GRAPH | KPROF_MODE_ANNOTATED
-        )
-    }
-
-    pub(crate) fn counts_sleeps(&self) -> bool {
-        self.mode == KPROF_MODE_SCHED
-    }
-
-    pub(crate) fn has_stacks(&self) -> bool {
-        matches!(self.mode, KPROF_MODE_BACKTRACE | KPROF_MODE_SCHED)
-    }
-
-    /// Whether counts made under the two plans may be added up.
+    /// Whether counts that the same probes made under the two plans may be added up.
     pub(crate) fn counts_like(&self, other: &Self) -> bool {
-        (self.mode, self.event, self.period) == (other.mode, other.event, other.period)
-            && self.has(KPROF_FLAG_THREADS) == other.has(KPROF_FLAG_THREADS)
+        let unit = |plan: &Self| (plan.event, plan.period, plan.has(Flag::Threads));
+        unit(self) == unit(other)
     }
 }
 
-fn check_shape(config: &kprof_config) -> Outcome {
-    let zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
-    let functions = until_nul(&config.functions);
-    if config.flags & !KNOWN_FLAGS != 0
-        || config.reserved != [0; 9]
-        || config.events[0].reserved != 0
+fn is_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
+/// Refuses what only a later module could know, and gives the flags.
+fn check_unknown(config: &kprof_config) -> Outcome<Flags> {
+    let unreserved =
+        config.reserved.iter().all(|&word| word == 0) && config.events[0].reserved == 0;
+    Flags::from_bits(config.flags)
+        .filter(|_| unreserved)
+        .ok_or_else(|| {
+            failure!(
+                Invalid,
+                "unknown flags or settings; load the module that came with the tools"
+            )
+        })
+}
+
+fn check_source(number: u32) -> Outcome<Option<Source>> {
+    let source = Source::ALL
+        .into_iter()
+        .find(|&source| source as u32 == number);
+    if source.is_none() && number != KPROF_SOURCE_AUTO {
+        return Err(failure!(
+            Invalid,
+            "unknown source {number}; use auto, direct, shared or timer"
+        ));
+    }
+    Ok(source)
+}
+
+fn check_padding(config: &kprof_config) -> Outcome {
+    if !config.events[1..]
+        .iter()
+        .all(|event| is_zero(event.bytes()))
     {
-        Err(failure!(
-            Invalid,
-            "unknown flags or settings; load the module that came with the tools"
-        ))
-    } else if config.source > KPROF_SOURCE_TIMER {
-        Err(failure!(
-            Invalid,
-            "unknown source {}; use auto, direct, shared or timer",
-            config.source
-        ))
-    } else if config.mode > KPROF_MODE_SCHED {
-        Err(failure!(
-            Invalid,
-            "unknown mode {}; load the module that came with the tools",
-            config.mode
-        ))
-    } else if !config.events[1..].iter().all(|event| zero(event.bytes())) {
-        Err(failure!(
+        return Err(failure!(
             Invalid,
             "a run takes one event; make a run for each"
-        ))
-    } else if functions.len() == config.functions.len()
-        || !zero(&config.functions[functions.len()..])
-    {
-        Err(failure!(
+        ));
+    }
+    let padding = &config.functions[until_nul(&config.functions).len()..];
+    if padding.is_empty() || !is_zero(padding) {
+        return Err(failure!(
             Invalid,
             "the list of functions must be under {KPROF_TEXT_LEN} bytes, padded with NULs"
-        ))
-    } else {
-        Ok(())
-    }
-}
-
-/// The targets that a request names, once its other bytes are known to be zero.
-pub(crate) fn checked_targets<'a>(
-    count: u32,
-    reserved: &[u32],
-    all: &'a [kprof_target],
-) -> Outcome<&'a [kprof_target]> {
-    let Some((targets, unused)) = all.split_at_checked(count as usize) else {
-        return Err(failure!(Invalid, "{count} targets are too many; name at most {KPROF_MAX_TARGETS}, or a cgroup that holds them"));
-    };
-    if reserved.iter().any(|&word| word != 0) || targets.iter().any(|target| target.reserved != 0) {
-        return Err(failure!(
-            Invalid,
-            "unknown settings for targets; load the module that came with the tools"
         ));
     }
-    if unused
-        .iter()
-        .any(|target| target.bytes() != kprof_target::ZERO.bytes())
-    {
-        return Err(failure!(
-            Invalid,
-            "there are more targets than their count of {count}; count them all, and zero the rest"
-        ));
-    }
-    Ok(targets)
+    Ok(())
 }
 
 fn bounded(
@@ -219,26 +222,3 @@ fn bounded(
         "{value} {unit} is out of range for {what}; use {least} to {most}"
     ))
 }
-
-/// The CPUs that a run covers.
-pub(crate) struct CpuSet<'a>(pub(crate) &'a [u64]);
-
-impl CpuSet<'_> {
-    /// The CPUs that were named. There are none when the run covers all.
-    pub(crate) fn named(&self) -> impl Iterator<Item = u32> + '_ {
-        (0..KPROF_MAX_CPUS).filter(|&cpu| self.names(cpu))
-    }
-
-    fn names(&self, cpu: u32) -> bool {
-        self.0
-            .get(cpu as usize / 64)
-            .is_some_and(|word| (word >> (cpu % 64)) & 1 != 0)
-    }
-
-    pub(crate) fn covers(&self, cpu: u32) -> bool {
-        self.names(cpu) || self.0.iter().all(|&word| word == 0)
-    }
-}
-
-/// The sources' names, in the order of `enum kprof_source`.
-pub(crate) const SOURCE_NAMES: [&str; 4] = ["auto", "direct", "shared", "timer"];

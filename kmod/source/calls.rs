@@ -1,68 +1,133 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Exact counts of calls, through ftrace's entry hooks.
+//! The probe that counts calls exactly, through ftrace's entry hooks.
 
-use super::HOOKED;
+use super::cpus::EachCpu;
+use super::environment::Environment;
+use super::hook::{Hook, HookCpu};
+use super::probe::{Probe, ProbeKind, Started};
+use super::tables::TableKind;
 use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
-use crate::plan::Plan;
+use crate::plan::Uses;
 use crate::sys::clock;
-use crate::sys::cpu::Local;
-use crate::sys::ftrace::{self, Entry, FtraceOps};
-use crate::sys::mem::{List, NoMemory};
+use crate::sys::context::IrqsOff;
+use crate::sys::cpu_local::PerCpuBox;
+use crate::sys::ftrace::{self, FtraceOps, FunctionEntry};
+use crate::sys::mem::{boxed, List, NoMemory};
 use crate::sys::module::ModuleRef;
+use crate::sys::percpu::per_cpu_box;
 use crate::sys::prelude::*;
-use crate::util::abi::KPROF_MODE_CALL_COUNT;
+use crate::sys::sync::Arc;
+use crate::table::address_map::AddressMap;
+use crate::table::arcs::Arcs;
+use crate::totals::Totals;
+use crate::util::abi::kprof_config;
+use crate::util::math::add;
+use crate::util::text::until_nul;
+
+const USES: Uses = Uses {
+    functions: true,
+    ..Uses::NOTHING
+};
+
+pub(super) const FLAT: ProbeKind = ProbeKind {
+    uses: USES,
+    prepare: prepare::<false>,
+};
+pub(super) const WITH_CALLERS: ProbeKind = ProbeKind {
+    uses: USES,
+    prepare: prepare::<true>,
+};
+
+/// Each of the two tables takes this fraction of a CPU's memory. Arcs are small, and few.
+const TABLE_DIVISOR: usize = 4;
+
+per_cpu_box! {
+    struct ThisCpu(HookCpu<Arcs>);
+}
 
 struct Counting<const CALLERS: bool>;
 
-impl<const CALLERS: bool> Entry for Counting<CALLERS> {
+// SAFETY: It only writes this CPU's table, and queues an irq_work.
+unsafe impl<const CALLERS: bool> FunctionEntry for Counting<CALLERS> {
     #[inline(always)]
-    fn enter(local: &Local, callee: u64, return_address: u64) {
-        if let Some(buffer) = HOOKED.get(local) {
-            // SAFETY: The slot holds this CPU's buffer, and `Entry` promises the rest.
-            unsafe { buffer.count_call(local, if CALLERS { return_address } else { 0 }, callee) };
+    fn enter(irqs_off: &IrqsOff, callee: u64, return_address: u64) {
+        let Some(cpu) = ThisCpu::get(irqs_off) else {
+            return;
+        };
+        if !cpu.keeps_current(irqs_off) {
+            cpu.lane.write(irqs_off, |arcs| add(&mut arcs.filtered, 1));
+            return;
+        }
+        let caller = if CALLERS { return_address } else { 0 };
+        // Asking for a drain calls hooked functions, so it must wait until the write has ended.
+        if cpu.lane.write(irqs_off, |arcs| arcs.count(caller, callee)) == Some(true) {
+            cpu.lane.request_drain();
         }
     }
 }
 
+struct ArcTables;
+
+impl TableKind for ArcTables {
+    type Table = Arcs;
+
+    fn create(&self, run: &Environment) -> Result<(KBox<Arcs>, usize), NoMemory> {
+        let arcs = Arcs::within(run.plan.table_bytes / TABLE_DIVISOR)?;
+        let bytes = size_of::<Arcs>() + arcs.memory().len();
+        Ok((boxed(arcs)?, bytes))
+    }
+
+    fn add(arcs: &mut Arcs, cpu: u32, map: &AddressMap, totals: &mut Totals) -> u64 {
+        let calls = totals.add_arcs(cpu, arcs, map);
+        arcs.clear();
+        calls
+    }
+
+    fn discard(arcs: &mut Arcs) {
+        arcs.clear();
+    }
+}
+
 /// The functions that a run counts.
-pub(crate) struct Calls {
+struct Calls {
     hooks: FtraceOps,
     /// Comma-separated; empty for all functions.
     list: List<u8>,
 }
 
-impl Calls {
-    /// Nothing is hooked yet.
-    pub(super) fn choose(plan: &Plan, wanted: &[u8]) -> Outcome<Self> {
-        if !ftrace::AVAILABLE {
-            return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
-        }
-        let hooks = match plan.mode {
-            KPROF_MODE_CALL_COUNT => FtraceOps::new::<Counting<false>>(),
-            _ => FtraceOps::new::<Counting<true>>(),
-        };
-        let (mut hooks, mut list) = (hooks.map_err(|_| NoMemory)?, List::new());
-        list.extend(wanted)?;
-        items(wanted).try_for_each(|item| add(&mut hooks, item))?;
-        Ok(Self { hooks, list })
+fn prepare<const CALLERS: bool>(config: &kprof_config) -> Outcome<KBox<dyn Probe>> {
+    if !ftrace::AVAILABLE {
+        return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
     }
+    let mut hooks = FtraceOps::new::<Counting<CALLERS>>().map_err(|_| NoMemory)?;
+    let mut list = List::new();
+    list.extend(until_nul(&config.functions))?;
+    items(&list).try_for_each(|item| add_item(&mut hooks, item))?;
+    let probe = boxed(Calls { hooks, list })?;
+    Ok(probe)
+}
 
-    /// FtraceOps the functions, and measures the TSC ticks that this adds to a call.
-    pub(super) fn enable(&mut self) -> Outcome<u64> {
-        let plain = time_call();
+impl Probe for Calls {
+    fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
+        let cpus = EachCpu::start(Hook::<ThisCpu>::COVERED_CPUS, ArcTables, run)?;
+        let unhooked = time_call();
         self.hooks.enable().map_err(refused)?;
-        Ok(time_call().saturating_sub(plain))
+        Ok(Started {
+            cpus,
+            event_ticks: time_call().saturating_sub(unhooked),
+            sampling: None,
+        })
     }
 
     /// Adds what the list matches in a module that is being loaded. ftrace keeps only addresses.
-    pub(crate) fn module_coming(&mut self, module: ModuleRef<'_>) {
+    fn module_coming(&mut self, module: ModuleRef<'_>) {
         let may_match = |item: &&[u8]| {
             item.strip_prefix(b"mod:")
                 .is_none_or(|wanted| is_module(wanted, module.name()))
         };
         for item in items(&self.list).filter(may_match) {
-            match add(&mut self.hooks, item) {
+            match add_item(&mut self.hooks, item) {
                 Err(failure) if failure.cause != Cause::Invalid => {
                     pr_warn!(
                         "a new module's calls are not counted: {}\n",
@@ -74,7 +139,7 @@ impl Calls {
         }
     }
 
-    pub(crate) fn module_going(&mut self, module: ModuleRef<'_>) {
+    fn module_going(&mut self, module: ModuleRef<'_>) {
         self.hooks.remove_module(module);
     }
 }
@@ -91,7 +156,7 @@ fn is_module(wanted: &[u8], name: &[u8]) -> bool {
     wanted.iter().map(as_loaded).eq(name.iter().copied())
 }
 
-fn add(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
+fn add_item(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
     let (added, lack) = match item.strip_prefix(b"mod:") {
         Some(wanted) => {
             let added = hooks.add_module(|name| is_module(wanted, name));
@@ -107,13 +172,14 @@ fn add(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
 
 /// The quickest of a few batches, since an interrupt spoils one.
 fn time_call() -> u64 {
+    const BATCHES: u32 = 8;
     const CALLS: u64 = 16;
     let batch = |_| {
         let began = clock::ticks();
         (0..CALLS).for_each(|_| ftrace::call_hooked());
         clock::ticks().wrapping_sub(began) / CALLS
     };
-    (0..8).map(batch).min().unwrap_or(0)
+    (0..BATCHES).map(batch).min().unwrap_or(0)
 }
 
 fn refused(error: Error) -> Failure {

@@ -1,24 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the three sources of samples have in common, and which of them a run gets.
+//! The probe that takes samples, and which of the three sources it gets.
 
-use super::buffers::{CpuBuffer, Meters};
+use super::cpus::{CpuWork, EachCpu};
 use super::direct::Direct;
+use super::engine::Engine;
+use super::environment::Environment;
 use super::pace::{Limits, Pace, WINDOW};
-use super::perf;
+use super::perf::Perf;
+use super::probe::{Probe, ProbeKind, Sampling, Started};
+use super::tables::Recorded;
 use crate::failure::{failure, Cause, Failure, Outcome, Text};
-use crate::plan::Plan;
+use crate::plan::flags::Source;
+use crate::plan::Uses;
 use crate::pmu::counter::MAX_INTERVAL;
 use crate::pmu::event::Event;
-use crate::pmu::model::{core_type, Pmu};
+use crate::pmu::model::Pmu;
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use crate::sys::cpu::{HotplugThread, Local};
+use crate::sys::context::HotplugThread;
+use crate::sys::mem::boxed;
+use crate::sys::pmu::core_type;
 use crate::sys::sync::Arc;
 use crate::sys::{self, clock};
-use crate::util::abi::{
-    KPROF_EVENT_RAW, KPROF_MAX_BUDGET, KPROF_SOURCE_DIRECT, KPROF_SOURCE_SHARED, KPROF_SOURCE_TIMER,
-};
+use crate::table::lane::Lane;
+use crate::table::meters::Meter;
+use crate::table::recorder::Recorder;
+use crate::util::abi::{kprof_row, KPROF_EVENT_RAW, KPROF_MAX_BUDGET};
 use crate::util::sort::sort_by_key;
+
+pub(super) const FLAT: ProbeKind = kind::<false>();
+pub(super) const WITH_STACKS: ProbeKind = kind::<true>();
 
 /// Calibration: the period, the number of samples, and how long to wait for the first and for all.
 const TRIAL_PERIOD: u64 = 100_000;
@@ -26,52 +37,79 @@ const TRIAL_SAMPLES: usize = 9;
 const TRIAL_FIRST_MILLIS: u64 = 2000;
 const TRIAL_ALL_MILLIS: u64 = 50;
 
-enum Engine {
-    Direct(Direct),
-    Shared,
-    Timer,
+const fn kind<const STACKS: bool>() -> ProbeKind {
+    ProbeKind {
+        uses: Uses {
+            sampling: true,
+            stacks: STACKS,
+            ..Uses::NOTHING
+        },
+        prepare: |_| {
+            let probe = boxed(Samples { stacks: STACKS })?;
+            Ok(probe)
+        },
+    }
 }
 
-pub(super) struct Sampler {
-    engine: Engine,
-    plan: Plan,
-    pmu: Pmu,
+struct Samples {
+    stacks: bool,
+}
+
+impl Probe for Samples {
+    fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
+        let start = |source| match source {
+            Source::Direct => self.start_on(Direct::new(&run.pmu, &run.plan.event)?, run),
+            Source::Shared => self.start_on(Perf::Counter, run),
+            Source::Timer => self.start_on(Perf::Timer, run),
+        };
+        let (source, started, note) = match run.plan.source {
+            Some(source) => (source, start(source)?, Text::EMPTY),
+            None => pick(&run.plan.event, &run.pmu, start)?,
+        };
+        Ok(Started {
+            sampling: Some(Sampling { source, note }),
+            ..started
+        })
+    }
+}
+
+impl Samples {
+    fn start_on<E: Engine>(&self, engine: E, run: &Arc<Environment>) -> Outcome<Started> {
+        let sampler = Sampler {
+            engine,
+            entry_ticks: AtomicU64::new(0),
+            core_type: AtomicU32::new(0),
+        };
+        let cpus = EachCpu::start(sampler, Recorded::<kprof_row>::new(self.stacks), run)?;
+        Ok(Started {
+            event_ticks: cpus.work().entry_ticks.load(Relaxed),
+            cpus,
+            sampling: None,
+        })
+    }
+}
+
+struct Sampler<E> {
+    engine: E,
     /// The TSC ticks of an interrupt's entry and exit; 0 until measured.
     entry_ticks: AtomicU64,
     /// The kind of core that a raw event was first started on.
     core_type: AtomicU32,
 }
 
-impl Sampler {
-    /// `source` is not `auto`.
-    pub(super) fn new(source: u32, plan: &Plan, pmu: &Pmu) -> Outcome<Self> {
-        let engine = match source {
-            KPROF_SOURCE_TIMER => Engine::Timer,
-            KPROF_SOURCE_SHARED => Engine::Shared,
-            _ if pmu.counters > 0 && !plan.event.exists_on(pmu) => {
-                return Err(failure!(
-                    Missing,
-                    "this CPU's counters cannot count cycles; choose another event"
-                ));
-            }
-            _ => Engine::Direct(Direct::new(pmu)?),
-        };
-        Ok(Self {
-            engine,
-            plan: *plan,
-            pmu: *pmu,
-            entry_ticks: AtomicU64::new(0),
-            core_type: AtomicU32::new(0),
-        })
-    }
+impl<E: Engine> CpuWork for Sampler<E> {
+    type Table = Recorder;
+    type Context = E::Context;
 
-    pub(super) fn entry_ticks(&self) -> u64 {
-        self.entry_ticks.load(Relaxed)
-    }
-
-    pub(super) fn start(&self, thread: &mut HotplugThread, buffer: &Arc<CpuBuffer>) -> Outcome {
-        if self.plan.event.kind == KPROF_EVENT_RAW {
-            let here = core_type(thread.local());
+    fn start(
+        &self,
+        thread: &mut HotplugThread,
+        run: &Environment,
+        lane: Lane<Recorder, E::Context>,
+    ) -> Outcome {
+        let plan = &run.plan;
+        if plan.event.kind == KPROF_EVENT_RAW {
+            let here = core_type(thread);
             if self
                 .core_type
                 .compare_exchange(0, here, Relaxed, Relaxed)
@@ -80,130 +118,87 @@ impl Sampler {
                 return Err(failure!(Invalid, "a raw event means different things on this processor's two kinds of core; choose CPUs of one kind, with -C"));
             }
         }
-        if self.entry_ticks() == 0 {
-            self.entry_ticks
-                .store(self.calibrate(thread, buffer)?.max(1), Relaxed);
+        if self.entry_ticks.load(Relaxed) == 0 {
+            let ticks = self.calibrate(thread, run, &lane)?;
+            self.entry_ticks.store(ticks.max(1), Relaxed);
         }
-        self.arm(
-            thread,
-            buffer,
-            &self.plan.event,
-            self.plan.period,
-            self.plan.budget_percent,
-            WINDOW,
-        )
+        let pace = self.pace(&plan.event, plan.period, plan.budget_percent, WINDOW);
+        self.engine.arm(thread, lane, &plan.event, pace)
     }
 
-    fn arm(
-        &self,
-        thread: &mut HotplugThread,
-        buffer: &Arc<CpuBuffer>,
-        event: &Event,
-        period: u64,
-        budget_percent: u64,
-        window: u64,
-    ) -> Outcome {
-        let direct = matches!(self.engine, Engine::Direct(_));
+    fn stop(&self, thread: &mut HotplugThread) {
+        self.engine.disarm(thread);
+    }
+
+    fn inspect(&self, run: &Environment) {
+        self.engine.inspect(run);
+    }
+}
+
+impl<E: Engine> Sampler<E> {
+    fn pace(&self, event: &Event, period: u64, budget_percent: u64, window: u64) -> Pace {
+        let tsc_hz = u64::from(clock::tsc_khz()) * 1000;
         let limits = Limits {
             period,
             max_interval: MAX_INTERVAL,
             period_ticks: if event.is_cycles() { period } else { 0 },
             budget_percent,
             window,
-            entry_ticks: self.entry_ticks(),
-            min_gap_ticks: if direct {
-                0
-            } else {
-                u64::from(clock::tsc_khz()) * 1000 / perf::MAX_RATE_HZ
-            },
+            entry_ticks: self.entry_ticks.load(Relaxed),
+            min_gap_ticks: E::MAX_RATE_HZ.map_or(0, |rate_hz| tsc_hz / rate_hz),
         };
-        let pace = Pace::new(limits, sys::random(), clock::ticks());
-        match &self.engine {
-            Engine::Direct(direct) => direct.arm(thread, buffer.clone(), event, pace),
-            Engine::Shared => perf::arm(thread, buffer.clone(), event, false, pace),
-            Engine::Timer => perf::arm(thread, buffer.clone(), event, true, pace),
-        }
-    }
-
-    pub(super) fn stop(&self, thread: &mut HotplugThread) {
-        match &self.engine {
-            Engine::Direct(direct) => direct.disarm(thread),
-            Engine::Shared | Engine::Timer => perf::disarm(thread),
-        }
-    }
-
-    /// Whether there is anything for [`Self::inspect`] to do.
-    pub(super) fn needs_inspection(&self) -> bool {
-        matches!(self.engine, Engine::Direct(_))
-    }
-
-    pub(super) fn inspect(&self, local: &Local) {
-        if let Engine::Direct(direct) = &self.engine {
-            direct.inspect(local);
-        }
+        Pace::new(limits, sys::random(), clock::ticks())
     }
 
     /// Measures what a sample costs outside the handler, and proves that samples come at all.
     ///
-    /// This spins on the TSC while a few samples are taken. Each shows as a gap, of which the
-    /// handler's own meter explains a part. The caller discards the samples.
-    fn calibrate(&self, thread: &mut HotplugThread, buffer: &Arc<CpuBuffer>) -> Outcome<u64> {
-        let cycles = Event::kernel_cycles(&self.pmu);
-        let event = if self.plan.event.is_cycles() || cycles.exists_on(&self.pmu) {
+    /// The run discards the samples that this takes.
+    fn calibrate(
+        &self,
+        thread: &mut HotplugThread,
+        run: &Environment,
+        lane: &Lane<Recorder, E::Context>,
+    ) -> Outcome<u64> {
+        let (asked, cycles) = (run.plan.event, Event::kernel_cycles(&run.pmu));
+        let event = if asked.is_cycles() || cycles.exists_on(&run.pmu) {
             cycles
         } else {
-            self.plan.event
+            asked
         };
-        self.arm(
-            thread,
-            buffer,
-            &event,
-            TRIAL_PERIOD,
-            KPROF_MAX_BUDGET.into(),
-            1,
-        )?;
-
-        let (mut gaps, mut count) = ([0; TRIAL_SAMPLES], 0);
-        let (meter, khz) = (&buffer.meters.ticks, u64::from(clock::tsc_khz()));
-        let began = clock::ticks();
-        let (mut before, mut metered) = (began, meter.get());
-        let patience = |count| {
-            khz * if count == 0 {
-                TRIAL_FIRST_MILLIS
-            } else {
-                TRIAL_ALL_MILLIS
-            }
-        };
-        while count < TRIAL_SAMPLES && before.wrapping_sub(began) < patience(count) {
-            let (now, spent) = (clock::ticks(), meter.get());
-            if spent != metered {
-                gaps[count] = clock::ticks()
-                    .wrapping_sub(before)
-                    .saturating_sub(spent.wrapping_sub(metered));
-                (count, metered) = (count + 1, spent);
-            }
-            before = now;
-        }
-        self.stop(thread);
-
-        sort_by_key(&mut gaps[..count], |&gap| gap);
-        let silent = || {
-            failure!(Broken, "the counter's interrupt never arrived; check the firmware's or the hypervisor's PMU settings, or use the timer source")
-        };
-        gaps[..count]
-            .get(count.saturating_sub(1) / 2)
-            .copied()
-            .ok_or_else(silent)
+        let pace = self.pace(&event, TRIAL_PERIOD, KPROF_MAX_BUDGET.into(), 1);
+        self.engine.arm(thread, lane.clone(), &event, pace)?;
+        let ticks = median_gap(&lane.meters().ticks);
+        self.engine.disarm(thread);
+        ticks.ok_or_else(|| failure!(Broken, "the counter's interrupt never arrived; check the firmware's or the hypervisor's PMU settings, or use the timer source"))
     }
 }
 
-/// Ends a timed sample that `began` then.
-#[inline(always)]
-pub(super) fn review(meters: &Meters, pace: &mut Pace, began: u64) {
-    let now = clock::ticks();
-    let handlers = pace.review(began, now);
-    let own = clock::ticks().wrapping_sub(now);
-    meters.ticks.add(handlers.wrapping_add(own));
+/// Spins on the TSC while a few samples are taken. Each shows as a gap, of which the handler's own
+/// meter explains a part. Gives the median of the rest, or `None` if no sample came.
+fn median_gap(handler_ticks: &Meter) -> Option<u64> {
+    let (mut gaps, mut count) = ([0; TRIAL_SAMPLES], 0);
+    let khz = u64::from(clock::tsc_khz());
+    let began = clock::ticks();
+    let (mut before, mut metered) = (began, handler_ticks.get());
+    let patience = |count| {
+        khz * if count == 0 {
+            TRIAL_FIRST_MILLIS
+        } else {
+            TRIAL_ALL_MILLIS
+        }
+    };
+    while count < TRIAL_SAMPLES && before.wrapping_sub(began) < patience(count) {
+        let (now, spent) = (clock::ticks(), handler_ticks.get());
+        if spent != metered {
+            gaps[count] = clock::ticks()
+                .wrapping_sub(before)
+                .saturating_sub(spent.wrapping_sub(metered));
+            (count, metered) = (count + 1, spent);
+        }
+        before = now;
+    }
+    sort_by_key(&mut gaps[..count], |&gap| gap);
+    gaps[..count].get(count.saturating_sub(1) / 2).copied()
 }
 
 /// Why `auto` does not try `direct` here, if it does not.
@@ -217,21 +212,21 @@ fn avoid_direct(pmu: &Pmu) -> Outcome {
 /// Calls `start` with each source that `auto` may pick, best first, until one works.
 ///
 /// Gives that source and what `start` gave, and why it is not `direct`.
-pub(super) fn pick<T>(
+fn pick<T>(
     event: &Event,
     pmu: &Pmu,
-    mut start: impl FnMut(u32) -> Outcome<T>,
-) -> Outcome<(u32, T, Text)> {
-    let final_word =
+    mut start: impl FnMut(Source) -> Outcome<T>,
+) -> Outcome<(Source, T, Text)> {
+    let is_fatal =
         |failure: &Failure| !matches!(failure.cause, Cause::Held | Cause::Missing | Cause::Broken);
-    let direct = match avoid_direct(pmu).and_then(|()| start(KPROF_SOURCE_DIRECT)) {
-        Ok(started) => return Ok((KPROF_SOURCE_DIRECT, started, Text::EMPTY)),
-        Err(failure) if final_word(&failure) => return Err(failure),
+    let direct = match avoid_direct(pmu).and_then(|()| start(Source::Direct)) {
+        Ok(started) => return Ok((Source::Direct, started, Text::EMPTY)),
+        Err(failure) if is_fatal(&failure) => return Err(failure),
         Err(failure) => failure,
     };
-    let shared = match start(KPROF_SOURCE_SHARED) {
-        Ok(started) => return Ok((KPROF_SOURCE_SHARED, started, direct.text)),
-        Err(failure) if final_word(&failure) => return Err(failure),
+    let shared = match start(Source::Shared) {
+        Ok(started) => return Ok((Source::Shared, started, direct.text)),
+        Err(failure) if is_fatal(&failure) => return Err(failure),
         Err(failure) => failure,
     };
     // While perf has the PMU, its refusal says more than that it has it.
@@ -243,14 +238,14 @@ pub(super) fn pick<T>(
     if !event.is_cycles() {
         return Err(why);
     }
-    Ok((KPROF_SOURCE_TIMER, start(KPROF_SOURCE_TIMER)?, why.text))
+    Ok((Source::Timer, start(Source::Timer)?, why.text))
 }
 
 /// The source that `auto` would try first for cycles, and why it is not `direct`.
-pub(crate) fn predict(pmu: &Pmu) -> (u32, Text) {
-    match avoid_direct(pmu).and_then(|()| Direct::rehearse(pmu)) {
-        Ok(()) => (KPROF_SOURCE_DIRECT, Text::EMPTY),
-        Err(failure) if failure.cause == Cause::Held => (KPROF_SOURCE_SHARED, failure.text),
-        Err(failure) => (KPROF_SOURCE_TIMER, failure.text),
+pub(crate) fn predict(pmu: &Pmu) -> (Source, Text) {
+    match avoid_direct(pmu).and_then(|()| Direct::check(pmu)) {
+        Ok(()) => (Source::Direct, Text::EMPTY),
+        Err(failure) if failure.cause == Cause::Held => (Source::Shared, failure.text),
+        Err(failure) => (Source::Timer, failure.text),
     }
 }

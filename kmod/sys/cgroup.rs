@@ -119,10 +119,12 @@ mod present {
         /// lock.
         pub(crate) fn names(self) -> impl Iterator<Item = &'a [u8]> {
             (1..c_int::MAX).map_while(move |level| {
-                let cgroup = self.ancestor(level)?.0;
+                let (cgroup, mut len) = (self.ancestor(level)?.0, 0);
                 // SAFETY: By the invariant the node lives, and cgroup2 allows no renaming.
-                let name = unsafe { CStr::from_char_ptr(bindings::kprof_c_cgroup_name(cgroup)) };
-                Some(name.to_bytes())
+                unsafe {
+                    let name = bindings::kprof_c_cgroup_name(cgroup, &mut len);
+                    Some(core::slice::from_raw_parts(name, len))
+                }
             })
         }
     }

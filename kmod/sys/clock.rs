@@ -3,6 +3,9 @@
 //! Clocks.
 
 use super::bindings;
+use crate::util::math::scale;
+
+pub(crate) const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// This CPU's time-stamp counter.
 #[inline(always)]
@@ -15,6 +18,10 @@ pub(crate) fn ticks() -> u64 {
 pub(crate) fn tsc_khz() -> u32 {
     // SAFETY: An aligned integer, which the kernel refines at most once after boot.
     unsafe { (&raw const bindings::tsc_khz).read_volatile() }
+}
+
+pub(crate) fn ticks_to_ns(ticks: u64) -> u64 {
+    scale(ticks, NANOS_PER_MILLI, tsc_khz().into())
 }
 
 /// CLOCK_MONOTONIC, from any context.

@@ -3,15 +3,18 @@
 //! ftrace's hooks at the entry of functions.
 
 use super::bindings;
-use super::cpu::Local;
+use super::context::IrqsOff;
 
 pub(crate) const AVAILABLE: bool = cfg!(CONFIG_DYNAMIC_FTRACE);
 
-pub(crate) trait Entry {
+/// # Safety
+///
+/// The callback neither sleeps nor takes a lock.
+pub(crate) unsafe trait FunctionEntry {
     /// Runs with interrupts off, and never in an NMI. It runs again inside itself if it calls a
     /// hooked function, which no Rust function and none of `helpers.c` is.
     #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
-    fn enter(local: &Local, callee: u64, return_address: u64);
+    fn enter(irqs_off: &IrqsOff, callee: u64, return_address: u64);
 }
 
 /// Calls a function that does nothing, and that every set of [`FtraceOps`] includes.
@@ -33,7 +36,7 @@ mod absent {
 
     impl FtraceOps {
         #[allow(clippy::extra_unused_type_parameters)]
-        pub(crate) fn new<E: super::Entry>() -> Result<Self> {
+        pub(crate) fn new<E: super::FunctionEntry>() -> Result<Self> {
             Err(ENODEV)
         }
 
@@ -61,8 +64,8 @@ mod present {
     use kernel::prelude::*;
     use kernel::types::Opaque;
 
-    use super::{bindings, Entry};
-    use crate::sys::cpu::masked;
+    use super::{bindings, FunctionEntry};
+    use crate::sys::cpu::with_irqs_off;
     use crate::sys::module::{collect, ModuleRef};
     use crate::sys::percpu;
     use crate::util::abi::KPROF_TEXT_LEN;
@@ -79,17 +82,20 @@ mod present {
     unsafe impl Send for FtraceOps {}
 
     impl FtraceOps {
-        pub(crate) fn new<E: Entry>() -> Result<Self> {
+        pub(crate) fn new<E: FunctionEntry>() -> Result<Self> {
             // With interrupts off, the callback cannot interrupt itself, so it needs neither
             // ftrace's recursion protection nor a table for each context.
-            extern "C" fn trampoline<E: Entry>(
+            extern "C" fn trampoline<E: FunctionEntry>(
                 ip: c_ulong,
                 parent: c_ulong,
                 _: *mut bindings::ftrace_ops,
                 _: *mut bindings::ftrace_regs,
             ) {
                 if percpu::irq_count() & bindings::KPROF_C_NMI_MASK == 0 {
-                    masked(|local| E::enter(local, ip as u64, parent as u64));
+                    // SAFETY: The callback does not sleep, and is given no other token.
+                    unsafe {
+                        with_irqs_off(|irqs_off| E::enter(irqs_off, ip as u64, parent as u64))
+                    };
                 }
             }
             let ops = KBox::new(Opaque::<bindings::ftrace_ops>::zeroed(), GFP_KERNEL)?;
@@ -121,7 +127,8 @@ mod present {
             })
         }
 
-        /// Adds the functions of the modules whose names match. Fails with `EINVAL` if there are none.
+        /// Adds the functions of the modules whose names match. Fails with `EINVAL` if there are
+        /// none.
         pub(crate) fn add_module(&mut self, matches: impl Fn(&[u8]) -> bool) -> Result {
             let mut hooks = collect(|rcu, push| {
                 ModuleRef::all(rcu)

@@ -16,21 +16,9 @@ static char *source = "auto";
 module_param(source, charp, 0444);
 MODULE_PARM_DESC(source, "What takes the samples: auto, direct, shared or timer");
 
-DEFINE_PER_CPU(void *[KPROF_C_SLOTS], kprof_c_slots);
-
 const char *kprof_c_source_parameter(void)
 {
 	return source;
-}
-
-void *kprof_c_slot(unsigned long slot)
-{
-	return this_cpu_read(kprof_c_slots[slot]);
-}
-
-void kprof_c_set_slot(unsigned long slot, void *value)
-{
-	this_cpu_write(kprof_c_slots[slot], value);
 }
 
 unsigned int kprof_c_cpu_ids(void)
@@ -158,9 +146,12 @@ struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level)
 }
 
 /* Only some kernels mark the name as __rcu. In cgroup2 it never changes, so either will do. */
-const char *kprof_c_cgroup_name(struct cgroup *cgroup)
+const char *kprof_c_cgroup_name(struct cgroup *cgroup, size_t *len)
 {
-	return rcu_dereference_raw(cgroup->kn->name);
+	const char *name = rcu_dereference_raw(cgroup->kn->name);
+
+	*len = strlen(name);
+	return name;
 }
 
 /* How far below the root the cgroup with this id is, or a negative errno. */

@@ -35,7 +35,6 @@ enum kprof_c_constant {
 	KPROF_C_SOFTIRQ_OFFSET = SOFTIRQ_OFFSET,
 	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
 	KPROF_C_REGS_CS = offsetof(struct pt_regs, cs),
-	KPROF_C_SLOTS = 3,
 #ifdef CONFIG_CGROUPS
 	KPROF_C_CSS_SET_DFL_CGRP = offsetof(struct css_set, dfl_cgrp),
 	KPROF_C_CGROUP_KN = offsetof(struct cgroup, kn),
@@ -53,8 +52,6 @@ typedef long (*kprof_c_ioctl_fn)(struct file *file, unsigned int command, unsign
 const char *kprof_c_source_parameter(void);
 void kprof_c_hooked(void);
 
-void *kprof_c_slot(unsigned long slot);
-void kprof_c_set_slot(unsigned long slot, void *value);
 unsigned int kprof_c_cpu_ids(void);
 bool kprof_c_cpu_online(unsigned int cpu);
 void kprof_c_cpus_read_lock(void);
@@ -82,7 +79,7 @@ void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 
 #ifdef CONFIG_CGROUPS
 struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level);
-const char *kprof_c_cgroup_name(struct cgroup *cgroup);
+const char *kprof_c_cgroup_name(struct cgroup *cgroup, size_t *len);
 int kprof_c_cgroup_level(u64 id);
 #endif
 

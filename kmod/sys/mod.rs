@@ -5,18 +5,23 @@
 //! This is the only code that names the `kernel` crate or the bindings. That crate is the kernel's
 //! own, or else the stand-in that is in `standalone/`.
 
+pub(crate) mod atomic;
 pub(crate) mod block;
 pub(crate) mod cgroup;
 pub(crate) mod clock;
+pub(crate) mod context;
 pub(crate) mod cpu;
+pub(crate) mod cpu_local;
 pub(crate) mod device;
 pub(crate) mod ftrace;
+pub(crate) mod hotplug;
 pub(crate) mod interrupt;
 pub(crate) mod mem;
 pub(crate) mod module;
+pub(crate) mod nmi;
 pub(crate) mod notifier;
 pub(crate) mod orc;
-mod percpu;
+pub(crate) mod percpu;
 pub(crate) mod perf;
 pub(crate) mod pmu;
 pub(crate) mod sched;
@@ -63,25 +68,6 @@ mod bindings {
     pub(super) use kernel::bindings::*;
     use kernel::ffi;
     include!(concat!(env!("KPROF_GENERATED"), "/helpers_generated.rs"));
-}
-
-/// What the lock-free code is built on. The host's tests put loom's types in their place.
-pub(crate) mod atomic {
-    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
-
-    /// [`core::cell::UnsafeCell`], with loom's interface.
-    pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
-
-    impl<T> UnsafeCell<T> {
-        pub(crate) const fn new(value: T) -> Self {
-            Self(core::cell::UnsafeCell::new(value))
-        }
-
-        #[inline(always)]
-        pub(crate) fn with_mut<R>(&self, f: impl FnOnce(*mut T) -> R) -> R {
-            f(self.0.get())
-        }
-    }
 }
 
 pub(crate) fn random() -> u64 {

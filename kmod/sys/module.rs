@@ -159,8 +159,13 @@ impl<'a> ModuleRef<'a> {
         across_redzones(|| search(rodata))
     }
 
-    pub(crate) fn rules(self) -> Option<OrcTable> {
-        OrcTable::of_module(&field!(self, arch))
+    /// # Safety
+    ///
+    /// Neither the table nor a copy of it is used once the module has been freed.
+    pub(crate) unsafe fn rules(self) -> Option<OrcTable> {
+        let arch = field!(self, arch);
+        // SAFETY: By the caller's promise.
+        unsafe { OrcTable::of_module(&arch) }
     }
 
     /// The entry hooks in its lasting text.

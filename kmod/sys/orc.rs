@@ -21,14 +21,14 @@ mod absent {
             None
         }
 
-        pub(in crate::sys) fn of_module(_: &bindings::mod_arch_specific) -> Option<Self> {
-            None
-        }
-
         /// # Safety
         ///
         /// There is nothing to promise, as there is no table.
-        pub(crate) unsafe fn rule(&self, _: u64) -> Option<Rule> {
+        pub(in crate::sys) unsafe fn of_module(_: &bindings::mod_arch_specific) -> Option<Self> {
+            None
+        }
+
+        pub(crate) fn rule(&self, _: u64) -> Option<Rule> {
             match *self {}
         }
     }
@@ -51,7 +51,7 @@ mod present {
 
     /// # Invariants
     ///
-    /// The slices are valid, and unchanging, as long as the code that they describe is loaded.
+    /// The slices are valid, and unchanging, whenever [`Self::rule`] is called.
     #[derive(Clone, Copy)]
     pub(crate) struct OrcTable {
         starts: *const [Start],
@@ -119,9 +119,13 @@ mod present {
         }
 
         /// The tables of a formed module, which the loader has sorted.
-        pub(in crate::sys) fn of_module(arch: &bindings::mod_arch_specific) -> Option<Self> {
+        ///
+        /// # Safety
+        ///
+        /// As for `ModuleRef::rules`.
+        pub(in crate::sys) unsafe fn of_module(arch: &bindings::mod_arch_specific) -> Option<Self> {
             let len = arch.num_orcs as usize;
-            // INVARIANT: They are part of the module's read-only data.
+            // INVARIANT: They are part of the module's read-only data, and by the caller's promise.
             (len != 0 && !arch.orc_unwind_ip.is_null() && !arch.orc_unwind.is_null()).then_some(
                 Self {
                     starts: slice_from_raw_parts(arch.orc_unwind_ip.cast(), len),
@@ -133,13 +137,9 @@ mod present {
         }
 
         /// The rule at `pc`, if it is of a kind that kprof's own walk follows.
-        ///
-        /// # Safety
-        ///
-        /// The table's module stays loaded during the call.
         #[inline]
-        pub(crate) unsafe fn rule(&self, pc: u64) -> Option<Rule> {
-            // SAFETY: By the invariant and the caller's promise.
+        pub(crate) fn rule(&self, pc: u64) -> Option<Rule> {
+            // SAFETY: By the invariant.
             let (starts, entries, blocks) =
                 unsafe { (&*self.starts, &*self.entries, &*self.blocks) };
             let block = (pc.wrapping_sub(self.text_start) / u64::from(bindings::KPROF_C_ORC_BLOCK))

@@ -5,11 +5,10 @@
 //! Calling `helpers.c` for these would cost a fifth of the handler, mostly in saved registers. So
 //! where they are plain loads through GS, they are made here.
 
-use kernel::prelude::*;
-
 use super::bindings;
 
-/// Loads `$register`'s worth from the variable at `$offset`: `r` for a word, and `e` for half of one.
+/// Loads `$register`'s worth from the variable at `$offset`: `r` for a word, and `e` for half of
+/// one.
 macro_rules! read {
     ($register:literal, $variable:expr, $offset:expr, $helper:expr) => {{
         let value: usize;
@@ -59,8 +58,64 @@ pub(super) fn irq_count() -> u32 {
     count
 }
 
-#[inline(always)]
-pub(super) fn slot<const N: usize>() -> *mut c_void {
-    const { assert!(N < bindings::KPROF_C_SLOTS as usize) };
-    read!("r", "kprof_c_slots", N * 8, bindings::kprof_c_slot(N)) as *mut c_void
+/// Declares a type that implements `PerCpuBox`, with a per-CPU variable of its own.
+macro_rules! per_cpu_box {
+    ($(#[$attribute:meta])* struct $name:ident($value:ty);) => {
+        $(#[$attribute])*
+        struct $name;
+
+        const _: () = {
+            // This is what DEFINE_PER_CPU() does. The loader gives each CPU a copy of the section.
+            #[cfg_attr(CONFIG_SMP, link_section = ".data..percpu")]
+            static mut POINTER: usize = 0;
+
+            // SAFETY: Nothing outside this block can name the variable.
+            unsafe impl $crate::sys::cpu_local::PerCpuBox for $name {
+                type Value = $value;
+
+                #[inline(always)]
+                fn load() -> *mut $value {
+                    let value: usize;
+                    // SAFETY: This reads this CPU's copy of the variable.
+                    unsafe {
+                        core::arch::asm!(
+                            concat!("mov {}, ", $crate::sys::percpu::segment!(), "[rip + {}]"),
+                            out(reg) value,
+                            sym POINTER,
+                            options(readonly, nostack, preserves_flags),
+                        )
+                    };
+                    value as *mut $value
+                }
+
+                unsafe fn store(value: *mut $value) {
+                    // SAFETY: This writes this CPU's copy of the variable.
+                    unsafe {
+                        core::arch::asm!(
+                            concat!("mov ", $crate::sys::percpu::segment!(), "[rip + {}], {}"),
+                            sym POINTER,
+                            in(reg) value as usize,
+                            options(nostack, preserves_flags),
+                        )
+                    };
+                }
+            }
+        };
+    };
 }
+pub(crate) use per_cpu_box;
+
+/// The prefix of an access to a per-CPU variable. With one CPU, those are ordinary variables.
+#[cfg(CONFIG_SMP)]
+macro_rules! segment {
+    () => {
+        "gs:"
+    };
+}
+#[cfg(not(CONFIG_SMP))]
+macro_rules! segment {
+    () => {
+        ""
+    };
+}
+pub(crate) use segment;

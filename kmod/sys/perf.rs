@@ -8,7 +8,7 @@ use kernel::error::from_err_ptr;
 use kernel::prelude::*;
 
 use super::bindings;
-use super::cpu::HotplugThread;
+use super::context::HotplugThread;
 use super::interrupt::Interrupt;
 use crate::pmu::event::Event;
 use crate::util::abi::{
@@ -17,9 +17,12 @@ use crate::util::abi::{
     KPROF_EVENT_REF_CYCLES,
 };
 
-pub(crate) trait Overflow {
+/// # Safety
+///
+/// The handler neither sleeps nor takes a lock.
+pub(crate) unsafe trait Overflow {
     /// Runs on the event's CPU: in an NMI for a counter, in a hard interrupt for a timer.
-    fn overflow(interrupt: &Interrupt<'_>, event: OverflowingEvent<'_>);
+    fn overflow(interrupt: Interrupt<'_>, event: OverflowingEvent<'_>);
 }
 
 /// An event, inside its own callback.
@@ -71,7 +74,7 @@ impl PerfEvent {
             // SAFETY: perf passes the registers of the interrupt that it is handling.
             let interrupt = unsafe { Interrupt::new(regs) };
             H::overflow(
-                &interrupt,
+                interrupt,
                 OverflowingEvent(event, core::marker::PhantomData),
             );
         }
@@ -95,7 +98,7 @@ impl PerfEvent {
         let raw = from_err_ptr(unsafe {
             bindings::perf_event_create_kernel_counter(
                 &mut attr,
-                thread.cpu as c_int,
+                thread.cpu() as c_int,
                 ptr::null_mut(),
                 Some(trampoline::<H>),
                 ptr::null_mut(),

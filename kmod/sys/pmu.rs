@@ -5,11 +5,21 @@
 use core::arch::asm;
 
 use super::bindings;
-use super::cpu::Local;
-use crate::pmu::counter::Registers;
-use crate::pmu::model::{Identity, Pmu};
+use super::context::HotplugThread;
+use super::cpu::with_irqs_off;
+use crate::pmu::counter::{Condition, Counter, Refusal, Registers};
+use crate::pmu::event::Event;
+use crate::pmu::model::{self, Identity, Pmu};
+use kernel::types::NotThreadSafe;
 
-impl Identity for Local {
+/// The PMU of whichever CPU this runs on.
+///
+/// It can write any register, so it is private, and is given to nothing but a [`Counter`] and the
+/// functions of [`model`]. Those write only to the registers of `Pmu::layout`, none of which bears
+/// on memory, and use `rdpmc` only where `can_rdpmc` has said that they may.
+struct Hardware;
+
+impl Identity for Hardware {
     fn cpuid(&self, leaf: u32) -> [u32; 4] {
         // Newer compilers call this intrinsic safe.
         #[allow(unused_unsafe)]
@@ -25,35 +35,7 @@ impl Identity for Local {
     }
 }
 
-/// The PMU of the CPU that this runs on.
-///
-/// # Invariants
-///
-/// Only a `Counter` writes through it, and only to the registers of `Pmu::layout`, none of which
-/// bears on memory. It uses `rdpmc` only where `can_rdpmc` has said that it may.
-pub(crate) struct Hardware<'a>(&'a Local);
-
-impl<'a> Hardware<'a> {
-    /// # Safety
-    ///
-    /// The value is given to nothing but the methods of a `Counter`.
-    #[inline(always)]
-    pub(crate) unsafe fn new(local: &'a Local) -> Self {
-        Self(local)
-    }
-}
-
-impl Identity for Hardware<'_> {
-    fn cpuid(&self, leaf: u32) -> [u32; 4] {
-        self.0.cpuid(leaf)
-    }
-
-    fn read(&self, msr: u32) -> Option<u64> {
-        self.0.read(msr)
-    }
-}
-
-impl Registers for Hardware<'_> {
+impl Registers for Hardware {
     fn write(&self, msr: u32, value: u64) -> Option<()> {
         // SAFETY: A fault is caught, and the register is the PMU's.
         (unsafe { bindings::kprof_c_wrmsr_safe(msr, value) } == 0).then_some(())
@@ -103,6 +85,68 @@ impl Registers for Hardware<'_> {
     fn set_lvtpc(&self, value: u32) {
         // SAFETY: The entry routes only the counters' interrupt.
         unsafe { bindings::kprof_c_set_lvtpc(value) }
+    }
+}
+
+/// Asks the CPU that this runs on about its counters.
+pub(crate) fn detect() -> Pmu {
+    // SAFETY: `pmu` cannot sleep, as it has no way to call the kernel.
+    unsafe { with_irqs_off(|_| Pmu::detect(&Hardware)) }
+}
+
+/// Finds out whether the CPU that this runs on has a counter for `event`.
+pub(crate) fn check_counter(event: &Event) -> Result<(), Refusal> {
+    // SAFETY: As in `detect`.
+    unsafe { with_irqs_off(|_| claim(event).map(drop)) }
+}
+
+/// Each CPU is asked for itself: firmware, and hybrid processors, make them differ.
+fn claim(event: &Event) -> Result<Counter, Refusal> {
+    Counter::claim(&Hardware, &Pmu::detect(&Hardware), event)
+}
+
+/// Which kind of core of a hybrid processor this is; 0 on any other processor.
+pub(crate) fn core_type(_: &HotplugThread) -> u32 {
+    model::core_type(&Hardware)
+}
+
+/// A [`Counter`] that cannot leave the CPU on which it was claimed.
+pub(crate) struct LocalCounter(Counter, NotThreadSafe);
+
+impl LocalCounter {
+    pub(crate) fn claim(_: &HotplugThread, event: &Event) -> Result<Self, Refusal> {
+        claim(event).map(|counter| Self(counter, NotThreadSafe))
+    }
+
+    pub(crate) fn start(&self, interval: u64) -> Result<(), Refusal> {
+        self.0.start(&Hardware, interval)
+    }
+
+    #[inline(always)]
+    pub(crate) fn overflowed(&self) -> Option<u64> {
+        self.0.overflowed(&Hardware)
+    }
+
+    #[inline(always)]
+    pub(crate) fn reload(&self, interval: u64) {
+        self.0.reload(&Hardware, interval);
+    }
+
+    #[inline(always)]
+    pub(crate) fn unmask(&self) {
+        self.0.unmask(&Hardware);
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        self.0.condition(&Hardware)
+    }
+
+    pub(crate) fn halt(&self) {
+        self.0.halt(&Hardware);
+    }
+
+    pub(crate) fn restore(&self) {
+        self.0.restore(&Hardware);
     }
 }
 

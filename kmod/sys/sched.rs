@@ -8,7 +8,7 @@ use kernel::prelude::*;
 use kernel::sync::Arc;
 
 use super::bindings::{self, task_struct, tracepoint};
-use super::cpu::{masked, Local};
+use super::context::IrqsOff;
 use super::task::Task;
 
 /// How a task leaves the CPU.
@@ -20,10 +20,14 @@ pub(crate) enum Leaving {
 }
 
 /// Both run with interrupts off, under a run queue's lock.
-pub(crate) trait Scheduler: Send + Sync {
+///
+/// # Safety
+///
+/// Neither sleeps, takes a lock or wakes a task.
+pub(crate) unsafe trait Scheduler: Send + Sync {
     /// `previous` is still the current task.
-    fn switch(&self, local: &Local, previous: Task<'_>, leaving: Leaving, next: Task<'_>);
-    fn wake(&self, task: Task<'_>);
+    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: Task<'_>);
+    fn wakeup(&self, task: Task<'_>);
 }
 
 /// A tracepoint that is not exported, by its name.
@@ -60,15 +64,15 @@ pub(crate) fn available() -> bool {
 }
 
 /// Calls a [`Scheduler`] until it is dropped.
-pub(crate) struct Probes<T: Scheduler> {
+pub(crate) struct SchedTracepoints<T: Scheduler> {
     target: Arc<T>,
     attached: [Option<(NonNull<tracepoint>, *mut c_void)>; 2],
 }
 
 // SAFETY: Any thread may remove the probes, and `T` is `Send` and `Sync`.
-unsafe impl<T: Scheduler> Send for Probes<T> {}
+unsafe impl<T: Scheduler> Send for SchedTracepoints<T> {}
 
-impl<T: Scheduler> Probes<T> {
+impl<T: Scheduler> SchedTracepoints<T> {
     pub(crate) fn new(target: Arc<T>) -> Result<Self> {
         let mut probes = Self {
             target,
@@ -90,6 +94,10 @@ impl<T: Scheduler> Probes<T> {
             probes.attached[index] = Some((point, probe));
         }
         Ok(probes)
+    }
+
+    pub(crate) fn target(&self) -> &T {
+        &self.target
     }
 
     fn data(&self) -> *mut c_void {
@@ -115,22 +123,25 @@ impl<T: Scheduler> Probes<T> {
             bindings::TASK_DEAD => Leaving::ForGood,
             _ => Leaving::Asleep,
         };
-        // SAFETY: The target outlives the probe, and the scheduler holds both tasks.
-        masked(|local| unsafe {
-            (*target.cast::<T>()).switch(local, Task::new(previous), leaving, Task::new(next))
-        });
+        // SAFETY: The target outlives the probe, and the scheduler holds both tasks, with
+        // interrupts off.
+        unsafe {
+            let irqs_off = IrqsOff::assume();
+            (*target.cast::<T>()).switch(irqs_off, Task::new(previous), leaving, Task::new(next));
+        }
     }
 
     /// # Safety
     ///
     /// Only `sched_wakeup` calls this, with a live `T`.
     unsafe extern "C" fn wake(target: *mut c_void, task: *mut task_struct) {
-        // SAFETY: The target outlives the probe, and the scheduler holds the task.
-        unsafe { (*target.cast::<T>()).wake(Task::new(task)) };
+        // SAFETY: The target outlives the probe, and the scheduler holds the task, with interrupts
+        // off.
+        unsafe { (*target.cast::<T>()).wakeup(Task::new(task)) };
     }
 }
 
-impl<T: Scheduler> Drop for Probes<T> {
+impl<T: Scheduler> Drop for SchedTracepoints<T> {
     fn drop(&mut self) {
         #[cfg(CONFIG_TRACEPOINTS)]
         for (point, probe) in self.attached.into_iter().rev().flatten() {

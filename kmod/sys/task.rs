@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 
 use super::bindings::{self, task_struct};
 use super::cgroup::Cgroup;
-use super::cpu::Local;
+use super::context::IrqsOff;
 use super::percpu;
 use crate::util::task_key::{Comm, TaskKey};
 
@@ -20,7 +20,7 @@ const MAX_GENERATIONS: usize = 256;
 ///
 /// # Invariants
 ///
-/// The task is not freed during `'a`, which lies within an RCU read-side section.
+/// Neither the task nor its stack is freed during `'a`, which lies within an RCU read-side section.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
     raw: *mut task_struct,
@@ -40,7 +40,7 @@ macro_rules! field {
 impl<'a> Task<'a> {
     /// # Safety
     ///
-    /// `raw` is not freed while interrupts stay off, and they are off for all of `'a`.
+    /// `raw` and its stack are not freed during `'a`, and interrupts are off for all of it.
     #[inline(always)]
     pub(super) unsafe fn new(raw: *mut task_struct) -> Self {
         // SAFETY: Having interrupts off is an RCU read-side section.
@@ -49,7 +49,7 @@ impl<'a> Task<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn current(_: &'a Local) -> Self {
+    pub(crate) fn current(_: &'a IrqsOff) -> Self {
         // SAFETY: The current task lives.
         unsafe { Self::new(percpu::current()) }
     }

@@ -9,7 +9,7 @@ use core::ptr;
 use kernel::prelude::*;
 
 use super::bindings::{self, unwind_state};
-use super::cpu::Local;
+use super::context::IrqsOff;
 use super::interrupt::Interrupt;
 use super::task::Task;
 use super::vmlinux::is_code;
@@ -36,10 +36,9 @@ impl<'a> KernelStack<'a> {
         lifetime: PhantomData,
     };
 
-    /// The stack of the current task.
     #[inline(always)]
-    pub(crate) fn of_current(task: Task<'a>) -> Self {
-        // INVARIANT: A task's stack is mapped until after it has left the CPU for good.
+    pub(crate) fn of_task(task: Task<'a>) -> Self {
+        // INVARIANT: By the task's own.
         Self {
             start: task.stack(),
             starts: u64::from(bindings::KPROF_C_THREAD_SIZE) - 7,
@@ -86,8 +85,8 @@ pub(crate) struct Walk<'a>(unwind_state, PhantomData<&'a ()>);
 
 impl<'a> Walk<'a> {
     /// Starts at the caller of the interrupted code.
-    pub(crate) fn of_interrupt(interrupt: &'a Interrupt<'_>) -> Self {
-        Self::new(Task::current(interrupt.local()), interrupt.regs)
+    pub(crate) fn of_interrupt(interrupt: Interrupt<'a>) -> Self {
+        Self::new(Task::current(interrupt.irqs_off()), interrupt.regs)
     }
 
     /// Starts where a task that is about to run left the CPU.
@@ -152,7 +151,7 @@ impl<'a> Walk<'a> {
 /// The other nameless code is kprobes' copied instructions. The ORC unwinder has rules for
 /// trampolines and none for those, so this asks it for one step from a made-up frame.
 #[inline(never)]
-pub(crate) fn is_ftrace_trampoline(local: &Local, address: u64) -> bool {
+pub(crate) fn is_ftrace_trampoline(irqs_off: &IrqsOff, address: u64) -> bool {
     if !cfg!(CONFIG_UNWINDER_ORC) || !is_code(address) {
         return false;
     }
@@ -162,5 +161,5 @@ pub(crate) fn is_ftrace_trampoline(local: &Local, address: u64) -> bool {
         sp: frame.as_ptr() as c_ulong,
         ..Default::default()
     };
-    !Walk::new(Task::current(local), &regs).0.error
+    !Walk::new(Task::current(irqs_off), &regs).0.error
 }

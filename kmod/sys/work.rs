@@ -1,56 +1,69 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The module's one piece of deferred work, and a way to ask for it from an NMI.
+//! Deferred work, and a way to ask for it from an NMI.
 
+use kernel::prelude::*;
+use kernel::sync::Arc;
 use kernel::types::Opaque;
 
 use super::bindings;
+use super::mem::{boxed, shared, NoMemory};
 
-struct Work(Opaque<bindings::delayed_work>);
-
-// SAFETY: The workqueue code synchronises all use of it.
-unsafe impl Sync for Work {}
-
-static WORK: Work = Work(Opaque::uninit());
-
-pub(crate) trait Task {
+pub(crate) trait Work {
     /// Runs in process context, and never twice at once.
     fn run();
 }
 
-/// Owns the work. Its drop cancels the work and waits for it, even if it has queued itself again.
-/// Whatever else may ask for the work must be gone by then.
-pub(crate) struct DelayedWork(());
+/// Whoever may queue the work has a reference to it. The last one cancels it and waits for it, so
+/// that one must not be dropped by the work, nor under a lock that the work takes.
+///
+/// # Invariants
+///
+/// The structure has been initialised in its box.
+pub(crate) struct DelayedWork(KBox<Opaque<bindings::delayed_work>>);
+
+// SAFETY: The workqueue code synchronises all use of it.
+unsafe impl Send for DelayedWork {}
+// SAFETY: Likewise.
+unsafe impl Sync for DelayedWork {}
 
 impl DelayedWork {
-    /// # Safety
-    ///
-    /// This is called once, and before any other function of this file.
-    pub(crate) unsafe fn new<T: Task>() -> Self {
-        extern "C" fn trampoline<T: Task>(_: *mut bindings::work_struct) {
-            T::run();
+    pub(crate) fn new<W: Work>() -> Result<Arc<Self>, NoMemory> {
+        extern "C" fn trampoline<W: Work>(_: *mut bindings::work_struct) {
+            W::run();
         }
-        // SAFETY: Nothing else uses the work yet.
-        unsafe { bindings::kprof_c_init_delayed_work(WORK.0.get(), Some(trampoline::<T>)) };
-        Self(())
+        let work = boxed(Opaque::uninit())?;
+        // SAFETY: Nothing else knows of it yet, and the box keeps it in place.
+        unsafe { bindings::kprof_c_init_delayed_work(work.get(), Some(trampoline::<W>)) };
+        shared(Self(work))
+    }
+
+    /// Has the work run within `millis`, unless it is due already.
+    pub(crate) fn queue(&self, millis: u32) {
+        // SAFETY: By the invariant.
+        unsafe { bindings::kprof_c_queue_work(self.0.get(), millis) };
     }
 }
 
 impl Drop for DelayedWork {
     fn drop(&mut self) {
-        // SAFETY: `new` set up the work.
-        unsafe { bindings::cancel_delayed_work_sync(WORK.0.get()) };
+        // SAFETY: By the invariant. Nothing can queue it again.
+        unsafe { bindings::cancel_delayed_work_sync(self.0.get()) };
     }
 }
 
-/// Has the work run within `millis`, unless it is due already.
-pub(crate) fn run_after(millis: u32) {
-    // SAFETY: The work was set up first.
-    unsafe { bindings::kprof_c_queue_work(WORK.0.get(), millis) };
+#[repr(C)]
+struct IrqWorkInner {
+    irq_work: Opaque<bindings::irq_work>,
+    work: Arc<DelayedWork>,
 }
 
-/// Has the work run at once, from any context.
-pub(crate) struct IrqWork(Opaque<bindings::irq_work>);
+/// Has a [`DelayedWork`] run at once, from any context.
+///
+/// # Invariants
+///
+/// The `irq_work` has been initialised.
+pub(crate) struct IrqWork(KBox<IrqWorkInner>);
 
 // SAFETY: The irq_work code synchronises all use of it.
 unsafe impl Send for IrqWork {}
@@ -58,29 +71,35 @@ unsafe impl Send for IrqWork {}
 unsafe impl Sync for IrqWork {}
 
 impl IrqWork {
-    pub(crate) fn new() -> Self {
-        extern "C" fn rung(_: *mut bindings::irq_work) {
-            // SAFETY: The work was set up first.
-            unsafe { bindings::kprof_c_hasten_work(WORK.0.get()) };
+    pub(crate) fn new(work: Arc<DelayedWork>) -> Result<Self, NoMemory> {
+        /// # Safety
+        ///
+        /// `irq_work` is the first field of a live [`IrqWorkInner`].
+        unsafe extern "C" fn trampoline(irq_work: *mut bindings::irq_work) {
+            // SAFETY: By the caller's promise, and the work's invariant.
+            unsafe {
+                let inner = &*irq_work.cast::<IrqWorkInner>();
+                bindings::kprof_c_hasten_work(inner.work.0.get());
+            }
         }
-        let work = Opaque::zeroed();
-        // SAFETY: It only fills in the structure, which does not point to itself.
-        unsafe { bindings::kprof_c_init_irq_work(work.get(), Some(rung)) };
-        Self(work)
+        let inner = boxed(IrqWorkInner {
+            irq_work: Opaque::zeroed(),
+            work,
+        })?;
+        // SAFETY: Nothing else knows of it yet.
+        unsafe { bindings::kprof_c_init_irq_work(inner.irq_work.get(), Some(trampoline)) };
+        Ok(Self(inner))
     }
 
-    /// # Safety
-    ///
-    /// The doorbell does not move again.
-    pub(crate) unsafe fn ring(&self) {
-        // SAFETY: It stays in place, and its drop waits for it.
-        unsafe { bindings::irq_work_queue(self.0.get()) };
+    pub(crate) fn queue(&self) {
+        // SAFETY: By the invariant. The box keeps it in place, and the drop waits for it.
+        unsafe { bindings::irq_work_queue(self.0.irq_work.get()) };
     }
 }
 
 impl Drop for IrqWork {
     fn drop(&mut self) {
-        // SAFETY: It was set up by `new`.
-        unsafe { bindings::irq_work_sync(self.0.get()) };
+        // SAFETY: By the invariant.
+        unsafe { bindings::irq_work_sync(self.0.irq_work.get()) };
     }
 }

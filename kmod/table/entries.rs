@@ -16,6 +16,7 @@ use super::tasks::Tasks;
 use crate::image::location::Location;
 use crate::sys::block::Block;
 use crate::sys::mem::NoMemory;
+use crate::sys::prelude::KBox;
 use crate::util::math::add;
 use crate::util::plain::Plain;
 
@@ -34,13 +35,25 @@ pub(crate) struct Tally {
     pub(crate) unwind_mismatches: u64,
 }
 
+impl Tally {
+    /// Counts one interrupt or event, which stands for `weight` periods.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, weight: u64) {
+        add(&mut self.interrupts, 1);
+        add(&mut self.taken, weight);
+    }
+}
+
 pub(crate) struct Table {
     pub(crate) tally: Tally,
+    /// Whether an entry is meant to have a stack.
+    pub(crate) has_stacks: bool,
     entries: Block<Entry>,
     load: Load,
     /// The sixteenths of the entries within which a new one keeps its process.
     tasks_within: usize,
-    pub(crate) tasks: Tasks,
+    /// This is boxed since a table is made on the kernel's small stack.
+    pub(crate) tasks: KBox<Tasks>,
     pub(crate) stacks: Stacks,
     pub(crate) generated: Generated,
 }
@@ -91,6 +104,7 @@ impl Shares {
 impl Table {
     /// Makes one of a CPU's two tables. `share` is the memory for both, and for their
     /// unwinding caches, of `share / 16` each.
+    #[inline(never)]
     pub(crate) fn new(share: usize, stacks: bool, threads: bool) -> Result<Self, NoMemory> {
         let shares = if stacks {
             &Shares::WITH_STACKS
@@ -101,6 +115,7 @@ impl Table {
         let entries = Block::<Entry>::within(bytes(shares.entries))?;
         Ok(Self {
             tally: Tally::default(),
+            has_stacks: stacks,
             load: Load::crowded_at(entries.len(), shares.crowded_at),
             tasks_within: shares.tasks_within,
             entries,
@@ -143,7 +158,8 @@ impl Table {
         )
     }
 
-    /// Adds `new` to its entry, or `weight` to what was lost. True if the table should now be emptied.
+    /// Adds `new` to its entry, or `weight` to what was lost. True if the table should now be
+    /// emptied.
     #[inline(always)]
     pub(crate) fn count(&mut self, mut new: Entry, weight: u64) -> bool {
         let (mut index, mut entry) = self.entries.home(hash(new.location, new.detail));

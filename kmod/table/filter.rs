@@ -4,7 +4,6 @@
 
 use crate::failure::{failure, Outcome};
 use crate::sys::cgroup::{self, Subtree};
-use crate::sys::cpu::Local;
 use crate::sys::mem::List;
 use crate::sys::task::{Pid, PidType, Task};
 use crate::util::abi::{
@@ -89,15 +88,13 @@ impl TaskFilter {
         Ok(Self { starter, targets })
     }
 
-    #[inline(always)]
-    pub(crate) fn keeps(&self, task: Task<'_>) -> bool {
-        self.targets.is_empty() || self.any_includes(task)
+    pub(crate) fn keeps_all(&self) -> bool {
+        self.targets.is_empty()
     }
 
-    /// As [`Self::keeps`], but does not so much as look at the task unless there are targets.
     #[inline(always)]
-    pub(crate) fn keeps_current(&self, local: &Local) -> bool {
-        self.targets.is_empty() || self.any_includes(Task::current(local))
+    pub(crate) fn keeps(&self, task: Task<'_>) -> bool {
+        self.keeps_all() || self.any_includes(task)
     }
 
     #[inline(never)]

@@ -5,7 +5,7 @@
 use super::address_map::AddressMap;
 use super::generated::{Function, Generated};
 use crate::image::location::Location;
-use crate::sys::cpu::Local;
+use crate::sys::context::IrqsOff;
 use crate::sys::unwind::is_ftrace_trampoline;
 use crate::sys::vmlinux::{SymbolBuffer, MODULES_START};
 use crate::util::abi::{KPROF_IMAGE_BPF, KPROF_IMAGE_FTRACE};
@@ -16,14 +16,14 @@ const TRAMPOLINE_SIZE: u32 = 4096;
 /// The location of code that is running, or is to be returned to.
 #[inline(never)]
 pub(super) fn locate(
-    local: &Local,
+    irqs_off: &IrqsOff,
     map: &AddressMap,
     generated: &mut Generated,
     address: u64,
 ) -> Location {
     match map.find(address) {
         Some((location, _)) => location,
-        None => ask_kernel(local, map, generated, address).unwrap_or(Location::unknown(address)),
+        None => ask_kernel(irqs_off, map, generated, address).unwrap_or(Location::unknown(address)),
     }
 }
 
@@ -31,7 +31,7 @@ pub(super) fn locate(
 #[cold]
 #[inline(never)]
 fn ask_kernel(
-    local: &Local,
+    irqs_off: &IrqsOff,
     map: &AddressMap,
     generated: &mut Generated,
     address: u64,
@@ -49,7 +49,7 @@ fn ask_kernel(
             },
             symbol.offset,
         )),
-        None => is_ftrace_trampoline(local, address).then(|| {
+        None => is_ftrace_trampoline(irqs_off, address).then(|| {
             let function = Function {
                 image: KPROF_IMAGE_FTRACE,
                 name: b"ftrace_trampoline",

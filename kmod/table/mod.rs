@@ -5,13 +5,15 @@
 pub(crate) mod address_map;
 pub(crate) mod arcs;
 pub(crate) mod cgroups;
-pub(crate) mod double_buffer;
+mod double_buffer;
 pub(crate) mod entries;
 pub(crate) mod entry;
 pub(crate) mod filter;
 pub(crate) mod generated;
+pub(crate) mod lane;
 pub(crate) mod load;
-pub(crate) mod locate;
+mod locate;
+pub(crate) mod meters;
 pub(crate) mod recorder;
 pub(crate) mod stacks;
 pub(crate) mod tasks;

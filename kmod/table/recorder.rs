@@ -10,11 +10,11 @@ use super::entry::Detail;
 use super::entry::Entry;
 use super::filter::TaskFilter;
 use super::locate::locate;
-use super::tasks::Describe;
+use super::tasks::{Describe, Tasks};
 use crate::image::location::Location;
 use crate::image::span::Span;
-use crate::plan::Plan;
-use crate::sys::cpu::Local;
+use crate::plan::flags::{Flag, Flags};
+use crate::sys::context::IrqsOff;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
 use crate::sys::prelude::*;
@@ -23,18 +23,14 @@ use crate::sys::task::{Pid, PidType, Task};
 use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;
 use crate::unwind::Unwinder;
-use crate::util::abi::{
-    KPROF_FLAG_CHECK_UNWIND, KPROF_FLAG_THREADS, KPROF_FLAG_USER, KPROF_FLAG_USER_ADDRESSES,
-    KPROF_STACK_TOO_DEEP,
-};
+use crate::util::abi::KPROF_STACK_TOO_DEEP;
 use crate::util::math::add;
 use crate::util::task_key::{Comm, TaskKey};
 
+/// With stacks, each table's cache of unwinding rules gets this fraction of the memory.
+const CACHE_DIVISOR: usize = 16;
+
 /// One of a CPU's two tables, with all that filling it needs.
-///
-/// # Invariants
-///
-/// While samples are recorded, the modules that have rules in `map` are loaded.
 #[repr(align(128))]
 pub(crate) struct Recorder {
     pub(crate) table: Table,
@@ -43,9 +39,7 @@ pub(crate) struct Recorder {
     /// The task of the last sample that was kept, and its part of a detail.
     last_task: TaskKey,
     last_detail: Detail,
-    plan: Plan,
-    /// Whether the plan has stacks.
-    stacks: bool,
+    flags: Flags,
     map: Arc<AddressMap>,
     filter: Arc<TaskFilter>,
     unwinder: Unwinder,
@@ -56,22 +50,21 @@ impl Recorder {
     /// `share` is as for [`Table::new`].
     #[inline(never)]
     pub(crate) fn new(
-        plan: &Plan,
+        flags: Flags,
+        stacks: bool,
         share: usize,
         map: Arc<AddressMap>,
         filter: Arc<TaskFilter>,
     ) -> Result<KBox<Self>, NoMemory> {
-        let stacks = plan.has_stacks();
         boxed(Self {
-            table: Table::new(share, stacks, plan.has(KPROF_FLAG_THREADS))?,
+            table: Table::new(share, stacks, flags.contains(Flag::Threads))?,
             quick: if stacks { Span::default() } else { map.core },
             last_task: TaskKey::NONE,
             last_detail: Detail::NONE,
-            plan: *plan,
-            stacks,
+            flags,
             map,
             filter,
-            unwinder: Unwinder::within(if stacks { share / 16 } else { 0 })?,
+            unwinder: Unwinder::within(if stacks { share / CACHE_DIVISOR } else { 0 })?,
             trace: Trace::new()?,
         })
     }
@@ -94,38 +87,37 @@ impl Recorder {
             .sum::<usize>()
             + self.unwinder.cache.memory().len()
             + self.trace.memory().len()
+            + size_of::<Tasks>()
             + size_of::<Self>()
     }
 
     /// Counts the commonest kind of sample, with no call: one without a stack, in the kernel's own
     /// text, of the same task as the last. For any other it changes nothing, and gives false.
     #[inline(always)]
-    pub(crate) fn try_sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
+    pub(crate) fn try_sample(&mut self, interrupt: Interrupt<'_>, weight: u64) -> bool {
         // No user-mode code can be fetched from there, but an NMI can find it trying.
         let Some(location) =
             in_core(&self.quick, interrupt.frame().ip).filter(|_| !interrupt.in_user_mode())
         else {
             return false;
         };
-        let counted = Task::current(interrupt.local()).key() == self.last_task
+        let counted = Task::current(interrupt.irqs_off()).key() == self.last_task
             && self.table.try_sample(
                 location,
                 self.last_detail.in_context(interrupt.context()),
                 weight,
             );
         if counted {
-            add(&mut self.table.tally.interrupts, 1);
-            add(&mut self.table.tally.taken, weight);
+            self.table.tally.take(weight);
         }
         counted
     }
 
     /// Counts any sample. True if the table should now be emptied.
     #[inline(always)]
-    pub(crate) fn sample(&mut self, interrupt: &Interrupt<'_>, weight: u64) -> bool {
-        add(&mut self.table.tally.interrupts, 1);
-        add(&mut self.table.tally.taken, weight);
-        let task = Task::current(interrupt.local());
+    pub(crate) fn sample(&mut self, interrupt: Interrupt<'_>, weight: u64) -> bool {
+        self.table.tally.take(weight);
+        let task = Task::current(interrupt.irqs_off());
         let key = task.key();
         if key != self.last_task {
             if !self.filter.keeps(task) {
@@ -139,11 +131,17 @@ impl Recorder {
             return self.sample_user(ip, self.last_detail, weight);
         }
         let mut detail = self.last_detail.in_context(interrupt.context());
-        if self.stacks {
+        if self.table.has_stacks {
             detail = detail.with_stack(self.stack(interrupt, task));
         }
-        let location = in_core(&self.map.core, ip)
-            .unwrap_or_else(|| locate(interrupt.local(), &self.map, &mut self.table.generated, ip));
+        let location = in_core(&self.map.core, ip).unwrap_or_else(|| {
+            locate(
+                interrupt.irqs_off(),
+                &self.map,
+                &mut self.table.generated,
+                ip,
+            )
+        });
         self.table.sample(location, detail, weight)
     }
 
@@ -156,11 +154,11 @@ impl Recorder {
     /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
     #[inline(never)]
     fn sample_user(&mut self, ip: u64, detail: Detail, weight: u64) -> bool {
-        if !self.plan.has(KPROF_FLAG_USER) {
+        if !self.flags.contains(Flag::User) {
             add(&mut self.table.tally.filtered, weight);
             return false;
         }
-        let location = Location::user(if self.plan.has(KPROF_FLAG_USER_ADDRESSES) {
+        let location = Location::user(if self.flags.contains(Flag::UserAddresses) {
             ip
         } else {
             0
@@ -170,12 +168,11 @@ impl Recorder {
 
     /// Walks the interrupted stack, and gives its number in the table.
     #[inline(never)]
-    fn stack(&mut self, interrupt: &Interrupt<'_>, current: Task<'_>) -> u16 {
+    fn stack(&mut self, interrupt: Interrupt<'_>, current: Task<'_>) -> u16 {
         let map = &*self.map;
         let look_up = move |pc| {
             let (location, rules) = map.find(pc)?;
-            // SAFETY: By the invariant.
-            Some((location, unsafe { rules?.rule(pc) }?))
+            Some((location, rules?.rule(pc)?))
         };
         let walked = self
             .unwinder
@@ -183,7 +180,7 @@ impl Recorder {
         if walked.is_none() {
             add(&mut self.table.tally.unwind_fallbacks, 1);
             self.walk_slowly(interrupt);
-        } else if self.plan.has(KPROF_FLAG_CHECK_UNWIND) {
+        } else if self.flags.contains(Flag::CheckUnwind) {
             self.check(interrupt);
         }
         self.table
@@ -192,18 +189,18 @@ impl Recorder {
     }
 
     #[inline(never)]
-    fn walk_slowly(&mut self, interrupt: &Interrupt<'_>) {
-        self.follow(interrupt.local(), Walk::of_interrupt(interrupt));
+    fn walk_slowly(&mut self, interrupt: Interrupt<'_>) {
+        self.follow(interrupt.irqs_off(), Walk::of_interrupt(interrupt));
     }
 
-    fn follow(&mut self, local: &Local, walk: Walk<'_>) {
-        let locate = |pc| locate(local, &self.map, &mut self.table.generated, pc);
+    fn follow(&mut self, irqs_off: &IrqsOff, walk: Walk<'_>) {
+        let locate = |pc| locate(irqs_off, &self.map, &mut self.table.generated, pc);
         self.unwinder.finish(walk, locate, &mut self.trace);
     }
 
     /// Compares the trace with what the kernel's unwinder makes of the same stack.
     #[inline(never)]
-    fn check(&mut self, interrupt: &Interrupt<'_>) {
+    fn check(&mut self, interrupt: Interrupt<'_>) {
         let mut walk = Walk::of_interrupt(interrupt);
         let mut next = || {
             walk.next()
@@ -226,17 +223,16 @@ impl Recorder {
     /// True if the table should now be emptied.
     ///
     /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
-    pub(crate) fn sleep(&mut self, local: &Local, task: Task<'_>, sums: [u64; 2]) -> bool {
-        add(&mut self.table.tally.taken, 1);
-        add(&mut self.table.tally.interrupts, 1);
+    pub(crate) fn sleep(&mut self, irqs_off: &IrqsOff, task: Task<'_>, sums: [u64; 2]) -> bool {
+        self.table.tally.take(1);
         let mut walk = Walk::of_waiting(task);
         let location = locate(
-            local,
+            irqs_off,
             &self.map,
             &mut self.table.generated,
             walk.next().unwrap_or(0),
         );
-        self.follow(local, walk);
+        self.follow(irqs_off, walk);
         let stack =
             self.table
                 .stacks
@@ -253,19 +249,16 @@ impl Recorder {
         )
     }
 
-    /// Counts a task's leaving whose absence will not be recorded.
-    pub(crate) fn skip(&mut self, filtered: bool) {
-        let tally = &mut self.table.tally;
-        add(&mut tally.taken, 1);
-        add(&mut tally.interrupts, 1);
-        add(
-            if filtered {
-                &mut tally.filtered
-            } else {
-                &mut tally.lost
-            },
-            1,
-        );
+    /// Counts an event that belongs to no task that the run keeps.
+    pub(crate) fn count_filtered(&mut self) {
+        self.table.tally.take(1);
+        add(&mut self.table.tally.filtered, 1);
+    }
+
+    /// Counts an event for which the probe itself had no room.
+    pub(crate) fn count_lost(&mut self) {
+        self.table.tally.take(1);
+        add(&mut self.table.tally.lost, 1);
     }
 }
 

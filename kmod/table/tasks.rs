@@ -8,7 +8,8 @@ use super::cgroups::Cgroups;
 use super::entry::Detail;
 use super::load::Load;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::prelude::KBox;
 use crate::util::abi::kprof_task;
 use crate::util::hash::mix;
 use crate::util::plain::Plain;
@@ -71,6 +72,7 @@ impl TaskSlot {
     }
 }
 
+#[repr(align(128))]
 pub(crate) struct Tasks {
     slots: Block<TaskSlot>,
     load: Load,
@@ -80,14 +82,15 @@ pub(crate) struct Tasks {
 }
 
 impl Tasks {
+    #[inline(never)]
     pub(crate) fn within(
         slot_bytes: usize,
         cgroup_bytes: usize,
         threads: bool,
-    ) -> Result<Self, NoMemory> {
+    ) -> Result<KBox<Self>, NoMemory> {
         let most = Detail::MAX_TASKS / 2 * size_of::<TaskSlot>();
         let slots = Block::<TaskSlot>::within(slot_bytes.min(most))?;
-        Ok(Self {
+        boxed(Self {
             load: Load::empty(slots.len()),
             slots,
             threads,

@@ -8,6 +8,7 @@
 pub(crate) mod images;
 pub(crate) mod list;
 pub(crate) mod module;
+pub(crate) mod rows;
 pub(crate) mod tasks;
 
 use crate::image::location::Location;
@@ -18,42 +19,20 @@ use crate::table::arcs::Arcs;
 use crate::table::entries::Table;
 use crate::table::entry::Entry;
 use crate::table::generated::Generated;
-use crate::util::abi::{
-    kprof_arc, kprof_books, kprof_row, kprof_sleep, kprof_stack, KPROF_CONTEXT_USER,
-    KPROF_MAX_DEPTH,
-};
+use crate::util::abi::{kprof_arc, kprof_books, kprof_stack, KPROF_CONTEXT_USER, KPROF_MAX_DEPTH};
 use crate::util::hash::mix;
 use crate::util::math::add;
 use crate::util::plain::Plain;
 use images::Images;
-use list::{Budget, IndexedList};
+use list::Budget;
+use rows::{Counts, Key, Row};
 use tasks::TaskList;
 
 /// The eighths of the budget within which new stacks are kept.
 const STACKS_WITHIN: usize = 5;
-/// How many rows there is room for from the start.
-const FIRST_ROWS: usize = 16384;
-
-/// The lists of a snapshot. Stack numbers are their indexes plus 1.
-pub(crate) struct Counts {
-    pub(crate) stacks: IndexedList<kprof_stack>,
-    pub(crate) frames: List<u64>,
-    pub(crate) rows: IndexedList<kprof_row>,
-    pub(crate) arcs: IndexedList<kprof_arc>,
-    pub(crate) sleeps: IndexedList<kprof_sleep>,
-}
-
-impl Counts {
-    pub(crate) const fn new() -> Self {
-        Self {
-            stacks: IndexedList::new(),
-            frames: List::new(),
-            rows: IndexedList::new(),
-            arcs: IndexedList::new(),
-            sleeps: IndexedList::new(),
-        }
-    }
-}
+/// From the start there is room for a row for each so many bytes of the budget, up to a limit.
+const BUDGET_PER_FIRST_ROW: usize = 4096;
+const MAX_FIRST_ROWS: usize = 16384;
 
 pub(crate) struct Totals {
     pub(crate) counts: Counts,
@@ -64,19 +43,8 @@ pub(crate) struct Totals {
     /// Room for one stack.
     scratch: List<u64>,
     budget: Budget,
-    has_stacks: bool,
-    counts_sleeps: bool,
-    takes_samples: bool,
-}
-
-/// Everything but the counts of a row or a sleep.
-#[derive(Clone, Copy)]
-struct Key {
-    location: u64,
-    stack: u32,
-    task: u32,
-    cpu: u16,
-    context: u8,
+    /// How many rows of samples there is room for from the start.
+    first_rows: usize,
 }
 
 impl Totals {
@@ -89,9 +57,11 @@ impl Totals {
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
             scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
             budget: Budget::new(plan.totals_bytes),
-            has_stacks: plan.has_stacks(),
-            counts_sleeps: plan.counts_sleeps(),
-            takes_samples: plan.takes_samples(),
+            first_rows: if plan.uses.sampling {
+                (plan.totals_bytes / BUDGET_PER_FIRST_ROW).min(MAX_FIRST_ROWS)
+            } else {
+                0
+            },
         };
         totals.reset();
         Ok(totals)
@@ -103,13 +73,10 @@ impl Totals {
         self.books.fill(Plain::ZERO);
         self.budget = Budget::new(self.budget.limit());
         self.tasks = TaskList::new(&self.budget);
-        if self.takes_samples {
+        if self.first_rows != 0 {
             // Growing is the dearest part of a spill, and would happen while the workload runs.
             // Without the memory now, the list grows then after all.
-            let _ = self.counts.rows.reserve(
-                (self.budget.limit() / 4096).min(FIRST_ROWS),
-                &mut self.budget,
-            );
+            let _ = self.counts.rows.reserve(self.first_rows, &mut self.budget);
         }
     }
 
@@ -117,9 +84,10 @@ impl Totals {
         self.budget.used()
     }
 
-    /// Empties a table that `cpu` filled.
+    /// Empties a table that `cpu` filled into the list of `R`.
     #[inline(never)]
-    pub(crate) fn add_table(&mut self, cpu: u32, table: &mut Table) {
+    pub(crate) fn add_table<R: Row>(&mut self, cpu: u32, table: &mut Table) {
+        let has_stacks = table.has_stacks;
         let mut books = self.books[cpu as usize];
         books.interrupts += table.tally.interrupts;
         books.taken += table.tally.taken;
@@ -136,11 +104,7 @@ impl Totals {
             let Entry {
                 location, detail, ..
             } = *entry;
-            let weight = if self.counts_sleeps {
-                entry.sleeps.into()
-            } else {
-                entry.sums[0]
-            };
+            let weight = R::weight(entry);
             let when = |given_up: bool| if given_up { weight } else { 0 };
             let task = tasks.get(detail.task()).map_or(0, |slot| {
                 if slot.kept == 0 {
@@ -165,16 +129,15 @@ impl Totals {
                     detail.context()
                 } as u8,
             };
-            if self.add_entry(&key, entry).is_none() {
-                match self.add_with_less(key, entry) {
+            if self.add_entry::<R>(&key, entry).is_none() {
+                match self.add_with_less::<R>(key, entry) {
                     Some(less) => key = less,
                     None => return add(&mut books.lost, weight),
                 }
             }
             add(&mut books.recorded, weight);
-            if key.stack == 0 && self.has_stacks || key.task == 0 || named.is_err() {
-                books.without_stack +=
-                    when(self.has_stacks && key.stack == 0 && !location.is_user());
+            if key.stack == 0 && has_stacks || key.task == 0 || named.is_err() {
+                books.without_stack += when(has_stacks && key.stack == 0 && !location.is_user());
                 books.without_task += when(key.task == 0);
                 books.without_name += when(named.is_err());
             }
@@ -185,7 +148,7 @@ impl Totals {
 
     /// Gives up the entry's thread, its stack, both, and then its task, until it fits.
     #[cold]
-    fn add_with_less(&mut self, key: Key, entry: &Entry) -> Option<Key> {
+    fn add_with_less<R: Row>(&mut self, key: Key, entry: &Entry) -> Option<Key> {
         let process = self.tasks.process_of(key.task, &mut self.budget);
         let choices = [
             (key.stack, process),
@@ -199,61 +162,24 @@ impl Totals {
                 task: task?,
                 ..key
             };
-            self.add_entry(&less, entry).map(|()| less)
+            self.add_entry::<R>(&less, entry).map(|()| less)
         })
     }
 
     #[inline(always)]
-    fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
-        let Key {
-            location,
-            stack,
-            task,
-            cpu,
-            context,
-        } = *key;
-        let hash = mix(mix(0, location), (u64::from(stack) << 32) | u64::from(task));
-        let (tasks, budget) = (&mut self.tasks, &mut self.budget);
-        let budget = move || {
-            let may_grow =
-                (stack == 0 || budget.is_under(STACKS_WITHIN)) && tasks.grant_row(task, budget);
-            may_grow.then_some(budget)
-        };
-        if self.counts_sleeps {
-            let sleeps = &mut self.counts.sleeps;
-            let new = kprof_sleep {
-                location,
-                stack,
-                task,
-                ..Plain::ZERO
-            };
-            let same =
-                |old: &kprof_sleep| (old.location, old.stack, old.task) == (location, stack, task);
-            let index = intern(sleeps, hash, new, same, budget)?;
-            let sleep = &mut sleeps[index];
-            sleep.count += u64::from(entry.sleeps);
-            sleep.asleep_ns = sleep.asleep_ns.saturating_add(entry.sums[0]);
-            sleep.waiting_ns = sleep.waiting_ns.saturating_add(entry.sums[1]);
-        } else {
-            let rows = &mut self.counts.rows;
-            let hash = mix(hash, (u64::from(cpu) << 8) | u64::from(context));
-            let new = kprof_row {
-                location,
-                stack,
-                task,
-                cpu,
-                context,
-                ..Plain::ZERO
-            };
-            let same = |old: &kprof_row| {
-                (old.location, old.stack, old.task, old.cpu, old.context)
-                    == (location, stack, task, cpu, context)
-            };
-            let index = intern(rows, hash, new, same, budget)?;
-            let row = &mut rows[index];
-            add(&mut row.weight, entry.sums[0]);
-            add(&mut row.interrupts, entry.sums[1]);
-        }
+    fn add_entry<R: Row>(&mut self, key: &Key, entry: &Entry) -> Option<()> {
+        let new = R::new(key);
+        let key = new.key();
+        let numbers = (u64::from(key.stack) << 32) | u64::from(key.task);
+        let place = (u64::from(key.cpu) << 8) | u64::from(key.context);
+        let hash = mix(mix(mix(0, key.location), numbers), place);
+        let rows = R::list(&mut self.counts);
+        let index = rows.find(hash, |old| old.key() == key).or_else(|| {
+            let may_grow = (key.stack == 0 || self.budget.is_under(STACKS_WITHIN))
+                && self.tasks.grant_row(key.task, &self.budget);
+            may_grow.then(|| rows.push(hash, new, &mut self.budget).ok())?
+        })?;
+        rows[index].add(entry);
         Some(())
     }
 
@@ -293,9 +219,9 @@ impl Totals {
         Some(index as u32 + 1)
     }
 
-    /// Adds calls that `cpu` counted while `map` held.
+    /// Adds calls that `cpu` counted while `map` held, and gives their number.
     #[inline(never)]
-    pub(crate) fn add_arcs(&mut self, cpu: u32, arcs: &Arcs, map: &AddressMap) {
+    pub(crate) fn add_arcs(&mut self, cpu: u32, arcs: &Arcs, map: &AddressMap) -> u64 {
         let (mut recorded, mut lost) = (0, arcs.lost);
         for (return_address, callee, calls) in arcs.iter() {
             // Only the kernel and modules have hooks, so a callee is never generated code. A
@@ -317,9 +243,11 @@ impl Totals {
             }
         }
         let books = &mut self.books[cpu as usize];
-        books.calls += recorded + arcs.filtered + lost;
+        let calls = recorded + arcs.filtered + lost;
+        books.calls += calls;
         books.calls_filtered += arcs.filtered;
         books.calls_lost += lost;
+        calls
     }
 
     fn arc(&mut self, caller: Location, callee: Location) -> Option<&mut kprof_arc> {
@@ -332,10 +260,11 @@ impl Totals {
         };
         let same = |old: &kprof_arc| (old.caller, old.callee) == (new.caller, new.callee);
         let hash = mix(mix(0, caller.0), callee.0);
-        let index = intern(&mut self.counts.arcs, hash, new, same, || {
-            Some(&mut self.budget)
-        })?;
-        Some(&mut self.counts.arcs[index])
+        let arcs = &mut self.counts.arcs;
+        let index = arcs
+            .find(hash, same)
+            .or_else(|| arcs.push(hash, new, &mut self.budget).ok())?;
+        Some(&mut arcs[index])
     }
 
     /// The books of all CPUs together.
@@ -367,17 +296,4 @@ impl Totals {
         sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
         sum
     }
-}
-
-/// The index of the item that is the `same` as `new`, which is added if there is a budget for it.
-#[inline(always)]
-fn intern<'a, T: Copy>(
-    list: &mut IndexedList<T>,
-    hash: u64,
-    new: T,
-    same: impl Fn(&T) -> bool,
-    budget: impl FnOnce() -> Option<&'a mut Budget>,
-) -> Option<usize> {
-    list.find(hash, same)
-        .or_else(|| list.push(hash, new, budget()?).ok())
 }

@@ -14,8 +14,8 @@ pub(crate) const TASKS_WITHIN: usize = 6;
 
 /// The bytes of the budget for each entry or row that secondary threads may have.
 ///
-/// Each takes about a quarter of that. Without this limit, a process with thousands of threads would
-/// use up the room for stacks, by having the same rows once for each thread.
+/// Each takes about a quarter of that. Without this limit, a process with thousands of threads
+/// would use up the room for stacks, by having the same rows once for each thread.
 const BUDGET_PER_THREAD_ROW: usize = 256;
 
 pub(crate) struct TaskList {

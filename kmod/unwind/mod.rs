@@ -33,7 +33,7 @@ impl Unwinder {
     #[inline(always)]
     pub(crate) fn fast(
         &mut self,
-        interrupt: &Interrupt<'_>,
+        interrupt: Interrupt<'_>,
         current: Task<'_>,
         look_up: impl Fn(u64) -> Option<(Location, Rule)>,
         trace: &mut Trace,
@@ -41,7 +41,7 @@ impl Unwinder {
         if has_return_hooks(current) {
             return None;
         }
-        let stacks = [KernelStack::of_current(current), self.interrupt_stack];
+        let stacks = [KernelStack::of_task(current), self.interrupt_stack];
         self.cache.walk(interrupt.frame(), &stacks, look_up, trace)
     }
 

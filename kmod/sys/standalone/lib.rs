@@ -6,6 +6,7 @@
 //! `sys` compiles on either. What `sys` starts to use of the real crate must be added here.
 
 #![no_std]
+#![feature(coerce_unsized, unsize)]
 
 pub mod alloc;
 pub mod error;

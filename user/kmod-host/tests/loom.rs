@@ -70,6 +70,27 @@ fn each_sample_is_read_once() {
     loom::model(|| assert_eq!(drain_twice(true), 22));
 }
 
+#[test]
+fn a_write_inside_a_write_is_turned_away() {
+    loom::model(|| {
+        let buffers = DoubleBuffer::new(0_u32, 0);
+        // SAFETY: There is one thread, and the swap is outside every write.
+        unsafe {
+            let nested = buffers.try_write(|count| {
+                *count += 1;
+                (
+                    buffers.try_write(|count| *count += 10),
+                    buffers.read(|spare| *spare),
+                )
+            });
+            assert_eq!(nested, Some((None, 0)));
+            assert_eq!(buffers.try_write(|count| *count += 100), Some(()));
+            buffers.swap();
+            assert_eq!(buffers.read(|count| *count), 101);
+        }
+    });
+}
+
 /// Loom aborts on a second panic while unwinding, so the racy model runs in a process of its own.
 #[test]
 fn the_model_catches_a_reader_that_does_not_wait() {

@@ -2,9 +2,9 @@
 
 //! One value on the heap.
 
-use core::marker::PhantomData;
+use core::marker::{PhantomData, Unsize};
 use core::mem::{ManuallyDrop, MaybeUninit};
-use core::ops::{Deref, DerefMut};
+use core::ops::{CoerceUnsized, Deref, DerefMut};
 use core::pin::Pin;
 use core::ptr::NonNull;
 
@@ -17,12 +17,14 @@ use crate::sync::{Mutex, NewMutex};
 /// # Invariants
 ///
 /// The pointer is from [`allocate`] for one item, which is initialised and the box's own.
-pub struct KBox<T>(NonNull<T>, PhantomData<T>);
+pub struct KBox<T: ?Sized>(NonNull<T>, PhantomData<T>);
 
 // SAFETY: A box owns its value, and any thread may free the memory.
-unsafe impl<T: Send> Send for KBox<T> {}
+unsafe impl<T: ?Sized + Send> Send for KBox<T> {}
 // SAFETY: A shared box gives only shared references.
-unsafe impl<T: Sync> Sync for KBox<T> {}
+unsafe impl<T: ?Sized + Sync> Sync for KBox<T> {}
+
+impl<T: ?Sized + Unsize<U>, U: ?Sized> CoerceUnsized<KBox<U>> for KBox<T> {}
 
 impl<T> KBox<T> {
     /// Moves `value` to the heap.
@@ -79,7 +81,7 @@ impl<T> KBox<Mutex<T>> {
     }
 }
 
-impl<T> Deref for KBox<T> {
+impl<T: ?Sized> Deref for KBox<T> {
     type Target = T;
 
     #[inline(always)]
@@ -89,7 +91,7 @@ impl<T> Deref for KBox<T> {
     }
 }
 
-impl<T> DerefMut for KBox<T> {
+impl<T: ?Sized> DerefMut for KBox<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: By the invariant; and the box is borrowed uniquely.
@@ -97,12 +99,13 @@ impl<T> DerefMut for KBox<T> {
     }
 }
 
-impl<T> Drop for KBox<T> {
+impl<T: ?Sized> Drop for KBox<T> {
     fn drop(&mut self) {
+        let size = size_of_val::<T>(self);
         // SAFETY: By the invariant; and this is the last use of both the value and the memory.
         unsafe {
             self.0.drop_in_place();
-            free(self.0, 1);
+            free(self.0.cast::<u8>(), size);
         }
     }
 }

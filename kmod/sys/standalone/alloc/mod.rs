@@ -91,7 +91,7 @@ fn allocate<T, A: Allocator>(count: usize, flags: Flags) -> Result<NonNull<T>, A
 
 /// # Safety
 ///
-/// `start` is from [`allocate`] with this `count`, and is not used again.
+/// `start` is from [`allocate`] for as many bytes as `count` items take, and is not used again.
 unsafe fn free<T>(start: NonNull<T>, count: usize) {
     if count != 0 && size_of::<T>() != 0 {
         // SAFETY: By the caller's promise, an allocator gave it.

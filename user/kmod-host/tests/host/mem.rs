@@ -17,6 +17,10 @@ fn allocate() -> Result<(), NoMemory> {
     Ok(())
 }
 
+pub fn boxed<T>(value: T) -> Result<Box<T>, NoMemory> {
+    allocate().map(|()| Box::new(value))
+}
+
 pub struct List<T>(Vec<T>);
 
 pub type Fixed<T> = List<T>;

@@ -27,6 +27,9 @@ mod sys {
     pub use crate::mem;
 
     pub mod block;
+    pub mod prelude {
+        pub use std::boxed::Box as KBox;
+    }
     pub mod orc {
         pub type OrcTable = ();
     }

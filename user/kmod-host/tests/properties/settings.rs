@@ -5,7 +5,8 @@ use proptest::prelude::*;
 
 use crate::counters::Fake;
 use crate::plan::event::check_event;
-use crate::plan::Plan;
+use crate::plan::scope::checked_targets;
+use crate::plan::{Plan, Uses};
 use crate::pmu::model::Pmu;
 use crate::util::abi::*;
 use crate::util::plain::Plain;
@@ -29,7 +30,13 @@ fn raw(select: u64, amd: bool) -> Result<(u32, u64), String> {
 pub fn plan(change: impl FnOnce(&mut kprof_config)) -> Result<Plan, String> {
     let mut config = kprof_config::ZERO;
     change(&mut config);
-    Plan::new(&mut config, &pmu(false), 2_000_000).map_err(|failure| failure.text.as_str().into())
+    let uses = Uses {
+        sampling: true,
+        stacks: true,
+        functions: false,
+    };
+    Plan::new(&mut config, uses, &pmu(false), 2_000_000)
+        .map_err(|failure| failure.text.as_str().into())
 }
 
 #[test]
@@ -108,6 +115,32 @@ fn every_reserved_byte_must_be_zero() {
     }
 }
 
+#[test]
+fn targets_past_the_count_and_reserved_fields_must_be_zero() {
+    let target = |reserved| kprof_target {
+        id: 1,
+        kind: KPROF_TARGET_PROCESS,
+        reserved,
+    };
+    let len = |count, reserved, all: &[_]| {
+        checked_targets(count, &[reserved], all)
+            .ok()
+            .map(<[_]>::len)
+    };
+    assert_eq!(len(1, 0, &[target(0), Plain::ZERO]), Some(1));
+    assert_eq!(len(1, 0, &[target(0), target(0)]), None);
+    assert_eq!(len(2, 0, &[target(0)]), None);
+    assert_eq!(len(1, 1, &[target(0)]), None);
+    assert_eq!(len(1, 0, &[target(1)]), None);
+}
+
+#[test]
+fn counts_by_thread_are_not_added_to_counts_by_process() {
+    let with = |flags| plan(|config| config.flags = flags).unwrap();
+    assert!(with(0).counts_like(&with(KPROF_FLAG_RESUME)));
+    assert!(!with(0).counts_like(&with(KPROF_FLAG_RESUME | KPROF_FLAG_THREADS)));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(3000))]
 
@@ -127,7 +160,7 @@ proptest! {
     ) {
         match plan(|config| bytes.iter().for_each(|&(at, byte)| config.bytes_mut()[at] = byte)) {
             Ok(plan) => {
-                prop_assert!((1000..=1_000_000_000).contains(&plan.period) && plan.mode <= KPROF_MODE_SCHED);
+                prop_assert!((1000..=1_000_000_000).contains(&plan.period));
                 prop_assert!((1..=50).contains(&plan.budget_percent));
                 prop_assert!(plan.table_bytes <= 16 << 20 && plan.totals_bytes <= 1 << 30);
             }

@@ -28,9 +28,7 @@ fn core(offset: u32) -> Location {
 }
 
 pub fn totals(totals_kib: u32) -> Totals {
-    let plan = crate::settings::plan(|config| {
-        (config.mode, config.totals_kib) = (KPROF_MODE_BACKTRACE, totals_kib)
-    });
+    let plan = crate::settings::plan(|config| config.totals_kib = totals_kib);
     Totals::new(&plan.unwrap(), 8).unwrap()
 }
 
@@ -63,10 +61,10 @@ fn run(
     for (offset, pid, callers) in samples {
         let frames: Vec<_> = callers.into_iter().map(core).collect();
         if take(table, core(offset), pid, &frames, 3) && prompt {
-            totals.add_table(5, table);
+            totals.add_table::<kprof_row>(5, table);
         }
     }
-    totals.add_table(5, table);
+    totals.add_table::<kprof_row>(5, table);
 }
 
 fn rows(totals: &Totals) -> BTreeMap<Sample, u64> {

@@ -8,11 +8,11 @@ use proptest::prelude::*;
 use crate::image::location::Location;
 use crate::table::cgroups::{Cgroups, MAX_PATH};
 use crate::table::entries::Table;
-use crate::table::entry::Detail;
+use crate::table::entry::{Detail, Entry};
 use crate::table::tasks::Describe;
 use crate::tables::totals;
 use crate::totals::Totals;
-use crate::util::abi::KPROF_IMAGE_VMLINUX;
+use crate::util::abi::{kprof_row, kprof_sleep, KPROF_IMAGE_VMLINUX};
 use crate::util::math::add;
 use crate::util::task_key::{Comm, TaskKey};
 use crate::util::text::padded;
@@ -98,10 +98,10 @@ proptest! {
         for (pid, tid, cgroup, offset) in samples {
             *expected.entry((pid, tid, format!("/pods/pod-{cgroup}"))).or_default() += 1;
             if Thread::new(pid, tid, cgroup).sample(&mut table, offset) {
-                totals.add_table(0, &mut table);
+                totals.add_table::<kprof_row>(0, &mut table);
             }
         }
-        totals.add_table(0, &mut table);
+        totals.add_table::<kprof_row>(0, &mut table);
         prop_assert_eq!(by_task(&totals), expected);
     }
 }
@@ -114,10 +114,10 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
             (totals(totals_kib), Table::new(4 << 20, true, true).unwrap());
         for (offset, tid) in (0..10).flat_map(|offset| (100..5100).map(move |tid| (offset, tid))) {
             if Thread::new(7, tid, 3).sample(&mut table, offset) && prompt {
-                totals.add_table(0, &mut table);
+                totals.add_table::<kprof_row>(0, &mut table);
             }
         }
-        totals.add_table(0, &mut table);
+        totals.add_table::<kprof_row>(0, &mut table);
         let (books, sums) = (totals.sum(), by_task(&totals));
         assert_eq!(
             (books.recorded, books.without_stack, books.without_task),
@@ -125,6 +125,36 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
         );
         assert!(sums.len() > 500 && sums[&(7, 0, "/pods/pod-3".into())] > 0);
     }
+}
+
+#[test]
+fn sleeps_on_two_cpus_make_one_row_of_their_thread() {
+    let (mut totals, mut table) = (totals(0), Table::new(1 << 20, true, true).unwrap());
+    for cpu in 0..2 {
+        let detail = Detail::of_task(Thread::new(7, 8, 3).intern(&mut table));
+        let location = Location::new(KPROF_IMAGE_VMLINUX, 1);
+        table.count(
+            Entry {
+                location,
+                detail,
+                sleeps: 2,
+                sums: [30, 4],
+            },
+            2,
+        );
+        totals.add_table::<kprof_sleep>(cpu, &mut table);
+    }
+    let [sleep] = totals.counts.sleeps[..] else {
+        panic!("not one row")
+    };
+    assert_eq!((sleep.count, sleep.asleep_ns, sleep.waiting_ns), (4, 60, 8));
+    assert_eq!(
+        (
+            totals.tasks.tasks[sleep.task as usize - 1].tid,
+            totals.sum().recorded
+        ),
+        (8, 4)
+    );
 }
 
 fn handed_over(cgroups: &mut Cgroups, room: bool) -> Vec<String> {

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What all probes of a run share while it is running.
+
+use crate::plan::scope::CpuSet;
+use crate::plan::Plan;
+use crate::pmu::model::Pmu;
+use crate::sys::mem::List;
+use crate::sys::sync::{Arc, Mutex};
+use crate::sys::work::DelayedWork;
+use crate::table::address_map::AddressMap;
+use crate::table::filter::TaskFilter;
+
+pub(crate) struct Environment {
+    pub(crate) plan: Plan,
+    pub(crate) pmu: Pmu,
+    /// The configuration's bit for each CPU.
+    pub(crate) cpus: List<u64>,
+    pub(crate) filter: Arc<TaskFilter>,
+    /// Each probe's part of a CPU's memory.
+    pub(crate) probe_bytes: usize,
+    /// This empties the tables that are crowded.
+    pub(crate) drain_work: Arc<DelayedWork>,
+    /// The map that each table gets at its next drain. Nothing is locked inside this lock.
+    pub(crate) map: Mutex<Arc<AddressMap>>,
+}
+
+impl Environment {
+    pub(super) fn covers(&self, cpu: u32) -> bool {
+        CpuSet(&self.cpus).covers(cpu)
+    }
+
+    pub(super) fn map(&self) -> Arc<AddressMap> {
+        self.map.lock().clone()
+    }
+}

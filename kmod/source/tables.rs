@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One probe's tables on every CPU, and emptying them into the totals.
+//!
+//! Spilling, reading, resetting and a module's coming or going are all [`Tables::drain`].
+
+use core::marker::PhantomData;
+
+use super::environment::Environment;
+use crate::sys::clock;
+use crate::sys::context::HotplugThread;
+use crate::sys::cpu::{self, CpusReadGuard};
+use crate::sys::mem::{List, NoMemory};
+use crate::sys::prelude::*;
+use crate::sys::sync::{new_mutex, Arc, Mutex};
+use crate::sys::work::IrqWork;
+use crate::table::address_map::AddressMap;
+use crate::table::lane::{Lane, Reader};
+use crate::table::recorder::Recorder;
+use crate::totals::rows::Row;
+use crate::totals::Totals;
+
+/// How a probe's tables are made and emptied.
+pub(super) trait TableKind: Send + Sync + 'static {
+    type Table: Send + 'static;
+
+    /// Makes one of a CPU's two tables, and gives the memory that it takes.
+    fn create(&self, run: &Environment) -> Result<(KBox<Self::Table>, usize), NoMemory>;
+    /// Makes an empty table fit to become the active one.
+    fn prepare(_: &mut Self::Table, _: &Arc<AddressMap>) {}
+    /// Empties a table into the totals, and gives the number of events that it saw.
+    fn add(table: &mut Self::Table, cpu: u32, map: &AddressMap, totals: &mut Totals) -> u64;
+    /// Empties a table into nothing, and has it forget what the totals had from it.
+    fn discard(table: &mut Self::Table);
+}
+
+/// Tables that are keyed by location, context, task and stack, and whose entries become `R`s.
+pub(super) struct Recorded<R> {
+    stacks: bool,
+    row: PhantomData<fn() -> R>,
+}
+
+impl<R> Recorded<R> {
+    pub(super) fn new(stacks: bool) -> Self {
+        Self {
+            stacks,
+            row: PhantomData,
+        }
+    }
+}
+
+impl<R: Row + 'static> TableKind for Recorded<R> {
+    type Table = Recorder;
+
+    fn create(&self, run: &Environment) -> Result<(KBox<Recorder>, usize), NoMemory> {
+        let recorder = Recorder::new(
+            run.plan.flags,
+            self.stacks,
+            run.probe_bytes,
+            run.map(),
+            run.filter.clone(),
+        )?;
+        let bytes = recorder.bytes();
+        Ok((recorder, bytes))
+    }
+
+    fn prepare(recorder: &mut Recorder, map: &Arc<AddressMap>) {
+        recorder.prepare(map);
+    }
+
+    fn add(recorder: &mut Recorder, cpu: u32, _: &AddressMap, totals: &mut Totals) -> u64 {
+        let events = recorder.table.tally.interrupts;
+        totals.add_table::<R>(cpu, &mut recorder.table);
+        events
+    }
+
+    fn discard(recorder: &mut Recorder) {
+        recorder.table.discard();
+    }
+}
+
+/// Which CPUs a drain is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum DrainScope {
+    All,
+    Crowded,
+}
+
+struct CpuTables<K: TableKind, C> {
+    reader: Reader<K::Table, C>,
+    bytes: usize,
+    /// The meters at the last drain.
+    metered: [u64; 4],
+}
+
+/// Tables of the kind `K`, which are written in the context `C`.
+pub(super) struct Tables<K: TableKind, C> {
+    kind: K,
+    /// By id. A CPU gets its tables when it first takes part, and keeps them while offline. The
+    /// lock is taken inside the CPU hotplug lock.
+    cpus: Mutex<List<Option<CpuTables<K, C>>>>,
+}
+
+impl<K: TableKind, C> Tables<K, C> {
+    pub(super) fn new(kind: K) -> Result<Self, NoMemory> {
+        let mut cpus = List::with_capacity(cpu::ids() as usize)?;
+        (0..cpu::ids()).try_for_each(|_| cpus.push(None))?;
+        Ok(Self {
+            kind,
+            cpus: new_mutex!(cpus)?,
+        })
+    }
+
+    /// This CPU's lane. Its memory is local, since this thread allocates it.
+    #[inline(never)]
+    pub(super) fn attach(
+        &self,
+        thread: &HotplugThread,
+        run: &Environment,
+    ) -> Result<Lane<K::Table, C>, NoMemory> {
+        let mut cpus = self.cpus.lock();
+        let tables = match &mut cpus[thread.cpu() as usize] {
+            Some(tables) => tables,
+            vacant => {
+                let ((first, bytes), (second, _)) =
+                    (self.kind.create(run)?, self.kind.create(run)?);
+                vacant.insert(CpuTables {
+                    reader: Reader::new(
+                        thread,
+                        [first, second],
+                        IrqWork::new(run.drain_work.clone())?,
+                    )?,
+                    bytes: Reader::<K::Table, C>::BYTES + 2 * bytes,
+                    metered: [0; 4],
+                })
+            }
+        };
+        tables.reader.lane(thread).ok_or(NoMemory)
+    }
+
+    /// How many CPUs have tables, and the memory of each.
+    pub(super) fn size(&self) -> (u32, usize) {
+        let cpus = self.cpus.lock();
+        cpus.iter()
+            .flatten()
+            .fold((0, 0), |(count, _), tables| (count + 1, tables.bytes))
+    }
+
+    /// Swaps the CPUs' tables, and empties the old ones into `totals`, or with `None` into nothing.
+    ///
+    /// `event_ticks` is the part of each event's cost that the meters do not measure.
+    pub(super) fn drain(
+        &self,
+        scope: DrainScope,
+        map: &Arc<AddressMap>,
+        event_ticks: u64,
+        mut totals: Option<&mut Totals>,
+    ) {
+        let hotplug_lock = CpusReadGuard::new();
+        for (cpu, tables) in (0..).zip(self.cpus.lock().iter_mut()) {
+            let Some(tables) = tables else { continue };
+            if scope == DrainScope::Crowded && !tables.reader.is_crowded() {
+                continue;
+            }
+            let began_ns = clock::monotonic_ns();
+            tables.reader.with_spare(|table| {
+                K::prepare(table, map);
+                if totals.is_none() {
+                    K::discard(table);
+                }
+            });
+            tables.reader.swap(&hotplug_lock);
+            let [ticks, idle_interrupts, disturbed, throttled] = tables.take_meters();
+            let Some(totals) = totals.as_deref_mut() else {
+                tables.reader.with_spare(K::discard);
+                continue;
+            };
+            let events = tables
+                .reader
+                .with_spare(|table| K::add(table, cpu, map, totals))
+                + idle_interrupts;
+            let ticks = ticks.saturating_add(events.saturating_mul(event_ticks));
+            let mut cost_ns = clock::ticks_to_ns(ticks);
+            // A spill is part of what the run costs. Reading it is the reader's.
+            if scope == DrainScope::Crowded {
+                cost_ns = cost_ns.saturating_add(clock::monotonic_ns().saturating_sub(began_ns));
+            }
+            let books = &mut totals.books[cpu as usize];
+            books.cost_ns = books.cost_ns.saturating_add(cost_ns);
+            books.disturbed += disturbed;
+            books.throttled += throttled;
+        }
+    }
+}
+
+impl<K: TableKind, C> CpuTables<K, C> {
+    /// How far each meter has risen since the last call.
+    fn take_meters(&mut self) -> [u64; 4] {
+        let before = core::mem::replace(&mut self.metered, self.reader.meters().read());
+        core::array::from_fn(|i| self.metered[i].wrapping_sub(before[i]))
+    }
+}

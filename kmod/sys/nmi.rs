@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Handling NMIs.
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use kernel::error::to_result;
+use kernel::prelude::*;
+use kernel::types::Opaque;
+
+use super::bindings::{self, pt_regs};
+use super::context::InNmi;
+use super::interrupt::Interrupt;
+
+/// # Safety
+///
+/// The handler neither sleeps nor takes a lock.
+pub(crate) unsafe trait NmiHandler {
+    /// Runs for every NMI on every CPU, and never inside itself. True claims the NMI.
+    fn handle(nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool;
+}
+
+/// A handler that runs before all others. There is at most one, as the kernel knows it by name.
+pub(crate) struct NmiRegistration {
+    _action: KBox<Opaque<bindings::nmiaction>>,
+}
+
+// SAFETY: It offers nothing but its drop, which any thread may run.
+unsafe impl Send for NmiRegistration {}
+// SAFETY: Likewise.
+unsafe impl Sync for NmiRegistration {}
+
+const NAME: &CStr = c"kprof";
+
+static REGISTERED: AtomicBool = AtomicBool::new(false);
+
+impl NmiRegistration {
+    /// Fails with `EBUSY` if there is one already.
+    pub(crate) fn new<H: NmiHandler>() -> Result<Self> {
+        /// # Safety
+        ///
+        /// `regs` are those of the NMI that is being handled.
+        unsafe extern "C" fn trampoline<H: NmiHandler>(_: c_uint, regs: *mut pt_regs) -> c_int {
+            // SAFETY: The kernel passes the NMI's registers, and this is the only handler that
+            // makes a token.
+            let (mut nmi, interrupt) = unsafe { (InNmi::new(), Interrupt::new(regs)) };
+            H::handle(&mut nmi, interrupt).into()
+        }
+        let action = KBox::new(Opaque::<bindings::nmiaction>::zeroed(), GFP_KERNEL)?;
+        if REGISTERED.swap(true, Ordering::Acquire) {
+            return Err(EBUSY);
+        }
+        let raw = action.get();
+        // SAFETY: Zeroes are a valid `nmiaction`, and the box keeps it in place while registered.
+        to_result(unsafe {
+            let list = &raw mut (*raw).list;
+            *list = bindings::list_head {
+                next: list,
+                prev: list,
+            };
+            (*raw).handler = Some(trampoline::<H>);
+            (*raw).flags = bindings::NMI_FLAG_FIRST as c_ulong;
+            (*raw).name = NAME.as_char_ptr();
+            bindings::__register_nmi_handler(bindings::NMI_LOCAL, raw)
+        })
+        .inspect_err(|_| REGISTERED.store(false, Ordering::Release))?;
+        Ok(Self { _action: action })
+    }
+}
+
+impl Drop for NmiRegistration {
+    fn drop(&mut self) {
+        // SAFETY: It removes our action, and waits for running handlers before the box is freed.
+        unsafe { bindings::unregister_nmi_handler(bindings::NMI_LOCAL, NAME.as_char_ptr()) };
+        REGISTERED.store(false, Ordering::Release);
+    }
+}
