@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Writes the seeds that are made from test data into FOLDER/TARGET.
 
-use kprof::capture::{Builder, Mode};
+use kprof::model::{Builder, Mode, Probe};
 // The instrumented library calls into libFuzzer.
 use libfuzzer_sys as _;
 use std::{env, fs, path::Path};
@@ -15,18 +15,17 @@ const MAP: &str = "ffffffff81000000 T _stext\nffffffff81000000 T startup_64\n\
 fn capture(mode: Mode) -> Vec<u8> {
     let mut builder = Builder::new(mode);
     builder.task(20, "cat");
+    builder.thread(21, "reader", "/user.slice");
     for chain in [
         &["entry", "vfs_read+9", "nic:poll+4"][..],
         &["entry", "walk", "walk+1"],
     ] {
-        if mode.takes_samples() {
-            builder.sample(chain, 30);
-        }
-        if mode.counts_calls() {
-            builder.arc(Some(chain[1]), chain[2], 7);
-        }
-        if mode == Mode::Sched {
-            builder.sleep(chain, 2, 1000, 50);
+        for probe in mode.probes() {
+            match probe {
+                Probe::Samples { .. } => _ = builder.sample(chain, 30),
+                Probe::Calls { .. } => builder.arc(Some(chain[1]), chain[2], 7),
+                Probe::Sleeps => builder.sleep(chain, 2, 1000, 50),
+            }
         }
     }
     builder.finish().to_bytes().unwrap()

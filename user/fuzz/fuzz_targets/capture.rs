@@ -2,7 +2,7 @@
 //! A view's number, then a capture file or what one unpacks to.
 #![no_main]
 
-use kprof::capture::Capture;
+use kprof::model::Capture;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [view, bytes @ ..] = input else {

@@ -2,9 +2,9 @@
 //! A snapshot as the module maps it, then a view's number.
 #![no_main]
 
-use kprof::capture::Capture;
+use kprof::model::Capture;
 use kprof::device::Snapshot;
-use kprof::input::Bytes;
+use kprof::util::input::Bytes;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [bytes @ .., view] = input else {

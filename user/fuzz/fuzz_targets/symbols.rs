@@ -2,8 +2,8 @@
 //! A view's number, the number of words in a histogram, that histogram, then a map or a vmlinux.
 #![no_main]
 
-use kprof::capture::histogram::Histogram;
-use kprof::input::Bytes;
+use kprof::format::histogram::Histogram;
+use kprof::util::input::Bytes;
 use kprof::symbols::KernelSymbols;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

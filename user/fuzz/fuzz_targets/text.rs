@@ -2,12 +2,13 @@
 //! The small parsers. The first byte picks one.
 #![no_main]
 
-use kprof::device::{hooks, host};
-use kprof::{event, text};
+use kprof::symbols::{self, hooks};
+use kprof::util::{Pattern, text};
+use kprof::{event, util};
 use std::sync::LazyLock;
 
 #[expect(dead_code, reason = "it also reads /proc")]
-#[path = "../../kprof/src/user/events.rs"]
+#[path = "../../kprof/src/symbols/user/events.rs"]
 mod events;
 
 #[expect(dead_code, reason = "it also reads the token's file")]
@@ -27,19 +28,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         (b'v', _) => drop(event::VendorEvent::parse_table(bytes)),
         (b'm', _) => mapfile(bytes),
         (b'c', _) => {
-            if let Ok(cpus @ [_, ..]) = kprof::cpus::parse(&words).as_deref() {
+            if let Ok(cpus @ [_, ..]) = util::cpus::parse(&words).as_deref() {
                 assert_eq!(
-                    kprof::cpus::parse(&kprof::cpus::list(cpus)).as_deref(),
+                    util::cpus::parse(&util::cpus::list(cpus)).as_deref(),
                     Ok(cpus)
                 );
             }
         }
         (b'f', [functions, kallsyms, hooked]) => drop(hooks::select(functions, kallsyms, hooked)),
         (b'g', [pattern, name]) => {
-            text::matches(pattern, name);
+            Pattern::new(pattern).matches(name);
             assert!(!text::printable(name).contains(char::is_control));
         }
-        (b'n', _) => drop(host::build_id(bytes)),
+        (b'n', _) => drop(symbols::build_id(bytes)),
         (b'p', _) => events::parse(bytes, &mut 0, &mut Vec::new()),
         (b'a', _) => drop(events::mapping(bytes)),
         (b'h', _) => request(bytes),

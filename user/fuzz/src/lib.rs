@@ -1,52 +1,57 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What the targets share. Whatever a parser accepts must also be fit for every view.
 
-use kprof::capture::Capture;
-use kprof::export::{callgrind, folded, gmon::Gmon, pprof};
-use kprof::merge::Sum;
-use kprof::profile::{Direction, Profile};
-use kprof::report::{self, Format, Graph, Key, Options, Report, Sleeps, View};
+use kprof::model::Capture;
+use kprof::model::merge::Sum;
+use kprof::query::diff::{Diff, Options};
+use kprof::query::{self, Direction, Filter, Key, Profile, Query, Selection, Shape};
+use kprof::render::export::{callgrind, folded, gmon::Gmon, pprof};
+use kprof::render::{self, Format, Uses};
 use std::io::sink;
 
 /// Puts a capture through one view, picked by `choice`. A view may refuse it, and must not panic.
 pub fn show(capture: &Capture, choice: u8) {
     let profile = Profile::new(capture);
-    let Ok(measure) = profile.measure(None) else {
-        return;
+    let filter = match choice / 64 {
+        0 => Filter {
+            labels: vec![(Key::Process, "c*".into()), (Key::Cgroup, "/".into())],
+            through: vec!["vmlinux".into()],
+            ..Filter::default()
+        },
+        _ => Filter::default(),
     };
+    let selection = &Selection::new(&profile, &filter).unwrap_or(Selection::all(&profile));
     let format = [Format::Table, Format::Json, Format::Csv][usize::from(choice / 16 % 3)];
-    let (out, plain) = (&mut sink(), Options::default());
-    let flat =
-        |options| drop(Report::new(&profile, &options).map(|r| r.write(&mut sink(), format)));
-    let graph = |view| {
-        drop(Graph::new(&profile, view, &plain, measure).map(|g| g.write(&mut sink(), format)))
+    let out = &mut sink();
+    let ask = |query| {
+        let grid = query::run(selection, &query);
+        drop(grid.map(|grid| render::write_report(&mut sink(), selection, grid, format)));
     };
-    report::capture_warnings(capture);
-    capture.run.as_ref().map(report::summary);
+    let graph = |shape| ask(Query { shape, ..Query::default() });
+    let by = |keys: &[Key]| ask(Query { by: keys.into(), ..Query::default() });
+    render::capture_warnings(selection, Uses::ALL);
+    render::headline(selection);
+    render::origin("", capture);
     match choice % 16 {
-        0 => flat(Options {
-            details: true,
-            ..Options::default()
-        }),
-        1 => flat(Options {
-            by: vec![Key::Image, Key::Cpu, Key::Process, Key::Context],
-            ..Options::default()
-        }),
-        2 => graph(View::Tree(Direction::TopDown)),
-        3 => graph(View::Tree(Direction::BottomUp)),
-        4 => graph(View::Arcs),
-        5 => graph(View::Around("poll")),
-        6 => drop(Sleeps::new(&profile, &plain, measure).map(|s| s.write(out, format))),
-        7 => drop(folded::write(&profile, measure, out)),
-        8 => drop(pprof::write(&profile, pprof::Unit::CpuTime, out)),
-        9 => drop(callgrind::write(&profile, out)),
-        10 => drop(Gmon::new(&profile).map(|gmon| gmon.write_symbols(out))),
-        11 => drop(report::kernprof::write(out, &profile)),
-        12 => drop(report::readprofile::write(
-            out,
-            &profile,
-            Default::default(),
-        )),
+        0 => ask(Query { details: true, ..Query::default() }),
+        1 => by(&[Key::Image, Key::Cpu, Key::Process, Key::Context]),
+        2 => graph(Shape::Tree(Direction::TopDown)),
+        3 => graph(Shape::Tree(Direction::BottomUp)),
+        4 => graph(Shape::Arcs),
+        5 => drop(query::find_frame(&profile, "poll").map(Shape::Callers).map(graph)),
+        6 => by(&[Key::Name, Key::Thread, Key::Cgroup]),
+        7 => drop(folded::write(selection, &Default::default(), out)),
+        8 => drop(pprof::write(selection, pprof::Reader::Store, out)),
+        9 => drop(callgrind::write(selection, out)),
+        10 => drop(Gmon::new(selection).map(|gmon| gmon.write_symbols(out))),
+        11 => {
+            drop(render::kernprof::write(out, selection));
+            drop(render::readprofile::write(out, selection, Default::default()));
+        }
+        12 => {
+            let diff = Diff::new([selection.clone(), selection.clone()], Options::default());
+            drop(diff.map(|diff| render::diff::write_table(out, &diff, 10, false)));
+        }
         13 => {
             let again = capture.to_bytes().map(|bytes| Capture::from_bytes(&bytes));
             let again = again.expect("saving").expect("reading what was saved");
@@ -60,6 +65,6 @@ pub fn show(capture: &Capture, choice: u8) {
                 show(&twice, 13);
             }
         }
-        _ => flat(Options::default()),
+        _ => graph(Shape::Flat),
     }
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `many_stacks COUNT FILE` writes a capture with that many distinct stacks, for timing reports.
 
-use kprof::capture::{Builder, Mode};
+use kprof::model::{Builder, Mode};
 use std::collections::HashSet;
 
 const FUNCTIONS: u64 = 5000;

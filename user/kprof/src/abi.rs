@@ -17,6 +17,7 @@ pub const KPROF_MAX_TABLE_KIB: u32 = 16384;
 pub const KPROF_MIN_TOTALS_KIB: u32 = 64;
 pub const KPROF_DEFAULT_TOTALS_KIB: u32 = 65536;
 pub const KPROF_MAX_TOTALS_KIB: u32 = 1048576;
+pub const KPROF_MAX_TARGETS: u32 = 64;
 pub const KPROF_TEXT_LEN: u32 = 256;
 pub const KPROF_LOCATION_USER: i64 = -9223372036854775808;
 pub const KPROF_INIT_OFFSET: u32 = 2147483648;
@@ -66,6 +67,7 @@ pub const KPROF_FLAG_USER: kprof_flag = 16;
 pub const KPROF_FLAG_USER_ADDRESSES: kprof_flag = 32;
 pub const KPROF_FLAG_DESCENDANTS: kprof_flag = 64;
 pub const KPROF_FLAG_CHECK_UNWIND: kprof_flag = 128;
+pub const KPROF_FLAG_THREADS: kprof_flag = 256;
 pub type kprof_flag = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -92,6 +94,29 @@ pub struct kprof_start {
     pub config: kprof_config,
     pub run_id: __u64,
     pub message: [__u8; 256usize],
+}
+pub const KPROF_TARGET_PROCESS: kprof_target_kind = 1;
+pub const KPROF_TARGET_THREAD: kprof_target_kind = 2;
+pub const KPROF_TARGET_CGROUP: kprof_target_kind = 3;
+pub type kprof_target_kind = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_target {
+    pub id: __u64,
+    pub kind: __u32,
+    pub reserved: __u32,
+}
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_start_targets {
+    pub start: kprof_start,
+    pub count: __u32,
+    pub reserved: [__u32; 7usize],
+    pub targets: [kprof_target; 64usize],
 }
 #[repr(C)]
 #[derive(
@@ -138,7 +163,8 @@ pub struct kprof_status {
     pub totals_bytes: __u64,
     pub cpus: __u32,
     pub cpus_failed: __u32,
-    pub reserved: [__u64; 6usize],
+    pub targets: __u64,
+    pub reserved: [__u64; 5usize],
     pub books: kprof_books,
     pub config: kprof_config,
     pub note: [__u8; 256usize],
@@ -154,6 +180,7 @@ pub const KPROF_FEATURE_SCHED: kprof_feature = 2;
 pub const KPROF_FEATURE_ORC: kprof_feature = 4;
 pub const KPROF_FEATURE_FULL_WIDTH: kprof_feature = 8;
 pub const KPROF_FEATURE_STANDALONE: kprof_feature = 16;
+pub const KPROF_FEATURE_THREADS: kprof_feature = 32;
 pub type kprof_feature = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -212,6 +239,20 @@ pub struct kprof_task {
     pub pid: __u32,
     pub local_pid: __u32,
     pub name: [__u8; 16usize],
+    pub tid: __u32,
+    pub local_tid: __u32,
+    pub thread_name: [__u8; 16usize],
+    pub cgroup: __u32,
+    pub reserved: __u32,
+}
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_cgroup {
+    pub id: __u64,
+    pub path: __u32,
+    pub path_len: __u32,
 }
 pub const KPROF_STACK_NONE: kprof_stack_end = 0;
 pub const KPROF_STACK_ROOT: kprof_stack_end = 1;
@@ -290,6 +331,8 @@ pub const KPROF_SECTION_FRAMES: kprof_section_kind = 8;
 pub const KPROF_SECTION_ROWS: kprof_section_kind = 9;
 pub const KPROF_SECTION_ARCS: kprof_section_kind = 10;
 pub const KPROF_SECTION_SLEEPS: kprof_section_kind = 11;
+pub const KPROF_SECTION_CGROUPS: kprof_section_kind = 12;
+pub const KPROF_SECTION_TARGETS: kprof_section_kind = 13;
 pub type kprof_section_kind = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -317,4 +360,5 @@ pub const KPROF_IOC_STOP: kprof_ioctl = 1074313538;
 pub const KPROF_IOC_RESET: kprof_ioctl = 1074313539;
 pub const KPROF_IOC_STATUS: kprof_ioctl = 2281748804;
 pub const KPROF_IOC_SNAPSHOT: kprof_ioctl = 2148055365;
+pub const KPROF_IOC_START_TARGETS: kprof_ioctl = 3404249414;
 pub type kprof_ioctl = ::core::ffi::c_uint;

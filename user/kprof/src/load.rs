@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Joins the first stages: from the device or a file to a capture with its symbols.
 
-use crate::capture::histogram::{self, Histogram};
-use crate::capture::{Capture, ImageId, file};
-use crate::console::say;
-use crate::device::{self, Device, Snapshot, host};
-use crate::input;
+use crate::device::{self, Device};
+use crate::format::histogram::{self, Histogram};
+use crate::format::{self, is_capture};
+use crate::model::{Capture, ImageId};
+use crate::session::{Session, describe_running};
 use crate::symbols::{self, KALLSYMS, KernelSymbols, Problem};
-use std::os::unix::fs::FileTypeExt;
+use crate::util::input;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -19,12 +19,15 @@ pub enum Error {
     #[error("{0}: {1}")]
     Input(PathBuf, input::Error),
     #[error("{0}: {1}")]
-    Capture(PathBuf, file::Error),
+    Capture(PathBuf, format::Error),
     #[error("{0}: {1}")]
     Histogram(PathBuf, histogram::Error),
     #[error("{0}: is perf's format, which kprof does not read; use `perf report`")]
     Perf(PathBuf),
 }
+
+/// Remarks for the user that do not stop the work.
+pub type Notes = Vec<String>;
 
 /// How to read a profile.
 #[derive(Clone, Debug, Default)]
@@ -44,19 +47,16 @@ enum Opened {
     File { bytes: input::Bytes, live: bool },
 }
 
-/// Whether `path` names the device, or would if the module were loaded.
-pub fn is_device(path: &Path) -> bool {
-    path == Path::new(device::PATH)
-        || (path.metadata()).is_ok_and(|metadata| metadata.file_type().is_char_device())
-}
-
 fn open(path: &Path) -> Result<Opened, Error> {
-    if is_device(path) {
+    if device::is_device(path) {
         return Ok(Opened::Device(Device::open_at(path)?));
     }
-    let limit = |start: &[u8]| match file::is_capture(start) {
-        true => file::MAX_PACKED,
-        false => histogram::MAX_SIZE,
+    let limit = |start: &[u8]| {
+        if is_capture(start) {
+            format::MAX_PACKED
+        } else {
+            histogram::MAX_SIZE
+        }
     };
     let failed = |error| Error::Input(path.into(), error);
     let file = input::open(path).map_err(|error| failed(error.into()))?;
@@ -71,18 +71,17 @@ fn open(path: &Path) -> Result<Opened, Error> {
 /// Reads the device, /proc/profile, a saved copy of either, or a capture.
 ///
 /// The counts are read before any symbol, which keeps that work out of the profile.
-pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
-    let _working = crate::progress::begin(format!("reading {}", path.display()));
+pub fn load(path: &Path, options: &Options, notes: &mut Notes) -> Result<Capture, Error> {
     match open(path)? {
         Opened::Device(device) => {
-            let mut capture = snapshot(&device)?;
-            name_running(&mut capture, options)?;
+            let mut capture = Session::attach(device)?.counts()?;
+            name_running(&mut capture, options, notes)?;
             Ok(capture)
         }
-        Opened::File { bytes, .. } if file::is_capture(&bytes) => {
+        Opened::File { bytes, .. } if is_capture(&bytes) => {
             let mut capture = parse_capture(path, &bytes)?;
             if let Some(map) = &options.map {
-                let symbols = read_map(map)?;
+                let symbols = read_map(map, notes)?;
                 symbols.check_against_named(capture.image(ImageId::VMLINUX))?;
                 name(&mut capture, &symbols, options)?;
             }
@@ -91,8 +90,8 @@ pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
         Opened::File { bytes, live } => {
             let histogram = parse_histogram(path, &bytes, options)?;
             let symbols = match &options.map {
-                Some(map) if !live => read_map(map)?,
-                _ => running_symbols(options)?,
+                Some(map) if !live => read_map(map, notes)?,
+                _ => running_symbols(options, notes)?,
             };
             let mut capture = symbols.place(histogram, options.keep_bins)?;
             if live {
@@ -100,8 +99,9 @@ pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
                 name_checked(&mut capture, &symbols, options)?;
             } else {
                 if options.map.is_none() {
-                    say(
-                        "using the running kernel's symbols; if the profile is of another, give -m",
+                    notes.push(
+                        "using the running kernel's symbols; if the profile is of another, give -m"
+                            .into(),
                     );
                 }
                 name(&mut capture, &symbols, options)?;
@@ -114,7 +114,7 @@ pub fn load(path: &Path, options: &Options) -> Result<Capture, Error> {
 /// Reads a capture as it was saved.
 pub fn capture(path: &Path) -> Result<Capture, Error> {
     match open(path)? {
-        Opened::Device(_) => load(path, &Options::default()),
+        Opened::Device(_) => load(path, &Options::default(), &mut Notes::new()),
         Opened::File { bytes, .. } => parse_capture(path, &bytes),
     }
 }
@@ -123,7 +123,7 @@ pub fn capture(path: &Path) -> Result<Capture, Error> {
 pub fn step(path: &Path, options: &Options) -> Result<u32, Error> {
     Ok(match open(path)? {
         Opened::Device(device) => device.status()?.step,
-        Opened::File { bytes, .. } if file::is_capture(&bytes) => {
+        Opened::File { bytes, .. } if is_capture(&bytes) => {
             parse_capture(path, &bytes)?.machine.step
         }
         Opened::File { bytes, .. } => parse_histogram(path, &bytes, options)?.step(),
@@ -142,30 +142,14 @@ fn parse_histogram<'a>(
     Histogram::parse(bytes, options.native_only).map_err(|e| Error::Histogram(path.into(), e))
 }
 
-/// The device's counts, with everything named but the core kernel; see [`name_running`].
-pub fn snapshot(device: &Device) -> Result<Capture, device::Error> {
-    from_snapshot(device, &device.snapshot()?)
-}
-
-/// The same for a snapshot that has been taken already.
-pub fn from_snapshot(device: &Device, snapshot: &Snapshot) -> Result<Capture, device::Error> {
-    let mut capture = Capture::from_snapshot(snapshot)?;
-    symbols::name_modules(&mut capture, snapshot)?;
-    capture.machine.module_version = device.info().module_version.clone();
-    capture.machine.tsc_khz = device.info().tsc_khz;
-    describe_running(&mut capture);
-    Ok(capture)
-}
-
-fn describe_running(capture: &mut Capture) {
-    capture.machine.hostname = host::hostname();
-    capture.machine.kernel_release = host::kernel_release();
-    capture.image_mut(ImageId::VMLINUX).build_id = host::kernel_build_id();
-}
-
 /// Names the core kernel in a capture of the running one. A failure leaves it unnamed.
-pub fn name_running(capture: &mut Capture, options: &Options) -> Result<(), symbols::Error> {
-    let result = running_symbols(options).and_then(|found| name_checked(capture, &found, options));
+pub fn name_running(
+    capture: &mut Capture,
+    options: &Options,
+    notes: &mut Notes,
+) -> Result<(), symbols::Error> {
+    let result =
+        running_symbols(options, notes).and_then(|found| name_checked(capture, &found, options));
     if let Err(error) = &result {
         let kernel = capture.image_mut(ImageId::VMLINUX);
         kernel.symbols.clear();
@@ -174,23 +158,24 @@ pub fn name_running(capture: &mut Capture, options: &Options) -> Result<(), symb
     result
 }
 
-fn read_map(path: &Path) -> Result<KernelSymbols, symbols::Error> {
+fn read_map(path: &Path, notes: &mut Notes) -> Result<KernelSymbols, symbols::Error> {
     let symbols = KernelSymbols::read(path)?;
     match (symbols.odd_lines, path.display()) {
         (0, _) => {}
-        (1, path) => say(format_args!("{path}: skipped 1 line that is not a symbol")),
-        (n, path) => say(format_args!(
-            "{path}: skipped {n} lines that are not symbols"
-        )),
+        (1, path) => notes.push(format!("{path}: skipped 1 line that is not a symbol")),
+        (n, path) => notes.push(format!("{path}: skipped {n} lines that are not symbols")),
     }
     Ok(symbols)
 }
 
 /// The symbols for a profile of the running kernel: the user's, if they are more than a stub.
-pub fn running_symbols(options: &Options) -> Result<KernelSymbols, symbols::Error> {
-    match options.map.as_deref().map(read_map) {
+pub fn running_symbols(
+    options: &Options,
+    notes: &mut Notes,
+) -> Result<KernelSymbols, symbols::Error> {
+    match options.map.as_deref().map(|map| read_map(map, notes)) {
         Some(Err(error)) if matches!(error.problem, Problem::Stub(_)) => {
-            say(format_args!("{error}; going on with {KALLSYMS}"));
+            notes.push(format!("{error}; going on with {KALLSYMS}"));
             symbols::find_running()
         }
         Some(result) => result,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Facts about the running kernel that do not come from the module.
 
-use crate::text;
+use crate::util::text;
 
 pub fn hostname() -> String {
     text::from_bytes(rustix::system::uname().nodename().to_bytes())
@@ -11,21 +11,29 @@ pub fn kernel_release() -> String {
     text::from_bytes(rustix::system::uname().release().to_bytes())
 }
 
-pub fn kernel_build_id() -> Option<String> {
-    build_id(&std::fs::read("/sys/kernel/notes").ok()?)
+/// The process that the thread or the process `id` belongs to.
+pub fn process_of(id: u32) -> Option<u32> {
+    task_fact(id, "Tgid:")?.parse().ok()
 }
 
-/// The GNU build ID in a series of little-endian ELF notes.
-pub fn build_id(mut notes: &[u8]) -> Option<String> {
-    use goblin::elf::note::NT_GNU_BUILD_ID;
-    use zerocopy::{FromBytes, little_endian::U32};
-    loop {
-        let ([name_len, len, kind], rest) = <[U32; 3]>::read_from_prefix(notes).ok()?;
-        let padded = |len: U32| (len.get() as usize).next_multiple_of(4);
-        let (name, rest) = rest.split_at_checked(padded(name_len))?;
-        if name == b"GNU\0" && kind == NT_GNU_BUILD_ID {
-            return Some(text::hex(rest.get(..len.get() as usize)?));
-        }
-        notes = rest.get(padded(len)..)?;
-    }
+/// Whether a thread has ended, even if nobody has collected its status yet.
+pub fn thread_has_ended(id: u32) -> bool {
+    task_fact(id, "State:").is_none_or(|state| state.starts_with(['Z', 'X']))
+}
+
+/// Likewise for a process, whose first thread can end long before the others.
+pub fn process_has_ended(id: u32) -> bool {
+    thread_has_ended(id) && task_fact(id, "Threads:").is_none_or(|threads| threads == "1")
+}
+
+fn task_fact(id: u32, key: &str) -> Option<String> {
+    let status = text::from_bytes(&std::fs::read(format!("/proc/{id}/status")).ok()?);
+    let value = status.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(value.trim().into())
+}
+
+/// A small file's text; empty if there is none.
+pub(crate) fn read(path: &str) -> String {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).trim().into()
 }

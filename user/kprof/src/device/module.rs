@@ -8,15 +8,16 @@ use std::process::Command;
 const LOCAL: &str = "./kprof.ko";
 
 /// Loads `$KPROF_MODULE`, or else the installed module, or else the one in the current folder.
-pub(super) fn load() -> Result<(), String> {
+/// In the last case it gives the file's path.
+pub(super) fn load() -> Result<Option<&'static str>, String> {
     if !rustix::process::geteuid().is_root() {
         return Err("that needs root (try sudo)".into());
     }
     if let Some(path) = std::env::var_os("KPROF_MODULE") {
-        return run("insmod", path.as_ref());
+        return run("insmod", path.as_ref()).map(|()| None);
     }
     let Err(not_installed) = run("modprobe", "kprof".as_ref()) else {
-        return Ok(());
+        return Ok(None);
     };
     let Ok(metadata) = std::fs::metadata(LOCAL) else {
         return Err(format!(
@@ -32,8 +33,7 @@ pub(super) fn load() -> Result<(), String> {
             "another user can change {LOCAL}; if you trust it, run `insmod {LOCAL}`"
         ));
     }
-    crate::console::say(format_args!("loading {LOCAL}"));
-    run("insmod", LOCAL.as_ref())
+    run("insmod", LOCAL.as_ref()).map(|()| Some(LOCAL))
 }
 
 fn run(program: &str, argument: &Path) -> Result<(), String> {

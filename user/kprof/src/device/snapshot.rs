@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The sections of a mapped snapshot.
 
-use super::{Error, Status};
-use crate::abi::*;
-use crate::input::Bytes;
-use zerocopy::FromBytes;
+use super::config;
+use super::error::Error;
+use super::status::Status;
+use crate::abi::{
+    KPROF_SECTION_CGROUPS, KPROF_SECTION_STATUS, KPROF_SECTION_STRINGS, KPROF_SECTION_TARGETS,
+    KPROF_SNAPSHOT_MAGIC, kprof_cgroup, kprof_section, kprof_section_kind, kprof_snapshot,
+    kprof_status, kprof_target,
+};
+use crate::util::input::Bytes;
+use crate::util::text;
+use zerocopy::{FromBytes, IntoBytes};
 
 /// A run's counts at one moment. It never changes, and pins the module until it is dropped.
 #[derive(Debug)]
@@ -16,9 +23,11 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(bytes: Bytes) -> Result<Self, Error> {
         let header = kprof_snapshot::read_from_prefix(&bytes).ok();
-        let (header, rest) = (header.filter(|(header, _)| header.magic == KPROF_SNAPSHOT_MAGIC))
+        let (header, rest) = header
+            .filter(|(header, _)| header.magic == KPROF_SNAPSHOT_MAGIC)
             .ok_or(Error::Unreadable("not a snapshot"))?;
-        let sections: Vec<_> = (rest.chunks(size_of::<kprof_section>()))
+        let sections: Vec<_> = rest
+            .chunks(size_of::<kprof_section>())
             .take(header.sections as usize)
             .filter_map(|entry| kprof_section::read_from_bytes(entry).ok())
             .collect();
@@ -30,7 +39,30 @@ impl Snapshot {
 
     pub fn status(&self) -> Result<Status, Error> {
         let status = self.entries::<kprof_status>(KPROF_SECTION_STATUS)?.next();
-        Status::from_abi(&status.ok_or(Error::Unreadable("a snapshot without a status"))?)
+        let status = status.ok_or(Error::Unreadable("a snapshot without a status"))?;
+        let mut status = Status::from_abi(&status)?;
+        if let Some(run) = &mut status.run {
+            let cgroups = self.cgroups()?;
+            let targets = self.entries::<kprof_target>(KPROF_SECTION_TARGETS)?;
+            run.settings.targets.extend(targets.filter_map(|target| {
+                let known = cgroups.iter().find(|(id, _)| *id == target.id);
+                config::target_from_abi(&target, known.map(|(_, path)| path.clone()))
+            }));
+        }
+        Ok(status)
+    }
+
+    /// Each cgroup's id and path.
+    pub(super) fn cgroups(&self) -> Result<Vec<(u64, String)>, Error> {
+        let strings = self.strings()?;
+        let read = |cgroup: kprof_cgroup| {
+            let path = strings
+                .get(cgroup.path as usize..)?
+                .get(..cgroup.path_len as usize)?;
+            Some((cgroup.id, text::from_bytes(path)))
+        };
+        let cgroups: Option<_> = self.entries(KPROF_SECTION_CGROUPS)?.map(read).collect();
+        cgroups.ok_or(Error::Unreadable("a cgroup's path outside the strings"))
     }
 
     /// A section's bytes and stride. A section that is not there is empty.
@@ -52,16 +84,21 @@ impl Snapshot {
         Ok(self.section(KPROF_SECTION_STRINGS)?.0)
     }
 
-    /// A section's entries, without whatever a later module has added to each.
-    pub(crate) fn entries<T: FromBytes>(
+    /// A section's entries. What a later module has added to each is left out, and what an earlier
+    /// one lacks is 0.
+    pub(crate) fn entries<T: FromBytes + IntoBytes>(
         &self,
         kind: kprof_section_kind,
     ) -> Result<impl Iterator<Item = T>, Error> {
         let (bytes, stride) = self.section(kind)?;
-        if stride < size_of::<T>() {
-            return Err(Error::Unreadable("a section's entries are too short"));
+        if stride == 0 {
+            return Err(Error::Unreadable("a section's entries are empty"));
         }
-        let read = |entry| T::read_from_prefix(entry).map_or_else(|_| T::new_zeroed(), |(t, _)| t);
-        Ok(bytes.chunks_exact(stride).map(read))
+        let known = stride.min(size_of::<T>());
+        Ok(bytes.chunks_exact(stride).map(move |bytes| {
+            let mut entry = T::new_zeroed();
+            entry.as_mut_bytes()[..known].copy_from_slice(&bytes[..known]);
+            entry
+        }))
     }
 }

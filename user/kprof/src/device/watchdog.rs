@@ -4,8 +4,8 @@
 //! A marker file records the pause, so that it outlives a killed tool but not a reboot. Whoever
 //! pauses or restores holds a lock on it, so that nobody restores between a pause and its start.
 
-use super::{Device, Error, Lifetime, Settings, Source};
-use crate::console::say;
+use super::error::Error;
+use super::handle::Device;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -22,51 +22,39 @@ pub fn is_paused() -> bool {
     fs::exists(MARKER).unwrap_or(false)
 }
 
-/// Starts a run. If `direct` was asked for by name and the watchdog is in its way, pauses that.
-pub fn start(device: &Device, settings: &Settings, lifetime: Lifetime) -> Result<u64, Error> {
-    match device.start(settings, lifetime) {
-        Err(Error::CountersHeld(_)) if settings.source == Source::Direct && is_on() => {}
-        other => return other,
-    }
-    let result = lock_marker(true)
-        .and_then(|marker| fs::write(SYSCTL, "0").map(|()| marker))
-        .map_err(|error| Error::Failed("pause the NMI watchdog", error))
-        .and_then(|_marker| {
-            say("paused the NMI watchdog to free the counters, until this run ends");
-            device.start(settings, lifetime)
-        });
-    if result.is_err() {
-        restore();
-    }
-    result
+/// Turns the watchdog off. [`restore`] waits until the result is dropped.
+pub(crate) fn pause() -> Result<File, Error> {
+    let paused = lock_marker(true).and_then(|marker| fs::write(SYSCTL, "0").map(|()| marker));
+    paused.map_err(|error| Error::Failed("pause the NMI watchdog", error))
 }
 
-/// Makes [`restore`] wait until the result is dropped: it cannot see a background run.
-pub fn keep_paused() -> Option<File> {
-    lock_marker(false).ok()
-}
-
-/// Turns the watchdog back on if kprof paused it and no longer holds the counters.
-pub fn restore() {
-    let Ok(_marker) = lock_marker(false) else {
-        return;
-    };
+/// Turns the watchdog back on if kprof paused it and no longer holds the counters. If it tried, it
+/// gives a note of how that went.
+#[must_use]
+pub fn restore() -> Option<String> {
+    let _marker = lock_marker(false).ok()?;
     match Device::open().and_then(|device| device.status()) {
         Ok(status) if !status.holds_counters() => {}
         Err(Error::NotLoaded(_)) => {}
-        _ => return,
+        _ => return None,
     }
-    match fs::write(SYSCTL, "1").and_then(|()| fs::remove_file(MARKER)) {
-        Ok(()) => say("turned the NMI watchdog back on"),
-        Err(error) => say(format_args!(
-            "cannot turn the NMI watchdog back on ({error}); run `sysctl kernel.nmi_watchdog=1`"
-        )),
-    }
+    Some(
+        match fs::write(SYSCTL, "1").and_then(|()| fs::remove_file(MARKER)) {
+            Ok(()) => "turned the NMI watchdog back on".into(),
+            Err(error) => format!(
+                "cannot turn the NMI watchdog back on ({error}); run `sysctl kernel.nmi_watchdog=1`"
+            ),
+        },
+    )
 }
 
 fn lock_marker(create: bool) -> io::Result<File> {
     loop {
-        let marker = (File::options().write(true).create(create).mode(0o600)).open(MARKER)?;
+        let marker = File::options()
+            .write(true)
+            .create(create)
+            .mode(0o600)
+            .open(MARKER)?;
         rustix::fs::flock(&marker, rustix::fs::FlockOperation::LockExclusive)?;
         // The lock's last holder may have removed the file.
         if marker.metadata()?.nlink() > 0 {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The findings that need no module.
 
-use super::{Finding, Verdict, read};
-use crate::device::{host, watchdog};
-use crate::input;
+use super::finding::{Finding, Verdict};
+use crate::device::host::{self, read};
+use crate::device::watchdog;
 use crate::symbols;
+use crate::util::input;
 use std::path::Path;
 
 /// The oldest and the newest kernel series that the module is written for.
@@ -60,8 +61,11 @@ fn configuration(config: Option<&str>) -> Finding {
     let Some(config) = config else {
         return finding("not found").note("install the kernel's headers");
     };
-    let value =
-        |name: &str| (config.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    let value = |name: &str| {
+        config
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+    };
     let needs = ["CONFIG_MODULES", "CONFIG_KALLSYMS", "CONFIG_PERF_EVENTS"];
     if let Some(name) = needs.iter().find(|name| value(name) != Some("y")) {
         return finding(&format!("no {name}"))
@@ -77,7 +81,9 @@ fn configuration(config: Option<&str>) -> Finding {
 /// The first CPU's value for a key of /proc/cpuinfo.
 fn field<'a>(cpuinfo: &'a str, key: &str) -> &'a str {
     let mut pairs = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-    (pairs.find(|(name, _)| name.trim() == key)).map_or("unknown", |(_, value)| value.trim())
+    pairs
+        .find(|(name, _)| name.trim() == key)
+        .map_or("unknown", |(_, value)| value.trim())
 }
 
 fn has_flag(cpuinfo: &str, flag: &str) -> bool {
@@ -100,9 +106,10 @@ fn cpu(cpuinfo: &str) -> Finding {
 fn hypervisor(cpuinfo: &str) -> Finding {
     let names = ["/sys/hypervisor/type", "/sys/class/dmi/id/sys_vendor"].map(read);
     let name = names.iter().find(|name| !name.is_empty());
-    let found = match has_flag(cpuinfo, "hypervisor") {
-        true => name.map_or("an unknown one", String::as_str),
-        false => "none",
+    let found = if has_flag(cpuinfo, "hypervisor") {
+        name.map_or("an unknown one", String::as_str)
+    } else {
+        "none"
     };
     Finding::ok("hypervisor", found)
 }
@@ -121,14 +128,20 @@ fn lockdown(levels: &str, needs_signatures: bool, is_loaded: bool) -> Finding {
 }
 
 fn nmi_watchdog() -> Finding {
-    match watchdog::is_on() {
-        true => Finding::ok("watchdog", "on, so it holds the counters").note(
+    if watchdog::is_on() {
+        return Finding::ok("watchdog", "on, so it holds the counters").note(
             "for the cheapest samples give --source direct, which pauses it, or run `sysctl \
              kernel.nmi_watchdog=0`",
-        ),
-        false if watchdog::is_paused() => Finding::ok("watchdog", "paused for a run"),
-        false => Finding::ok("watchdog", "off"),
+        );
     }
+    Finding::ok(
+        "watchdog",
+        if watchdog::is_paused() {
+            "paused for a run"
+        } else {
+            "off"
+        },
+    )
 }
 
 fn kernel_symbols() -> Finding {

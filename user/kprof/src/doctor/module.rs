@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The findings that the module gives.
 
-use super::{Finding, Verdict};
-use crate::device::{Device, Error, Info, Source};
+use super::finding::{Finding, Verdict};
+use crate::device::{Device, Error, Info};
+use crate::model::Source;
 
 pub(super) fn findings(device: Result<&Device, &Error>) -> Vec<Finding> {
     let info = match device {
@@ -12,9 +13,12 @@ pub(super) fn findings(device: Result<&Device, &Error>) -> Vec<Finding> {
             return vec![Finding::from_message("module", Verdict::Fail, &message)];
         }
     };
-    let feature = |check, has: bool, [with, without, fix]: [&str; 3]| match has {
-        true => Finding::ok(check, with),
-        false => Finding::ok(check, without).note(format!("build the kernel with {fix}")),
+    let feature = |check, has: bool, [with, without, fix]: [&str; 3]| {
+        if has {
+            Finding::ok(check, with)
+        } else {
+            Finding::ok(check, without).note(format!("build the kernel with {fix}"))
+        }
     };
     vec![
         version(info),
@@ -49,12 +53,13 @@ pub(super) fn findings(device: Result<&Device, &Error>) -> Vec<Finding> {
 
 fn version(info: &Info) -> Finding {
     let finding = Finding::ok("module", &info.module_version);
-    match info.module_version == env!("CARGO_PKG_VERSION") {
-        true => finding,
-        false => finding.note(
+    if info.module_version == env!("CARGO_PKG_VERSION") {
+        finding
+    } else {
+        finding.note(
             "the tools' version differs; install the same of both, and run `rmmod kprof; modprobe \
              kprof`",
-        ),
+        )
     }
 }
 

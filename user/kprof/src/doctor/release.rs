@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Whether a run has left the machine as it found it.
 
-use super::Finding;
-use super::read;
-use super::trial::REPORT_IT;
+use super::finding::{Finding, REPORT_IT};
 use super::workload;
-use crate::device::{Device, Error, Info, Source, watchdog};
+use crate::device::host::read;
+use crate::device::{Device, Error, Info, watchdog};
+use crate::model::Source;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
@@ -31,7 +31,10 @@ pub(super) struct Baseline {
 
 impl Baseline {
     pub fn new(info: &Info) -> Self {
-        let log = (File::options().read(true).custom_flags(libc::O_NONBLOCK)).open("/dev/kmsg");
+        let log = File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open("/dev/kmsg");
         Self {
             watchdog: watchdog::is_on(),
             auto_source: info.auto_source,
@@ -44,7 +47,10 @@ impl Baseline {
     pub fn compare(self) -> Result<Finding, Error> {
         let before = nmis();
         workload::run(ROUNDS).map_err(|e| Error::Failed("run the workload", e))?;
-        let since = (nmis().into_iter().zip(before)).map(|(now, then)| now.saturating_sub(then));
+        let since = nmis()
+            .into_iter()
+            .zip(before)
+            .map(|(now, then)| now.saturating_sub(then));
         let nmis = since.max().unwrap_or(0);
         let mut faults = Vec::new();
         if nmis > NMIS_A_CPU {
@@ -74,7 +80,9 @@ impl Baseline {
 /// Each CPU's NMIs since boot.
 fn nmis() -> Vec<u64> {
     let table = read("/proc/interrupts");
-    let counts = (table.lines()).find_map(|line| line.trim_start().strip_prefix("NMI:"));
+    let counts = table
+        .lines()
+        .find_map(|line| line.trim_start().strip_prefix("NMI:"));
     let counts = counts.unwrap_or_default().split_whitespace();
     counts
         .map_while(|count| count.parse::<u64>().ok())

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Profiles the known workload with each source, and judges the profile.
 
-use super::read;
+use super::finding::{Finding, REPORT_IT, Verdict};
 use super::release::Baseline;
 use super::workload::{self, CALLS, Done};
-use super::{Finding, Verdict};
-use crate::capture::{Capture, Row, Run};
-use crate::device::{Device, Error, Event, Lifetime, Mode, Settings, Source, watchdog};
-use crate::profile::Profile;
-use crate::report::{self, percent};
+use crate::device::host::read;
+use crate::device::{Device, Error, Lifetime, watchdog};
+use crate::model::{Capture, Event, Metric, Mode, Row, Run, Settings, Source, Table};
+use crate::query::Profile;
+use crate::render::{self, Uses};
+use crate::session::Session;
 use crate::symbols::{self, KernelSymbols};
-use crate::{load, progress};
+use crate::util::percent;
 use std::ops::RangeInclusive;
 
 const RATE_HZ: u32 = 2500;
@@ -24,8 +25,6 @@ const MAX_DISAGREEMENT: f64 = 1.5;
 /// What a CPU's speed is taken to be between, over the TSC's rate, if the kernel does not tell.
 const UNKNOWN_SPEED: RangeInclusive<f64> = 0.6..=2.0;
 
-pub(super) const REPORT_IT: &str = "use another --source, and send this output as a bug report";
-
 /// Gives each finding to `found` as soon as it is known, in case the next trial is the machine's end.
 pub fn try_sources(mut found: impl FnMut(Finding)) {
     let symbols = match symbols::find_running() {
@@ -38,13 +37,14 @@ pub fn try_sources(mut found: impl FnMut(Finding)) {
     }
     let mut rates = Vec::new();
     for source in Source::SAMPLERS {
-        let trial = || try_source(source, &symbols, &mut rates);
-        let findings = match progress::during(&format!("testing {}", source.name()), trial) {
+        let findings = match try_source(source, &symbols, &mut rates) {
             Err(Error::Busy) => return found(busy()),
             findings => findings.unwrap_or_else(|error| vec![failure("start", &error)]),
         };
         let source = Some(source);
-        (findings.into_iter()).for_each(|finding| found(Finding { source, ..finding }));
+        findings
+            .into_iter()
+            .for_each(|finding| found(Finding { source, ..finding }));
     }
     if let [direct, shared] = rates[..] {
         found(agreement(direct / shared));
@@ -54,18 +54,20 @@ pub fn try_sources(mut found: impl FnMut(Finding)) {
 fn busy() -> Finding {
     let status = Device::open().and_then(|device| device.status());
     let finding = Finding::ok("test", "a run is going, and was left alone");
-    match status.is_ok_and(|status| status.run.is_some_and(|run| run.running)) {
-        true => finding.fail("wait for its end, or run `kprof stop`"),
-        false => finding.fail("stop `kprof serve`, as with `systemctl stop kprof-serve`"),
+    if status.is_ok_and(|status| status.run.is_some_and(|run| run.running)) {
+        finding.fail("wait for its end, or run `kprof stop`")
+    } else {
+        finding.fail("stop `kprof serve`, as with `systemctl stop kprof-serve`")
     }
 }
 
 /// The CPU's true speed is not known, but both counter sources see the same.
 fn agreement(ratio: f64) -> Finding {
     let found = format!("direct takes {ratio:.2} times the samples that shared does");
-    match (1.0 / MAX_DISAGREEMENT..=MAX_DISAGREEMENT).contains(&ratio) {
-        true => Finding::ok("agreement", found),
-        false => Finding::ok("agreement", found).fail(REPORT_IT),
+    if (1.0 / MAX_DISAGREEMENT..=MAX_DISAGREEMENT).contains(&ratio) {
+        Finding::ok("agreement", found)
+    } else {
+        Finding::ok("agreement", found).fail(REPORT_IT)
     }
 }
 
@@ -93,7 +95,8 @@ fn try_source(
     }
     let baseline = Baseline::new(device.info());
     let sampled = sample(device, source);
-    watchdog::restore();
+    // The comparison below reports a watchdog that is not back on.
+    let _ = watchdog::restore();
     let (mut capture, done) = match sampled {
         Err(Error::CountersHeld(why)) => return unavailable(&why),
         other => other?,
@@ -133,15 +136,20 @@ fn sample(device: Device, source: Source) -> Result<(Capture, Done), Error> {
         background: true,
         ..Lifetime::default()
     };
-    let id = watchdog::start(&device, &settings, lifetime)?;
-    let _paused = watchdog::keep_paused();
-    device.reset(id)?;
+    let session = Session::start(device, &settings, lifetime)?;
+    session.reset()?;
     let done = workload::run(ROUNDS).map_err(|error| Error::Failed("run the workload", error))?;
-    if !device.status()?.run.is_some_and(|run| run.running) {
+    if !session.run()?.running {
         return Err(Error::Busy);
     }
-    device.stop(id)?;
-    Ok((load::snapshot(&device)?, done))
+    Ok((session.finish()?, done))
+}
+
+fn rows(capture: &Capture) -> impl Iterator<Item = Row> {
+    capture
+        .table(Metric::Samples)
+        .into_iter()
+        .flat_map(Table::rows)
 }
 
 /// The least and the most that a CPU's speed can be, over the TSC's rate.
@@ -163,14 +171,17 @@ fn rate(run: &Run, capture: &Capture, done: &Done, speeds: RangeInclusive<f64>) 
     let ratio = books.recorded as f64 / (seconds * f64::from(RATE_HZ));
     let least = speeds.start() * (1.0 - RATE_TOLERANCE);
     let most = speeds.end() * (1.0 + RATE_TOLERANCE);
-    let has_samples = |cpu: &u32| capture.rows.iter().any(|row| u32::from(row.cpu) == *cpu);
+    let has_samples = |cpu: &u32| rows(capture).any(|row| u32::from(row.cpu) == *cpu);
     let silent = Vec::from_iter(done.cpus.iter().copied().filter(|cpu| !has_samples(cpu)));
     let fault = if books.lost + books.disturbed > 0 || run.cpus_failed > 0 {
-        report::warnings(run).join(". ")
+        render::run_warnings(run, Uses::ALL).join(". ")
     } else if books.taken != books.recorded + books.filtered {
         "the books do not balance".into()
     } else if !silent.is_empty() {
-        format!("no sample came from CPU {}", crate::cpus::list(&silent))
+        format!(
+            "no sample came from CPU {}",
+            crate::util::cpus::list(&silent)
+        )
     } else if !(least..=most).contains(&ratio) {
         format!("that is not between {least:.2} and {most:.2}")
     } else {
@@ -181,20 +192,24 @@ fn rate(run: &Run, capture: &Capture, done: &Done, speeds: RangeInclusive<f64>) 
         "{} samples in {seconds:.2} s, {ratio:.2} of the asked rate, {each_ns} ns each",
         books.recorded
     );
-    match fault.is_empty() {
-        true => Finding::ok("rate", found),
-        false => Finding::ok("rate", format!("{found}: {fault}")).fail(REPORT_IT),
+    if fault.is_empty() {
+        Finding::ok("rate", found)
+    } else {
+        Finding::ok("rate", format!("{found}: {fault}")).fail(REPORT_IT)
     }
 }
 
 fn attribution(capture: &Capture, done: &Done) -> Finding {
     let profile = Profile::new(capture);
     let samples = CALLS.map(|(_, marks)| {
-        let is_inside = |row: &&Row| {
+        let is_inside = |row: &Row| {
             let mut functions = profile.callers(row.stack).chain([profile.leaf(row)]);
             functions.any(|id| marks.iter().any(|m| profile.function(id).name.contains(m)))
         };
-        (capture.rows.iter().filter(is_inside).map(|row| row.weight)).sum::<u64>()
+        rows(capture)
+            .filter(is_inside)
+            .map(|row| row.values[Metric::Samples])
+            .sum::<u64>()
     });
     let (inside, time) = (samples.iter().sum(), done.ns.iter().sum());
     let (share, truth) = (percent(samples[0], inside), percent(done.ns[0], time));
@@ -204,16 +219,17 @@ fn attribution(capture: &Capture, done: &Done) -> Finding {
          {0:.1}%",
         truth, CALLS[0].0, CALLS[1].0
     );
-    match explained >= MIN_EXPLAINED && (share - truth).abs() <= SHARE_TOLERANCE {
-        true => Finding::ok("attribution", found),
-        false => Finding::ok("attribution", found).fail(REPORT_IT),
+    if explained >= MIN_EXPLAINED && (share - truth).abs() <= SHARE_TOLERANCE {
+        Finding::ok("attribution", found)
+    } else {
+        Finding::ok("attribution", found).fail(REPORT_IT)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::capture::Builder;
+    use crate::model::Builder;
 
     /// The faults found in a profile of 0.3 s in getrandom and 0.1 s in read, on `cpus`.
     fn faults([random, read, other]: [u64; 3], cpus: &[u32]) -> Vec<String> {

@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Picks this CPU's event tables from a folder.
 
-use super::Error;
+use super::error::Error;
+use crate::util::text;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The JSON files for this CPU: by the folder's mapfile.csv, or else all that it holds.
 pub(super) fn tables(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mapfile = folder.join("mapfile.csv");
-    let Ok(rows) = fs::read_to_string(&mapfile) else {
+    let Ok(bytes) = fs::read(&mapfile) else {
         return json_files(folder);
     };
+    let rows = text::from_bytes(&text::from_file(&bytes));
     let cpu = cpu_id(&fs::read_to_string("/proc/cpuinfo").unwrap_or_default());
     let mut tables = Vec::new();
     for place in places(&rows, &cpu) {
@@ -43,7 +45,9 @@ fn json_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
 fn cpu_id(cpuinfo: &str) -> String {
     let value = |key: &str| {
         let mut pairs = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-        (pairs.find(|(name, _)| name.trim() == key)).map_or("", |(_, value)| value.trim())
+        pairs
+            .find(|(name, _)| name.trim() == key)
+            .map_or("", |(_, value)| value.trim())
     };
     let number = |key| value(key).parse::<u32>().unwrap_or(0);
     let (family, model, stepping) = (number("cpu family"), number("model"), number("stepping"));

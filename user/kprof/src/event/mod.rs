@@ -1,26 +1,20 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Parses the ways that users spell an event. The module decides whether this CPU has it.
 
+mod error;
 mod mapfile;
+mod select;
 mod vendor;
 
+pub use error::Error;
+pub use select::{number, raw};
 pub use vendor::{VendorEvent, read_tables};
 
-use crate::device::{Event, EventKind};
-use crate::text;
-use std::path::{Path, PathBuf};
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("unknown event '{name}'; {hint}")]
-    Unknown { name: String, hint: String },
-    #[error("cannot sample '{0}': {1}")]
-    Refused(String, String),
-    #[error("{0}: {1}")]
-    Table(PathBuf, String),
-}
-
-const EXTRA_REGISTER: &str = "it needs an extra register, which kprof does not program; use perf";
+use crate::model::{Event, EventKind};
+use crate::util::text;
+use error::EXTRA_REGISTER;
+use select::Field;
+use std::path::Path;
 
 /// The events that have a name on every CPU, with perf's other names for them.
 pub const NAMED: &[(EventKind, Option<&str>, &str)] = &[
@@ -44,51 +38,6 @@ pub const NAMED: &[(EventKind, Option<&str>, &str)] = &[
     ),
     (EventKind::BranchMisses, None, "branches mispredicted"),
 ];
-
-/// The fields of an event-select register that choose an event.
-#[derive(Clone, Copy)]
-enum Field {
-    Event,
-    UnitMask,
-    Edge,
-    AnyThread,
-    Invert,
-    CounterMask,
-}
-
-impl Field {
-    /// The field's bits for `value`, if that fits.
-    fn encode(self, value: u64) -> Option<u64> {
-        let (shift, width) = match self {
-            // AMD keeps bits 11:8 of the event in 35:32.
-            Self::Event => return (value < 1 << 12).then_some(value & 0xff | value >> 8 << 32),
-            Self::UnitMask => (8, 8),
-            Self::Edge => (18, 1),
-            Self::AnyThread => (21, 1),
-            Self::Invert => (23, 1),
-            Self::CounterMask => (24, 8),
-        };
-        (value < 1 << width).then_some(value << shift)
-    }
-}
-
-/// Parses a decimal number, or a hexadecimal one after `0x`.
-pub fn number(text: &str) -> Option<u64> {
-    let text = text.trim();
-    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
-    }
-}
-
-/// The event with this event-select value.
-pub fn raw(select: u64) -> Event {
-    Event {
-        kind: EventKind::Raw,
-        select,
-        ..Event::default()
-    }
-}
 
 /// Parses a name, `rNNNN`, `0xNNNN` or `cpu/event=…,umask=…/`. Other names are looked up in the
 /// vendor's JSON files in the folder `tables`.
@@ -130,9 +79,10 @@ pub fn parse(spelling: &str, tables: Option<&Path>) -> Result<Event, Error> {
     }
     let named = NAMED.iter().map(|(kind, ..)| kind.name());
     let nearest = text::nearest(body, named.chain(known.iter().map(|e| e.name.as_str())));
-    let mut hint = match nearest.is_empty() {
-        true => "`kprof events` lists them".into(),
-        false => format!("did you mean {}?", nearest.join(", ")),
+    let mut hint = if nearest.is_empty() {
+        "`kprof events` lists them".into()
+    } else {
+        format!("did you mean {}?", nearest.join(", "))
     };
     if tables.is_none() && body.contains(['.', '_']) {
         hint += " (a vendor's names need --events-dir)";
@@ -145,8 +95,9 @@ pub fn parse(spelling: &str, tables: Option<&Path>) -> Result<Event, Error> {
 
 fn parse_word(word: &str) -> Option<Event> {
     let word = word.to_ascii_lowercase();
-    let named =
-        (NAMED.iter()).find(|(kind, other, _)| kind.name() == word || *other == Some(&word));
+    let named = NAMED
+        .iter()
+        .find(|(kind, other, _)| kind.name() == word || *other == Some(&word));
     match (named, word.strip_prefix('r')) {
         (Some(&(kind, ..)), _) => Some(Event {
             kind,

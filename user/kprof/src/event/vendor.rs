@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Reads vendors' event tables: perf's pmu-events files, and Intel's perfmon files.
 
-use super::{EXTRA_REGISTER, Error, Field, mapfile, number, raw};
-use crate::device::{Event, EventKind};
-use crate::input;
+use super::error::{EXTRA_REGISTER, Error};
+use super::mapfile;
+use super::select::{Field, number, raw};
+use crate::model::{Event, EventKind};
+use crate::util::{input, text};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,7 +27,8 @@ pub struct VendorEvent {
 pub fn read_tables(folder: &Path) -> Result<Vec<VendorEvent>, Error> {
     let mut events = BTreeMap::<String, VendorEvent>::new();
     for path in mapfile::tables(folder)? {
-        let table = (input::open(&path).map_err(input::Error::from))
+        let table = input::open(&path)
+            .map_err(input::Error::from)
             .and_then(|file| input::read(&file, |_| MAX_TABLE_SIZE))
             .map_err(|error| error.to_string())
             .and_then(|bytes| VendorEvent::parse_table(&bytes));
@@ -46,9 +49,9 @@ pub fn read_tables(folder: &Path) -> Result<Vec<VendorEvent>, Error> {
 impl VendorEvent {
     /// Parses one JSON file. Entries that are not events, such as metrics, are left out.
     pub fn parse_table(bytes: &[u8]) -> Result<Vec<Self>, String> {
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let bytes = text::from_file(bytes);
         let table: Value =
-            serde_json::from_slice(bytes).map_err(|e| format!("is not JSON: {e}"))?;
+            serde_json::from_slice(&bytes).map_err(|e| format!("is not JSON: {e}"))?;
         let entries = table.get("Events").unwrap_or(&table).as_array();
         let entry = |entry: &Value| {
             let name = entry["EventName"].as_str()?.trim().to_lowercase();
@@ -73,7 +76,10 @@ fn encode(entry: &Value, name: &str) -> Result<Event, String> {
         };
         value.ok_or_else(|| format!("the table's {key} for it is not a number"))
     };
-    if (entry["Unit"].as_str()).is_some_and(|unit| !unit.to_lowercase().starts_with("cpu")) {
+    if entry["Unit"]
+        .as_str()
+        .is_some_and(|unit| !unit.to_lowercase().starts_with("cpu"))
+    {
         return Err("it is counted outside the core, where kprof does not sample; use perf".into());
     }
     if field("MSRIndex")? != 0 || field("Offcore")? != 0 || field("UMaskExt")? != 0 {

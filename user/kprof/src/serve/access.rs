@@ -40,15 +40,16 @@ impl Access {
         if metadata.is_file() && metadata.mode() & 0o006 != 0 {
             return Err(TokenError::Exposed);
         }
-        let mut text = Vec::new();
-        file.take(2 * MAX_TOKEN as u64).read_to_end(&mut text)?;
-        let token = (text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text)).trim_ascii();
-        match (MIN_TOKEN..=MAX_TOKEN).contains(&token.len())
-            && token.iter().all(u8::is_ascii_graphic)
+        let mut bytes = Vec::new();
+        file.take(4 * MAX_TOKEN as u64).read_to_end(&mut bytes)?;
+        let text = crate::util::text::from_file(&bytes);
+        let token = text.trim_ascii();
+        if !(MIN_TOKEN..=MAX_TOKEN).contains(&token.len())
+            || !token.iter().all(u8::is_ascii_graphic)
         {
-            true => Ok(Self::Token(token.into())),
-            false => Err(TokenError::Shape),
+            return Err(TokenError::Shape);
         }
+        Ok(Self::Token(token.into()))
     }
 
     pub(super) fn admit(&self, request: &Request) -> Result<(), Response> {

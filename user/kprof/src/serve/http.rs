@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! One request and one response on a connection, each within a limit of size and time.
 
-use crate::text::printable;
+use crate::util::text::printable;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Read, Write};
@@ -32,7 +32,10 @@ impl Request {
             return Ok(None);
         }
         let header = |name: &str| {
-            let found = (head.headers.iter()).find(|h| h.name.eq_ignore_ascii_case(name));
+            let found = head
+                .headers
+                .iter()
+                .find(|h| h.name.eq_ignore_ascii_case(name));
             found.map(|header| String::from_utf8_lossy(header.value).into())
         };
         let target = head.path.unwrap_or_default();
@@ -47,7 +50,9 @@ impl Request {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {
-        (self.query.split('&')).find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        self.query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 }
 
@@ -160,7 +165,8 @@ impl Client {
     /// A client that does not take its response has only itself to tell.
     pub fn respond(mut self, response: &Response) {
         self.deadline = Instant::now() + RESPONSE_TIME;
-        let sent = (self.write_all(response.head().as_bytes()))
+        let sent = self
+            .write_all(response.head().as_bytes())
             .and_then(|()| self.write_all(&response.body))
             .and_then(|()| self.stream.shutdown(Shutdown::Write));
         if sent.is_ok() {

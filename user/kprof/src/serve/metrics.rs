@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The server's own counters, in Prometheus's text format.
 
-use crate::device::{Books, Run};
+use crate::model::{Books, Run};
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -89,9 +89,10 @@ struct Page {
 
 impl Page {
     fn family(&mut self, name: &'static str, help: &str) {
-        let kind = match name.ends_with("_total") {
-            true => "counter",
-            false => "gauge",
+        let kind = if name.ends_with("_total") {
+            "counter"
+        } else {
+            "gauge"
         };
         let _ = writeln!(self.text, "# HELP kprof_{name} {help}");
         let _ = writeln!(self.text, "# TYPE kprof_{name} {kind}");

@@ -8,10 +8,9 @@ mod sampling;
 
 pub use access::{Access, TokenError};
 
-use crate::console::say;
-use crate::device::Settings;
-use crate::export::pprof;
-use crate::profile::Profile;
+use crate::model::Settings;
+use crate::query::{Profile, Selection};
+use crate::render::export::pprof;
 use http::{Client, Request, Response};
 use metrics::Metrics;
 use sampling::Sampler;
@@ -39,7 +38,10 @@ struct Seat<'a>(&'a Seats);
 impl Seats {
     fn take(&self, most: usize) -> Option<Seat<'_>> {
         let one_more = |taken| (taken < most).then_some(taken + 1);
-        (self.0.fetch_update(Relaxed, Relaxed, one_more).ok()).map(|_| Seat(self))
+        self.0
+            .fetch_update(Relaxed, Relaxed, one_more)
+            .ok()
+            .map(|_| Seat(self))
     }
 }
 
@@ -59,22 +61,24 @@ pub struct Server {
 
 impl Server {
     pub fn new(access: Access, settings: Settings) -> Self {
-        let sampler = Sampler::new(settings);
-        // Now, to keep this work out of the first scrape's time.
-        if let Err(why) = sampler.symbols() {
-            say(why);
-        }
         Self {
             access,
-            sampler,
+            sampler: Sampler::new(settings),
             metrics: Metrics::default(),
             clients: Seats::default(),
             scrapes: Seats::default(),
         }
     }
 
-    /// Answers each connection on a thread of its own, for ever.
-    pub fn run(&self, listener: &TcpListener) {
+    /// Reads the kernel's symbols now, to keep that work out of the first scrape's time. After an
+    /// error, each scrape tries again.
+    pub fn prepare(&self) -> Result<(), String> {
+        self.sampler.symbols().map(drop)
+    }
+
+    /// Answers each connection on a thread of its own, for ever. `refused` is told why one could
+    /// not be taken.
+    pub fn run(&self, listener: &TcpListener, refused: impl Fn(std::io::Error)) {
         thread::scope(|scope| {
             for stream in listener.incoming() {
                 let started = stream.and_then(|stream| {
@@ -92,7 +96,7 @@ impl Server {
                     thread::Builder::new().spawn_scoped(scope, serve).map(drop)
                 });
                 if let Err(error) = started {
-                    say(format_args!("cannot take a connection: {error}"));
+                    refused(error);
                     thread::sleep(BACK_OFF);
                 }
             }
@@ -117,9 +121,9 @@ impl Server {
                 let text = self.metrics.text(self.scrapes.0.load(Relaxed));
                 Response::new(metrics::CONTENT_TYPE, text.into())
             }
-            ("GET", "/debug/pprof/profile") => {
-                (self.profile(request, client)).unwrap_or_else(|refusal| refusal)
-            }
+            ("GET", "/debug/pprof/profile") => self
+                .profile(request, client)
+                .unwrap_or_else(|refusal| refusal),
             ("GET", _) => Response::refusal(
                 404,
                 "there are only /debug/pprof/profile?seconds=N and /metrics",
@@ -129,7 +133,8 @@ impl Server {
     }
 
     fn profile(&self, request: &Request, client: &Client) -> Result<Response, Response> {
-        let seconds = (request.parameter("seconds"))
+        let seconds = request
+            .parameter("seconds")
             .map_or(Some(DEFAULT_SECONDS), |text| text.parse().ok())
             .filter(|seconds| (1..=MAX_SECONDS).contains(seconds))
             .ok_or_else(|| {
@@ -155,8 +160,12 @@ impl Server {
         }
         let capture = scrape.end().map_err(unavailable)?;
         let mut body = Vec::new();
-        pprof::write(&Profile::new(&capture), pprof::Unit::CpuTime, &mut body)
-            .map_err(|error| Response::refusal(500, error))?;
+        pprof::write(
+            &Selection::all(&Profile::new(&capture)),
+            pprof::Reader::Store,
+            &mut body,
+        )
+        .map_err(|error| Response::refusal(500, error))?;
         Ok(Response::new("application/octet-stream", body))
     }
 }

@@ -6,10 +6,10 @@
 //! of scrapes lasts. A background run is private to its open file: no user's run is ever touched.
 
 use super::metrics::Metrics;
-use crate::capture::Capture;
-use crate::device::{self, Device, Lifetime, Run, Settings, Source, watchdog};
-use crate::load;
-use crate::merge::Sum;
+use crate::device::{self, Device, Lifetime, watchdog};
+use crate::model::merge::Sum;
+use crate::model::{Capture, Run, Settings, Source};
+use crate::session::Session;
 use crate::symbols::{self, KernelSymbols};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -27,8 +27,7 @@ pub(super) struct Sampler {
 
 #[derive(Default)]
 struct State {
-    /// The run's file and its id.
-    run: Option<(Device, u64)>,
+    run: Option<Session>,
     scrapes: BTreeMap<u64, Result<Sum, Unavailable>>,
     last_id: u64,
 }
@@ -82,7 +81,7 @@ impl Sampler {
         })
     }
 
-    fn start(&self) -> Result<(Device, u64), device::Error> {
+    fn start(&self) -> Result<Session, device::Error> {
         let mut settings = self.settings.clone();
         // The counters are free only for a user's run, after which the watchdog wants them back.
         if watchdog::is_paused() && settings.source == Source::Auto {
@@ -90,34 +89,32 @@ impl Sampler {
         }
         let lifetime = Lifetime {
             background: true,
+            keeps_watchdog: true,
             ..Lifetime::default()
         };
-        let device = Device::open()?;
-        let id = device.start(&settings, lifetime)?;
-        Ok((device, id))
+        Session::start(Device::open()?, &settings, lifetime)
     }
 
     /// Gives the counts so far to all scrapes. The run ends unless it is sound and `goes_on`.
     fn share_out(&self, state: &mut State, metrics: &Metrics, goes_on: bool) {
-        let Some((device, id)) = state.run.take() else {
+        let Some(session) = state.run.take() else {
             return;
         };
-        let counts = (|| {
-            let snapshot = device.snapshot()?;
-            match goes_on {
-                true => device.reset(id)?,
-                false => device.stop(id)?,
-            }
-            load::from_snapshot(&device, &snapshot)
-        })();
-        let piece = (counts.map_err(|error| error.to_string())).and_then(|mut capture| {
-            capture.run.iter().for_each(|run| metrics.count_run(run));
-            capture.run.iter().try_for_each(check)?;
-            self.symbols()?
-                .name(&mut capture)
-                .map_err(|e| e.to_string())?;
-            Ok(capture)
+        let counts = session.counts_then(if goes_on {
+            Session::reset
+        } else {
+            Session::stop
         });
+        let piece = counts
+            .map_err(|error| error.to_string())
+            .and_then(|mut capture| {
+                capture.run.iter().for_each(|run| metrics.count_run(run));
+                capture.run.iter().try_for_each(check)?;
+                self.symbols()?
+                    .name(&mut capture)
+                    .map_err(|e| e.to_string())?;
+                Ok(capture)
+            });
         for scrape in state.scrapes.values_mut() {
             let added = match (&mut *scrape, &piece) {
                 (Ok(sum), Ok(piece)) => sum.add(piece).map_err(|e| format!("the run {e}")),
@@ -128,7 +125,7 @@ impl Sampler {
                 *scrape = Err(why);
             }
         }
-        state.run = (goes_on && piece.is_ok()).then_some((device, id));
+        state.run = (goes_on && piece.is_ok()).then_some(session);
     }
 }
 
@@ -156,9 +153,7 @@ impl Scrape<'_> {
     /// Whether [`Self::end`] is sure to fail.
     pub fn is_spoiled(&self) -> bool {
         let state = self.sampler.state();
-        let is_sound = |(device, _): &(Device, u64)| {
-            (device.status()).is_ok_and(|status| status.run.is_some_and(|run| check(&run).is_ok()))
-        };
+        let is_sound = |session: &Session| session.run().is_ok_and(|run| check(&run).is_ok());
         !(state.scrapes.get(&self.id).is_some_and(Result::is_ok)
             && state.run.as_ref().is_some_and(is_sound))
     }
@@ -173,7 +168,10 @@ impl Scrape<'_> {
         if !state.scrapes.contains_key(&self.id) {
             return None;
         }
-        let others = (state.scrapes.iter()).any(|(&id, sum)| id != self.id && sum.is_ok());
+        let others = state
+            .scrapes
+            .iter()
+            .any(|(&id, sum)| id != self.id && sum.is_ok());
         self.sampler.share_out(&mut state, self.metrics, others);
         state.scrapes.remove(&self.id)
     }

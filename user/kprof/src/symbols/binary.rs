@@ -4,14 +4,13 @@
 //! Every section of a module's file starts at 0, and its references are blank. Here each section
 //! gets a base, code in the order of the kernel's loader, and relocations are applied on reading.
 
+use super::elf::{self, Fault, Headers, c_string, context, has_flag};
 use super::table::{Binding, Entry, Table};
-use crate::capture::{Image, ImageKind, Symbol};
-use crate::device::host;
-use crate::input::{self, Bytes};
-use crate::text;
-use goblin::container::{Container, Ctx, Endian};
+use crate::model::{Image, ImageKind, Symbol};
+use crate::util::input::{self, Bytes};
+use crate::util::text;
 use goblin::elf::section_header::*;
-use goblin::elf::{Elf, ProgramHeader, RelocSection, Sym, Symtab, header, reloc, sym};
+use goblin::elf::{ProgramHeader, RelocSection, Sym, Symtab, header, reloc, sym};
 use rustix::fs::{Mode, OFlags};
 use std::borrow::Cow;
 use std::fs::{File, Metadata};
@@ -46,20 +45,6 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
-fn context() -> Ctx {
-    Ctx::new(Container::Big, Endian::Little)
-}
-
-fn c_string(strings: &[u8], at: usize) -> &[u8] {
-    let rest = strings.get(at..).unwrap_or_default();
-    let rest = &rest[..rest.len().min(u16::MAX.into())];
-    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
-}
-
-fn has_flag(section: &SectionHeader, flag: u32) -> bool {
-    section.sh_flags & u64::from(flag) != 0
-}
-
 /// A symbol at its address.
 #[derive(Clone, Copy)]
 pub(crate) struct Named<'a> {
@@ -74,35 +59,26 @@ pub struct Binary {
     pub build_id: Option<String>,
     pub metadata: Metadata,
     bytes: Bytes,
-    header: header::Header,
     /// In a module, with the bases chosen here.
-    sections: Vec<SectionHeader>,
+    headers: Headers,
 }
 
 impl Binary {
     /// Opens a file, compressed or not.
     pub fn open(path: &Path) -> Result<Self, BinaryError> {
         let file = open_regular(path).map_err(input::Error::from)?;
-        let bytes = input::read(&file, |_| super::MAX_ELF_SIZE)?;
-        if !bytes.starts_with(b"\x7fELF\x02\x01") {
-            return Err(BinaryError::Foreign);
-        }
-        let header = Elf::parse_header(&bytes).map_err(|_| BinaryError::Damaged)?;
-        if header.e_machine != header::EM_X86_64 {
-            return Err(BinaryError::Foreign);
-        }
-        let (offset, count) = (header.e_shoff as usize, header.e_shnum.into());
-        let sections = SectionHeader::parse(&bytes, offset, count, context());
+        let bytes = input::read(&file, |_| elf::MAX_SIZE)?;
+        let headers = Headers::parse(&bytes).map_err(|fault| match fault {
+            Fault::Foreign => BinaryError::Foreign,
+            Fault::Damaged => BinaryError::Damaged,
+        })?;
         let mut binary = Self {
             path: path.into(),
-            build_id: None,
+            build_id: headers.build_id(&bytes),
             metadata: file.metadata().map_err(input::Error::from)?,
-            sections: sections.map_err(|_| BinaryError::Damaged)?,
             bytes,
-            header,
+            headers,
         };
-        let notes = binary.sections.iter().filter(|s| s.sh_type == SHT_NOTE);
-        binary.build_id = (notes.filter_map(|notes| binary.raw(notes))).find_map(host::build_id);
         if binary.is_module() {
             binary.lay_out().ok_or(BinaryError::Damaged)?;
         }
@@ -110,42 +86,54 @@ impl Binary {
     }
 
     fn is_module(&self) -> bool {
-        self.header.e_type == header::ET_REL
+        self.headers.file.e_type == header::ET_REL
     }
 
     fn lay_out(&mut self) -> Option<()> {
-        let mut ends = [TEXT, INIT_TEXT, DATA];
-        for index in 0..self.sections.len() {
-            let section = &self.sections[index];
-            let part = match has_flag(section, SHF_EXECINSTR) {
-                _ if !has_flag(section, SHF_ALLOC) => continue,
-                true => usize::from(self.name(section).starts_with(b".init")),
-                false => 2,
+        let (mut text, mut init_text, mut data) = (TEXT, INIT_TEXT, DATA);
+        for index in 0..self.headers.sections.len() {
+            let section = &self.headers.sections[index];
+            let end = if !has_flag(section, SHF_ALLOC) {
+                continue;
+            } else if !has_flag(section, SHF_EXECINSTR) {
+                &mut data
+            } else if self.name(section).starts_with(b".init") {
+                &mut init_text
+            } else {
+                &mut text
             };
-            let base = ends[part].checked_next_multiple_of(section.sh_addralign.max(1))?;
-            ends[part] = base.checked_add(section.sh_size)?;
-            self.sections[index].sh_addr = base;
+            let base = end.checked_next_multiple_of(section.sh_addralign.max(1))?;
+            *end = base.checked_add(section.sh_size)?;
+            self.headers.sections[index].sh_addr = base;
         }
         Some(())
     }
 
     fn raw(&self, section: &SectionHeader) -> Option<&[u8]> {
-        let rest = self.bytes.get(section.sh_offset as usize..)?;
-        (rest.get(..section.sh_size as usize)).filter(|_| section.sh_type != SHT_NOBITS)
+        elf::contents(&self.bytes, section)
     }
 
     fn name(&self, section: &SectionHeader) -> &[u8] {
-        let names = self.sections.get(usize::from(self.header.e_shstrndx));
+        let names = self
+            .headers
+            .sections
+            .get(usize::from(self.headers.file.e_shstrndx));
         let names = names.and_then(|names| self.raw(names));
         c_string(names.unwrap_or_default(), section.sh_name)
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        (self.sections.iter()).position(|section| self.name(section) == name.as_bytes())
+        self.headers
+            .sections
+            .iter()
+            .position(|section| self.name(section) == name.as_bytes())
     }
 
     fn code_sections(&self) -> impl Iterator<Item = &SectionHeader> {
-        (self.sections.iter()).filter(|s| has_flag(s, SHF_EXECINSTR) && s.sh_size > 0)
+        self.headers
+            .sections
+            .iter()
+            .filter(|s| has_flag(s, SHF_EXECINSTR) && s.sh_size > 0)
     }
 
     /// False for a separate debug file, which keeps only the headers of its code.
@@ -154,12 +142,18 @@ impl Binary {
     }
 
     pub fn has_lines(&self) -> bool {
-        let has = |name| (self.find(name)).is_some_and(|at| self.raw(&self.sections[at]).is_some());
+        let has = |name| {
+            self.find(name)
+                .is_some_and(|at| self.raw(&self.headers.sections[at]).is_some())
+        };
         has(".debug_info") && has(".debug_line")
     }
 
     pub(crate) fn has_symbols(&self) -> bool {
-        self.sections.iter().any(|s| s.sh_type == SHT_SYMTAB)
+        self.headers
+            .sections
+            .iter()
+            .any(|s| s.sh_type == SHT_SYMTAB)
     }
 
     /// A section's contents, unpacked and relocated; empty if the file has no such section.
@@ -171,13 +165,19 @@ impl Binary {
     }
 
     fn contents(&self, index: usize) -> Option<Cow<'_, [u8]>> {
-        let section = &self.sections[index];
+        let section = &self.headers.sections[index];
         let mut contents = Cow::from(self.raw(section)?);
         if has_flag(section, SHF_COMPRESSED) {
             contents = unpack(&contents)?.into();
         }
         let applies = |s: &&SectionHeader| s.sh_type == SHT_RELA && s.sh_info as usize == index;
-        for table in (self.sections.iter().filter(applies)).filter(|_| self.is_module()) {
+        for table in self
+            .headers
+            .sections
+            .iter()
+            .filter(applies)
+            .filter(|_| self.is_module())
+        {
             self.relocate(contents.to_mut(), section.sh_addr, self.raw(table)?)?;
         }
         Some(contents)
@@ -186,7 +186,9 @@ impl Binary {
     fn relocate(&self, contents: &mut [u8], base: u64, table: &[u8]) -> Option<()> {
         let values: Vec<_> = self.placed_symbols().map(|(_, address)| address).collect();
         for entry in &RelocSection::parse(table, 0, table.len(), true, context()).ok()? {
-            let target = (values.get(entry.r_sym)?).wrapping_add_signed(entry.r_addend?);
+            let target = values
+                .get(entry.r_sym)?
+                .wrapping_add_signed(entry.r_addend?);
             let distance = target.wrapping_sub(base.wrapping_add(entry.r_offset));
             let (value, size) = match entry.r_type {
                 reloc::R_X86_64_64 => (target, 8),
@@ -195,29 +197,27 @@ impl Binary {
                 reloc::R_X86_64_PC64 => (distance, 8),
                 _ => continue,
             };
-            (contents
+            contents
                 .get_mut(entry.r_offset as usize..)?
-                .get_mut(..size)?)
-            .copy_from_slice(&value.to_le_bytes()[..size]);
+                .get_mut(..size)?
+                .copy_from_slice(&value.to_le_bytes()[..size]);
         }
         Some(())
     }
 
     /// The symbol table, or else the dynamic one, and its strings.
     fn symbol_table(&self) -> Option<(Symtab<'_>, &[u8])> {
-        let of_type = |kind| self.sections.iter().find(|s| s.sh_type == kind);
+        let of_type = |kind| self.headers.of_type(kind).next();
         let table = of_type(SHT_SYMTAB).or(of_type(SHT_DYNSYM))?;
-        let strings = self.raw(self.sections.get(table.sh_link as usize)?)?;
-        let table = self.raw(table)?;
-        let count = table.len() / Sym::size(Container::Big);
-        Some((Symtab::parse(table, 0, count, context()).ok()?, strings))
+        let (symbols, names) = self.headers.symbols(&self.bytes, table)?;
+        Some((symbols, self.raw(names)?))
     }
 
     fn placed_symbols(&self) -> impl Iterator<Item = (Sym, u64)> {
         let mut next_import = IMPORTS;
         let symbols = self.symbol_table().map(|(table, _)| table.iter());
         symbols.into_iter().flatten().map(move |symbol| {
-            let base = match self.sections.get(symbol.st_shndx) {
+            let base = match self.headers.sections.get(symbol.st_shndx) {
                 _ if !self.is_module() => 0,
                 _ if symbol.st_shndx == 0 && symbol.st_name != 0 => {
                     next_import = next_import.wrapping_add(IMPORT_SIZE);
@@ -237,9 +237,10 @@ impl Binary {
             let is_import = symbol.st_shndx == 0;
             Some(Named {
                 address,
-                size: match is_import && self.is_module() {
-                    true => IMPORT_SIZE,
-                    false => symbol.st_size,
+                size: if is_import && self.is_module() {
+                    IMPORT_SIZE
+                } else {
+                    symbol.st_size
                 },
                 name: c_string(strings, symbol.st_name),
                 is_function: symbol.st_type() == sym::STT_FUNC,
@@ -249,7 +250,8 @@ impl Binary {
 
     /// The address here of each of an image's `symbols`; `None` if this file lacks it.
     pub(crate) fn addresses(&self, image: &Image, symbols: &[Symbol]) -> Vec<Option<u64>> {
-        let mut found: rustc_hash::FxHashMap<&[u8], Vec<u64>> = (symbols.iter())
+        let mut found: rustc_hash::FxHashMap<&[u8], Vec<u64>> = symbols
+            .iter()
             .map(|symbol| symbol.name.as_bytes())
             .chain([b"_stext".as_slice()])
             .map(|name| (name, Vec::new()))
@@ -281,13 +283,18 @@ impl Binary {
     }
 
     fn section_at(&self, address: u64) -> Option<usize> {
-        (self.sections.iter())
+        self.headers
+            .sections
+            .iter()
             .position(|s| has_flag(s, SHF_ALLOC) && address.wrapping_sub(s.sh_addr) < s.sh_size)
     }
 
     /// An address as binutils write it: in a module, a section's name and an offset into it.
     pub(crate) fn file_address(&self, address: u64) -> (Option<String>, u64) {
-        match self.section_at(address).map(|index| &self.sections[index]) {
+        match self
+            .section_at(address)
+            .map(|index| &self.headers.sections[index])
+        {
             Some(section) if self.is_module() => (
                 Some(text::from_bytes(self.name(section))),
                 address - section.sh_addr,
@@ -300,17 +307,13 @@ impl Binary {
     pub(crate) fn code(&self, address: u64, len: usize) -> Option<Vec<u8>> {
         let index = self.section_at(address)?;
         let contents = self.contents(index)?;
-        let rest = contents.get((address - self.sections[index].sh_addr) as usize..)?;
+        let rest = contents.get((address - self.headers.sections[index].sh_addr) as usize..)?;
         Some(rest[..len.min(rest.len())].into())
     }
 
     /// The segments of a program or a library that are loaded.
     pub(crate) fn segments(&self) -> Vec<ProgramHeader> {
-        let (offset, count) = (self.header.e_phoff as usize, self.header.e_phnum.into());
-        let mut all =
-            ProgramHeader::parse(&self.bytes, offset, count, context()).unwrap_or_default();
-        all.retain(|segment| segment.p_type == goblin::elf::program_header::PT_LOAD);
-        all
+        self.headers.segments(&self.bytes)
     }
 
     /// The functions that cover any of `offsets`, which are from `base` and in order. Symbols
@@ -320,8 +323,7 @@ impl Binary {
             return Vec::new();
         };
         let entries = symbols.iter().filter_map(|symbol| {
-            let section = self.sections.get(symbol.st_shndx)?;
-            (has_flag(section, SHF_EXECINSTR) && symbol.st_size > 0).then_some(Entry {
+            (self.headers.is_code(&symbol) && symbol.st_size > 0).then_some(Entry {
                 address: symbol.st_value,
                 name: symbol.st_name,
                 name_len: c_string(strings, symbol.st_name).len() as u16,

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Finds the running kernel's symbols.
 
-use super::{Error, KernelSymbols, MAX_MAP_SIZE};
+use super::elf;
+use super::error::Error;
+use super::kallsyms::KALLSYMS;
+use super::kernel::KernelSymbols;
 use crate::device::host;
-use crate::input::{self, Bytes};
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-
-pub const KALLSYMS: &str = "/proc/kallsyms";
 
 /// Reads kallsyms or, if the kernel hides its addresses, a file from where packages put them.
 ///
@@ -28,12 +27,6 @@ pub fn find_running() -> Result<KernelSymbols, Error> {
     })
 }
 
-/// Reads kallsyms only up to `_etext`, or until it proves hidden: each line is dear to make.
-pub(super) fn read_core_text(kallsyms: impl Read) -> Result<Bytes, input::Error> {
-    let mut lines = BufReader::new(kallsyms.take(MAX_MAP_SIZE));
-    let mut text = Vec::new();
-    let hidden = b"0000000000000000 T _stext\n";
-    let is_last = |text: &[u8]| text.ends_with(b" _etext\n") || text.ends_with(hidden);
-    while lines.read_until(b'\n', &mut text)? > 0 && !is_last(&text) {}
-    Ok(Bytes::Read(text))
+pub fn running_build_id() -> Option<String> {
+    elf::build_id(&std::fs::read("/sys/kernel/notes").ok()?)
 }

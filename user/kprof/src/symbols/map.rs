@@ -1,124 +1,103 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-//! Parses System.map, kallsyms and the output of nm.
+//! The functions and the bounds of the text in a System.map, a copy of kallsyms, or vmlinux.
 
+use super::elf::{self, Fault, Headers};
+use super::error::Problem;
+use super::kallsyms;
 use super::table::{Binding, Entry};
-use super::{Parsed, Problem};
+use crate::util::text;
+use goblin::elf::section_header::SHT_SYMTAB;
 
-/// Each byte's value as a hexadecimal digit, or 0xff.
-const DIGITS: [u8; 256] = {
-    let mut digits = [0xff; 256];
-    let mut byte = 0;
-    while byte < digits.len() {
-        if let Some(digit) = (byte as u8 as char).to_digit(16) {
-            digits[byte] = digit as u8;
-        }
-        byte += 1;
-    }
-    digits
-};
-
-#[inline]
-fn hex(digits: &[u8]) -> Option<u64> {
-    let (mut number, mut seen) = (0, 0);
-    for &byte in digits {
-        let digit = DIGITS[usize::from(byte)];
-        number = number << 4 | u64::from(digit);
-        seen |= digit;
-    }
-    (seen < 16 && (1..=16).contains(&digits.len())).then_some(number)
+#[derive(Default)]
+pub(super) struct Map {
+    pub entries: Vec<Entry>,
+    pub text: Option<u64>,
+    pub stext: Option<u64>,
+    pub etext: Option<u64>,
+    pub build_id: Option<String>,
+    pub odd_lines: usize,
 }
 
-/// Splits off a line's first field.
-fn field(line: &[u8]) -> (&[u8], &[u8]) {
-    let end = line.iter().position(u8::is_ascii_whitespace);
-    let (field, rest) = line.split_at(end.unwrap_or(line.len()));
-    (field, rest.trim_ascii_start())
-}
-
-/// Splits `ADDRESS [SIZE] TYPE NAME`. The name runs to the end of the line, spaces and all.
-#[inline]
-fn split(line: &[u8]) -> Option<(u64, u32, u8, &[u8])> {
-    if let Some((digits, [b' ', kind, b' ', name @ ..])) = line.split_first_chunk::<16>() {
-        if let Some(address) = hex(digits).filter(|_| kind.is_ascii_alphabetic()) {
-            return Some((address, 0, *kind, name.trim_ascii_start()));
+impl Map {
+    #[inline]
+    fn note_bound(&mut self, name: &[u8], address: u64) {
+        match name {
+            b"_text" => self.text = Some(address),
+            b"_stext" => self.stext = Some(address),
+            b"_etext" => self.etext = Some(address),
+            _ => {}
         }
-    }
-    let (digits, rest) = field(line.trim_ascii_start());
-    let address = hex(digits.strip_prefix(b"0x").unwrap_or(digits))?;
-    let (size, (kind, name)) = match field(rest) {
-        (size @ [_, _, ..], rest) => (hex(size)?.try_into().ok()?, field(rest)),
-        unsized_symbol => (0, unsized_symbol),
-    };
-    match kind {
-        &[kind @ (b'a'..=b'z' | b'A'..=b'Z' | b'?')] if !name.is_empty() => {
-            Some((address, size, kind, name))
-        }
-        _ => None,
     }
 }
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Parsed, Problem> {
-    let mut parsed = Parsed::default();
-    let (mut symbols, mut addressed) = (0, false);
-    let mut start = if bytes.starts_with(b"\xef\xbb\xbf") {
-        3
-    } else {
-        0
-    };
-    let newline = match memchr::memchr(b'\n', bytes) {
-        Some(_) => b'\n',
-        None => b'\r',
-    };
-    for end in memchr::memchr_iter(newline, bytes).chain([bytes.len()]) {
-        let line = bytes[start..end].trim_ascii_end();
-        let line_end = start + line.len();
-        start = end + 1;
-        let symbol = split(line).filter(|symbol| symbol.3.len() <= u16::MAX.into());
-        let Some((address, size, kind, name)) = symbol else {
-            let is_undefined = matches!(field(line.trim_ascii()).0, b"U" | b"w" | b"v");
-            parsed.odd_lines += usize::from(!line.is_empty() && !is_undefined);
+pub(super) fn of_text(bytes: &[u8]) -> Result<Map, Problem> {
+    let mut map = Map::default();
+    let (mut has_symbols, mut has_addresses) = (false, false);
+    for line in kallsyms::lines(bytes) {
+        let Ok(line) = line else {
+            map.odd_lines += 1;
             continue;
         };
-        symbols += 1;
-        addressed |= address != 0;
-        if address == u64::MAX && name.starts_with(b"The real System.map") {
-            return Err(Problem::Stub(crate::text::from_bytes(name)));
+        has_symbols = true;
+        has_addresses |= line.address != 0;
+        if line.address == u64::MAX && line.name.starts_with(b"The real System.map") {
+            return Err(Problem::Stub(text::from_bytes(line.name)));
         }
-        parsed.note_bound(name, address);
-        let binding = match kind {
+        map.note_bound(line.name, line.address);
+        let binding = match line.kind {
             b'T' => Binding::Global,
             b't' => Binding::Local,
             b'W' | b'w' => Binding::Weak,
             _ => continue,
         };
-        parsed.entries.push(Entry {
-            address,
-            name: line_end - name.len(),
-            name_len: name.len() as u16,
-            size,
+        map.entries.push(Entry {
+            address: line.address,
+            name: line.name_offset,
+            name_len: line.name.len() as u16,
+            size: line.size,
             binding,
         });
     }
-    match symbols {
-        0 => Err(Problem::Foreign),
-        _ if !addressed || (parsed.stext, parsed.etext) == (Some(0), Some(0)) => {
-            Err(Problem::Hidden)
-        }
-        _ => Ok(parsed),
+    if !has_symbols {
+        Err(Problem::Foreign)
+    } else if !has_addresses || (map.stext, map.etext) == (Some(0), Some(0)) {
+        Err(Problem::Hidden)
+    } else {
+        Ok(map)
     }
 }
 
-/// The text of a file that Windows tools have saved as UTF-16, if this is one.
-pub(super) fn from_utf16(bytes: &[u8]) -> Option<Vec<u8>> {
-    let (mark, units) = bytes.split_first_chunk()?;
-    let unit = match mark {
-        [0xff, 0xfe] => u16::from_le_bytes,
-        [0xfe, 0xff] => u16::from_be_bytes,
-        _ => return None,
+pub(super) fn of_vmlinux(bytes: &[u8]) -> Result<Map, Problem> {
+    let headers = Headers::parse(bytes).map_err(|fault| match fault {
+        Fault::Foreign => Problem::Foreign,
+        Fault::Damaged => Problem::DamagedElf,
+    })?;
+    let table = headers
+        .of_type(SHT_SYMTAB)
+        .next()
+        .ok_or(Problem::Stripped)?;
+    let (symbols, names) = headers.symbols(bytes, table).ok_or(Problem::DamagedElf)?;
+    let strings = elf::contents(bytes, names).ok_or(Problem::DamagedElf)?;
+    let mut map = Map {
+        build_id: headers.build_id(bytes),
+        ..Map::default()
     };
-    let units: Vec<_> = units
-        .chunks_exact(2)
-        .map(|pair| unit([pair[0], pair[1]]))
-        .collect();
-    Some(String::from_utf16_lossy(&units).into_bytes())
+    for symbol in symbols.iter() {
+        if symbol.st_name > strings.len() {
+            return Err(Problem::DamagedElf);
+        }
+        let name = elf::c_string(strings, symbol.st_name);
+        map.note_bound(name, symbol.st_value);
+        if let Some(binding) = Binding::of_code(symbol.st_info).filter(|_| headers.is_code(&symbol))
+        {
+            map.entries.push(Entry {
+                address: symbol.st_value,
+                name: names.sh_offset as usize + symbol.st_name,
+                name_len: name.len() as u16,
+                size: symbol.st_size.try_into().unwrap_or(0),
+                binding,
+            });
+        }
+    }
+    Ok(map)
 }

@@ -3,8 +3,8 @@
 
 use super::table::{Binding, Entry, Table};
 use crate::abi::{KPROF_SECTION_SYMBOLS, kprof_symbol};
-use crate::capture::{Capture, Image, ImageId, ImageIds, ImageKind};
-use crate::device::{Error, Snapshot};
+use crate::device::{Error, ImageIds, Snapshot};
+use crate::model::{Capture, Image, ImageId, ImageKind};
 
 /// Fills in the symbols of every image but the kernel, in a capture made from `snapshot`.
 pub fn name_modules(capture: &mut Capture, snapshot: &Snapshot) -> Result<(), Error> {
@@ -43,8 +43,8 @@ pub fn name_modules(capture: &mut Capture, snapshot: &Snapshot) -> Result<(), Er
 mod tests {
     use super::*;
     use crate::abi::*;
-    use crate::input::Bytes;
-    use crate::profile::Profile;
+    use crate::query::Profile;
+    use crate::util::input::Bytes;
     use goblin::elf::sym::{STB_GLOBAL, STT_FUNC};
     use zerocopy::{FromZeros, Immutable, IntoBytes};
 
@@ -124,8 +124,8 @@ mod tests {
         name_modules(&mut capture, &snapshot)?;
         assert_eq!(capture.check(), Ok(()));
         let profile = Profile::new(&capture);
-        let name = |row| profile.function(profile.leaf(row)).name.clone();
-        Ok(capture.rows.iter().map(name).collect())
+        let name = |row| profile.function(profile.leaf(&row)).name.clone();
+        Ok(capture.tables[0].rows().map(name).collect())
     }
 
     const INIT: u32 = Image::INIT_OFFSET;

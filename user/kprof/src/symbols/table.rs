@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Turns a symbol table's entries into functions: one name and one extent for each.
 
-use crate::capture::Symbol;
-use crate::text;
+use crate::model::Symbol;
+use crate::util::text;
 use std::ops::{Deref, Range};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,8 @@ enum Role {
 }
 
 fn padded_name(name: &[u8]) -> Option<&[u8]> {
-    (name.strip_prefix(b"__pfx_")).or_else(|| name.strip_prefix(b"__cfi_"))
+    name.strip_prefix(b"__pfx_")
+        .or_else(|| name.strip_prefix(b"__cfi_"))
 }
 
 fn role(name: &[u8]) -> Role {
@@ -134,7 +135,9 @@ impl<Names: Deref<Target = [u8]>> Table<Names> {
         const MAX_ALIASES: usize = 64;
         let pads = |name| {
             padded_name(name).is_some_and(|padded| {
-                (self.names(aliases.clone()).take(MAX_ALIASES)).any(|alias| alias == padded)
+                self.names(aliases.clone())
+                    .take(MAX_ALIASES)
+                    .any(|alias| alias == padded)
             })
         };
         let mut first = aliases.start;
@@ -188,9 +191,14 @@ impl<Names: Deref<Target = [u8]>> Table<Names> {
             (aliases.end < self.entries.len()).then(|| self.aliases(aliases.end))
         };
         // In padding, the function starts at the next address or at the one after.
-        (std::iter::successors(Some(below.clone()), after).take(3))
+        std::iter::successors(Some(below.clone()), after)
+            .take(3)
             .find_map(covering)
-            .ok_or_else(|| (self.entries.get(below.end)).map_or(u32::MAX, |e| e.address as u32))
+            .ok_or_else(|| {
+                self.entries
+                    .get(below.end)
+                    .map_or(u32::MAX, |e| e.address as u32)
+            })
     }
 
     /// The functions that cover any of `offsets`, which must be in order.
@@ -219,10 +227,10 @@ impl<Names: Deref<Target = [u8]>> Table<Names> {
     pub(super) fn has(&self, symbol: &Symbol) -> bool {
         // Some kernels' kallsyms drop suffixes such as `.llvm.123`.
         let stem = |name: &str| name.split('.').next().map(str::to_owned);
-        (self.aliases_below(symbol.offset))
+        self.aliases_below(symbol.offset)
             .filter(|aliases| self.entries[aliases.start].address == u64::from(symbol.offset))
             .is_some_and(|aliases| {
-                (self.names(aliases))
+                self.names(aliases)
                     .any(|name| stem(&text::from_bytes(name)) == stem(&symbol.name))
             })
     }

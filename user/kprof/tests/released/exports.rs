@@ -8,10 +8,9 @@
 //! | page | the unit, the weights summed by stack, and the calls |
 //! | gmon.out | every byte |
 
-use prost::Message;
+use crate::pprof::{Profile, ValueType};
 use serde::Deserialize;
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::collections::BTreeMap;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -100,94 +99,11 @@ fn page(html: &str) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// Declares messages of pprof's `profile.proto`, each field as `name: type = (prost's attributes)`.
-macro_rules! messages {
-    ($($name:ident { $($field:ident: $type:ty = $attributes:tt,)* })*) => {$(
-        #[derive(Message)]
-        struct $name {
-            $(#[prost $attributes] $field: $type,)*
-        }
-    )*};
-}
-
-messages! {
-    Profile {
-        sample_types: Vec<ValueType> = (message, repeated, tag = "1"),
-        samples: Vec<Sample> = (message, repeated, tag = "2"),
-        locations: Vec<Location> = (message, repeated, tag = "4"),
-        functions: Vec<Function> = (message, repeated, tag = "5"),
-        strings: Vec<String> = (string, repeated, tag = "6"),
-        period: i64 = (int64, tag = "12"),
-        default_sample_type: i64 = (int64, tag = "14"),
-    }
-    ValueType {
-        kind: i64 = (int64, tag = "1"),
-        unit: i64 = (int64, tag = "2"),
-    }
-    Sample {
-        location_ids: Vec<u64> = (uint64, repeated, tag = "1"),
-        values: Vec<i64> = (int64, repeated, tag = "2"),
-        labels: Vec<Label> = (message, repeated, tag = "3"),
-    }
-    Label {
-        key: i64 = (int64, tag = "1"),
-        text: i64 = (int64, tag = "2"),
-        number: i64 = (int64, tag = "3"),
-    }
-    Location {
-        id: u64 = (uint64, tag = "1"),
-        lines: Vec<Line> = (message, repeated, tag = "4"),
-    }
-    Line {
-        function_id: u64 = (uint64, tag = "1"),
-    }
-    Function {
-        id: u64 = (uint64, tag = "1"),
-        name: i64 = (int64, tag = "2"),
-    }
-}
-
 /// Later releases may add others, and may give these as numbers.
 const RELEASED_LABELS: [&str; 4] = ["context", "cpu", "pid", "process"];
 
-impl Profile {
-    fn text(&self, index: i64) -> Result<&str> {
-        Ok(entry(&self.strings, index.try_into()?)?)
-    }
-
-    fn labels(&self, sample: &Sample) -> Result<String> {
-        let mut labels = BTreeSet::new();
-        for label in &sample.labels {
-            let key = self.text(label.key)?;
-            if RELEASED_LABELS.contains(&key) {
-                labels.insert(match label.text {
-                    0 => format!(" {key}={}", label.number),
-                    text => format!(" {key}={}", self.text(text)?),
-                });
-            }
-        }
-        Ok(labels.into_iter().collect())
-    }
-
-    /// The functions' names, outermost first.
-    fn stack(&self, sample: &Sample) -> Result<String> {
-        let mut names = Vec::new();
-        for &id in &sample.location_ids {
-            let location = self.locations.iter().find(|location| location.id == id);
-            for line in &location.ok_or("a location is missing")?.lines {
-                let function = self.functions.iter().find(|f| f.id == line.function_id);
-                names.push(self.text(function.ok_or("a function is missing")?.name)?);
-            }
-        }
-        names.reverse();
-        Ok(names.join(";"))
-    }
-}
-
 fn pprof(packed: &[u8]) -> Result<Vec<String>> {
-    let mut bytes = Vec::new();
-    flate2::read::GzDecoder::new(packed).read_to_end(&mut bytes)?;
-    let profile = Profile::decode(bytes.as_slice())?;
+    let profile = Profile::read(packed)?;
     let mut lines = Vec::new();
     for ValueType { kind, unit } in &profile.sample_types {
         let (kind, unit) = (profile.text(*kind)?, profile.text(*unit)?);
@@ -198,7 +114,10 @@ fn pprof(packed: &[u8]) -> Result<Vec<String>> {
 
     let mut sums = BTreeMap::<_, BTreeMap<_, Vec<i64>>>::new();
     for sample in &profile.samples {
-        let stacks = sums.entry(profile.labels(sample)?).or_default();
+        let mut labels = profile.labels(sample)?;
+        labels.retain(|key, _| RELEASED_LABELS.contains(key));
+        let labels = String::from_iter(labels.iter().map(|(key, value)| format!(" {key}={value}")));
+        let stacks = sums.entry(labels).or_default();
         let sum = stacks.entry(profile.stack(sample)?).or_default();
         sum.resize(sum.len().max(sample.values.len()), 0);
         for (sum, value) in sum.iter_mut().zip(&sample.values) {

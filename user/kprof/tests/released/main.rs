@@ -27,6 +27,7 @@
 mod cases;
 mod exports;
 mod json;
+mod pprof;
 
 use cases::{Answer, Case};
 use std::fs;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! A capture of each mode, small enough to add up by hand.
 
-use kprof::capture::{Builder, Capture, Mode, StackEnd};
+use kprof::model::{Builder, Capture, Mode, StackEnd, StackId};
 
 /// 100,000 samples. `walk` recurses, `lock` has three callers, and three walks end early.
 pub fn stacks() -> Capture {
@@ -16,10 +16,10 @@ pub fn stacks() -> Capture {
     builder.sample(&["entry", "walk", "walk"], 5_000);
     let broken = builder.sample(&["ext4:lookup", "lock"], 2_000).stack;
     let deep = builder.sample(&["walk"], 900).stack;
-    builder.sample(&["lock"], 100).stack = 0;
+    builder.sample(&["lock"], 100).stack = StackId::NONE;
     let mut capture = builder.finish();
-    capture.stacks[broken as usize].end = StackEnd::Broken;
-    capture.stacks[deep as usize].end = StackEnd::TooDeep;
+    capture.stacks[broken.0 as usize].end = StackEnd::Broken;
+    capture.stacks[deep.0 as usize].end = StackEnd::TooDeep;
     capture
 }
 
@@ -34,7 +34,7 @@ pub fn calls(mode: Mode) -> Capture {
     ] {
         builder.arc((mode != Mode::CallCount).then_some(caller), callee, calls);
     }
-    if mode.takes_samples() {
+    if mode == Mode::Annotated {
         builder.sample(&["ext4:lookup"], 6_000_000_000);
         builder.sample(&["lock"], 70_000);
         builder.sample(&["idle"], 5);

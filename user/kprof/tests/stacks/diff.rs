@@ -2,7 +2,7 @@
 //! `kprof diff`
 
 use crate::{Folder, KPROF, assert_lines, captures};
-use kprof::capture::{Builder, Capture, EventKind, Location, Mode, Run};
+use kprof::model::{Builder, Capture, EventKind, Location, Metric, Mode, Run};
 use serde_json::Value;
 
 fn flat(samples: &[(&str, u64)]) -> Capture {
@@ -31,7 +31,7 @@ fn json(folder: &Folder, options: &str) -> Value {
 fn significant(folder: &Folder, options: &str) -> Vec<String> {
     let diff = json(folder, options);
     let rows = diff["rows"].as_array().unwrap().iter();
-    (rows.filter(|row| row["significant"] == true))
+    rows.filter(|row| row["significant"] == true)
         .map(|row| row["symbol"].as_str().unwrap().into())
         .collect()
 }
@@ -86,7 +86,8 @@ fn sets_noise_apart_and_gates() {
 fn judges_by_interrupts_and_over_all_symbols() {
     let [mut before, mut after] = [10_000, 11_000].map(|count| flat(&[("f", count)]));
     assert_eq!(significant(&pair(&before, &after), ""), ["f"]);
-    (before.rows[0].interrupts, after.rows[0].interrupts) = (100, 110);
+    before.tables[0].update(|_, row| row.values[Metric::Interrupts] = 100);
+    after.tables[0].update(|_, row| row.values[Metric::Interrupts] = 110);
     assert!(significant(&pair(&before, &after), "").is_empty());
 
     // 3.4 standard deviations are rare in one symbol, but not among a thousand.
@@ -167,7 +168,7 @@ fn warns_of_other_events_and_refuses_what_has_no_samples() {
     folder.refuses("diff --symbol nothing", "the filters match no samples");
     folder.refuses("diff -o kprof.data", "is a capture");
     folder.refuses("diff kprof.data missing", "missing: ");
-    pair(&captures::sleeps(), &misses).refuses("diff", "the before profile: diff needs samples");
+    pair(&captures::sleeps(), &misses).refuses("diff", "the after profile: this diff needs times");
     pair(&misses, &flat(&[])).refuses("diff", "the after profile has no samples");
     Folder::with(&misses).refuses("diff", "run `kprof record` twice");
 }

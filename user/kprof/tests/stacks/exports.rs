@@ -2,8 +2,8 @@
 //! What `kprof export` writes and refuses.
 
 use crate::{Folder, captures};
-use kprof::capture::{Builder, ImageId, Location, Mode, Symbol};
-use kprof::profile::Profile;
+use kprof::model::{Builder, ImageId, Location, Mode, Symbol};
+use kprof::query::{Profile, Selection};
 use std::io::Read;
 
 #[test]
@@ -130,9 +130,9 @@ fn pprof_is_the_same_wherever_the_kernel_lay() {
             image.link_base = image.runtime_base;
         }
         let (mut gzipped, mut plain) = (Vec::new(), Vec::new());
-        kprof::export::pprof::write(
-            &Profile::new(&capture),
-            kprof::export::pprof::Unit::Events,
+        kprof::render::export::pprof::write(
+            &Selection::all(&Profile::new(&capture)),
+            kprof::render::export::pprof::Reader::Tool,
             &mut gzipped,
         )
         .unwrap();

@@ -10,7 +10,7 @@ mod peers;
 mod reports;
 mod top;
 
-use kprof::capture::Capture;
+use kprof::model::Capture;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -72,7 +72,7 @@ impl Folder {
 fn assert_lines(text: &str, patterns: &[&str]) {
     let squeeze = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
     for pattern in patterns {
-        let fits = |line| kprof::text::matches(pattern, &squeeze(line));
+        let fits = |line| kprof::util::Pattern::new(pattern).matches(&squeeze(line));
         assert!(
             text.lines().any(fits),
             "no line fits {pattern:?} in:\n{text}"

@@ -3,7 +3,7 @@
 
 use crate::browser::Browser;
 use crate::{Folder, captures};
-use kprof::capture::{Capture, Context, Mode};
+use kprof::model::{Capture, Context, Mode};
 use serde_json::json;
 
 const ROWS: &str = "#table tbody tr";
@@ -28,7 +28,11 @@ fn the_page_answers_to_clicks() {
 
 fn explore_stacks(browser: &mut Browser) {
     let mut capture = captures::stacks();
-    capture.rows[2].context = Context::SOFTIRQ;
+    capture.tables[0].update(|index, row| {
+        if index == 2 {
+            row.context = Context::SOFTIRQ;
+        }
+    });
     show(browser, &capture);
     assert!(browser.texts("#facts")[0].contains("100000 samples of cycles"));
     assert!(browser.texts("#warnings li")[0].contains("900 too deep and 2000 broken"));
@@ -118,7 +122,7 @@ fn show_other_modes(browser: &mut Browser) {
 
     show(
         browser,
-        &kprof::capture::Builder::new(Mode::Backtrace).finish(),
+        &kprof::model::Builder::new(Mode::Backtrace).finish(),
     );
     assert!(browser.texts("#warnings li")[0].contains("took no samples"));
 }

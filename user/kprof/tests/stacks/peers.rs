@@ -2,7 +2,7 @@
 //! The real tools read the exports and print kprof's own totals.
 
 use crate::{Folder, assert_lines, captures};
-use kprof::capture::{Capture, Mode};
+use kprof::model::{Capture, Mode};
 
 /// Exports a capture to the file `out`, and runs a shell command among the peers.
 fn read_with(capture: &Capture, format: &str, command: &str) -> String {
@@ -168,4 +168,16 @@ fn chromium_shows_the_flame_graph_coloured_by_image() {
             "&lt;/script&gt;&amp;\" (1 samples, *",
         ],
     );
+}
+
+#[test]
+fn pprof_focuses_on_a_cpu_or_a_process_by_its_number() {
+    for (tag, kept) in [("cpu=0", 99_000), ("cpu=1", 1_000), ("pid=42", 100_000)] {
+        let command = format!("go tool pprof -top -nodefraction=0 -tagfocus={tag} out");
+        let shown = format!("Showing nodes accounting for {kept}, * of 100000 total");
+        assert_lines(
+            &read_with(&captures::stacks(), "pprof", &command),
+            &[&shown],
+        );
+    }
 }

@@ -2,7 +2,7 @@
 //! What `kprof report` prints of stacks, calls and sleeps.
 
 use crate::{Folder, assert_lines, captures};
-use kprof::capture::{Builder, Mode};
+use kprof::model::{Builder, Mode};
 use serde_json::{Value, json};
 
 fn json(folder: &Folder, flags: &str) -> Value {
@@ -53,7 +53,7 @@ samples        %    total        %  image      symbol
     );
     assert_lines(
         report["warnings"][0].as_str().unwrap(),
-        &["* 900 too deep and 2000 broken, of 99900;*"],
+        &["* 2900 of 99900 (2.9%), 900 too deep and 2000 broken;*"],
     );
 }
 
@@ -152,7 +152,7 @@ fn counted_calls_are_exact() {
         json!([
             ["lookup", 6_000_000_000u64, 5_000_000_007u64],
             ["lock", 70000, 40],
-            ["idle", 5, 0]
+            ["idle", 5, null]
         ])
     );
     let folder = Folder::with(&captures::calls(Mode::CallGraph));
@@ -228,7 +228,7 @@ fn refusals_name_the_fix() {
     folder.refuses("report --sort total", "record with --mode backtrace (-g)");
     Folder::with(&captures::calls(Mode::CallCount))
         .refuses("report --by cpu", "by image or symbol");
-    Folder::with(&captures::sleeps()).refuses("report --by cpu", "by image, symbol or process");
+    Folder::with(&captures::sleeps()).refuses("report --by cpu", "record with --mode pc");
 
     let mut builder = Builder::new(Mode::Backtrace);
     builder.sample(&["vfs_read", "poll", "m:poll"], 1);

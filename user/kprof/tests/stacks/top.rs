@@ -2,7 +2,7 @@
 //! `kprof top` on captures, by keystrokes in tmux.
 
 use crate::{Folder, KPROF, assert_lines, captures};
-use kprof::capture::{Capture, Mode};
+use kprof::model::{Capture, Mode};
 
 /// `keys` types, `see` waits for a pattern, `shot` prints the screen, and `start` runs a command
 /// and notes how it left the terminal.
@@ -81,7 +81,7 @@ fn keys_filter_switch_open_and_save() {
         screens.get("callers"),
         &[
             "73000 73.00% * caller ext4 lookup",
-            "85100 85.10% * self vmlinux lock",
+            "85100 85.10% 85100 * self vmlinux lock",
         ],
     );
     assert_lines(screens.get("walk"), &["17000 17.00% * callee vmlinux walk"]);
@@ -135,8 +135,8 @@ fn shows_every_mode_and_any_name_and_honours_no_color() {
         keys 4; see '\\x1b\[2J'; keys q; see ^ready
         start './kprof top calls'; keys Down c; see 'callees of lock'; shot calls; keys q; see ^ready
         start './kprof top sleeps'; keys 4 Enter; see 'symbols in process'; shot sleeps
-        keys 3; see 'by symbol and by process only'; keys q; see ^ready
-        start 'env NO_COLOR=1 ./kprof top flat'; keys c; see 'give -g'; shot plain -e",
+        keys 3; see 'CPUs and contexts of samples'; keys q; see ^ready
+        start 'env NO_COLOR=1 ./kprof top flat'; keys c; see 'backtrace .-g'; shot plain -e",
     );
     assert_lines(
         screens.get("hostile"),

@@ -2,10 +2,10 @@
 //! `annotate`, lines and inlined frames, on a module that the host's C compiler builds.
 
 use crate::support::{Dice, Folder};
-use kprof::annotate::Annotation;
-use kprof::capture::{Builder, Capture, Mode};
-use kprof::debug::Finder;
-use kprof::profile::Profile;
+use kprof::model::{Builder, Capture, Mode};
+use kprof::query::annotate::Annotation;
+use kprof::query::{Profile, Selection};
+use kprof::symbols::debug::Finder;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
@@ -233,7 +233,7 @@ fn a_damaged_module_never_panics() {
     let (folder, capture) = (folder(), capture());
     let whole = std::fs::read(folder.path(".build/my-nic.ko")).unwrap();
     let profile = Profile::new(&capture);
-    let poll = profile.leaf(&capture.rows[0]);
+    let poll = profile.leaf(&capture.tables[0].row(0));
     let finder = Finder {
         paths: vec![folder.path("my-nic.ko")],
         ..Finder::default()
@@ -241,9 +241,62 @@ fn a_damaged_module_never_panics() {
     let (mut dice, mut annotated) = (Dice(7), 0);
     for _ in 0..2000 {
         folder.write("my-nic.ko", dice.damage(&whole));
-        if let Ok(annotation) = Annotation::new(&profile, poll, &finder) {
+        if let Ok(annotation) = Annotation::new(&Selection::all(&profile), poll, &finder) {
             annotated += usize::from(!annotation.listing(true).is_empty());
         }
     }
     assert!((1000..2000).contains(&annotated), "{annotated}");
+}
+
+/// `outer` spends all its time in a call that a header's wrapper makes.
+fn wrapped_call() -> Folder {
+    let mut builder = Builder::new(Mode::Backtrace);
+    builder.sample(&["nic:outer+4", "slow"], 11);
+    builder.sample(&["idle"], 89);
+    let mut capture = builder.finish();
+    capture.images[5].build_id = Some(ID.into());
+    let folder = Folder::with(&capture);
+    folder.write(
+        "wrap.h",
+        "void slow(void);\nstatic inline void wrap(void) { slow(); }\n",
+    );
+    folder.write(
+        "nic.c",
+        "#include \"wrap.h\"\nvoid outer(void) {\n\twrap();\n}\n",
+    );
+    folder.ok(&format!(
+        "cc -c -g -O2 -fcf-protection=none nic.c; ld -r --build-id=0x{ID} -o nic.ko nic.o"
+    ));
+    folder
+}
+
+#[test]
+fn a_callees_time_stands_at_the_call_on_the_functions_own_line() {
+    let folder = wrapped_call();
+    let listing = Vec::from_iter(folder.ok("kprof annotate outer").split_whitespace()).join(" ");
+    for text in [
+        "11 with its callees, 11.00%",
+        "nic.c:3 wrap();",
+        "11 100.00% +0x0 jmp slow",
+    ] {
+        assert!(listing.contains(text), "no {text:?} in {listing}");
+    }
+    let row = &folder.json("kprof report --by line --sort total --image nic")["rows"][0];
+    assert!(row["file"].as_str().unwrap().ends_with("nic.c"), "{row}");
+    assert_eq!(
+        (row["line"].as_u64(), row["total"].as_u64()),
+        (Some(3), Some(11))
+    );
+}
+
+#[test]
+fn without_a_symbol_it_is_the_hottest() {
+    let folder = folder();
+    folder.ok("cp .build/my-nic.ko .; cp kprof.data other");
+    assert_lines(&folder, "kprof annotate");
+    assert_lines(&folder, "kprof annotate other");
+    assert_eq!(
+        folder.json("kprof annotate --symbol my_nic:start")["symbol"],
+        "start"
+    );
 }

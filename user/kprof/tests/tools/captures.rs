@@ -2,10 +2,10 @@
 //! Capture files: what they keep, how they fail, and how large they are.
 
 use crate::support::{Dice, Folder, MAP, TABLE};
-use kprof::capture::file::Error;
-use kprof::capture::*;
-use kprof::profile::Profile;
-use kprof::report::{Format, Options, Report};
+use kprof::format::{Error, Output};
+use kprof::model::*;
+use kprof::query::{self, Profile, Query, Selection};
+use kprof::render::{self, Format};
 use std::os::unix::fs::PermissionsExt;
 
 /// Written by the first release. It must never be regenerated.
@@ -16,7 +16,7 @@ fn everything() -> Capture {
     let mut builder = Builder::new(Mode::Backtrace);
     builder.task(42, "cat");
     let row = builder.sample(&["ksys_read+9", "vfs_read+20", "ext4:ext4_read+4"], 70);
-    (row.interrupts, row.cpu, row.slice) = (35, 3, 2);
+    (row.values[Metric::Interrupts], row.cpu, row.slice) = (35, 3, 2);
     builder.sample(&["net_rx_action"], 20).context = Context::SOFTIRQ.irqs_off();
     builder.sample(&[], 10).location = Location::user(0x7f00_1234_5678);
     builder.arc(Some("ksys_read+9"), "vfs_read", 1 << 40);
@@ -28,7 +28,9 @@ fn everything() -> Capture {
     capture.images[5].symbols[0].size -= 16;
     capture.images[1].symbols[0].size -= 16;
     capture.images[1].symbols[1].padding = 16;
-    capture.rows.sort();
+    let mut rows = Vec::from_iter(capture.tables[0].rows());
+    rows.sort();
+    capture.tables[0] = capture.tables[0].with_rows(rows);
     capture
 }
 
@@ -103,9 +105,9 @@ fn damage_behind_the_checksums_never_panics() {
     let sections = zstd::decode_all(&VERSION_1[36..]).unwrap();
     // Nearly all of the bytes are JSON, so the tables after it get a turn of their own.
     let (facts, tables) = sections.split_at(sections.len() - 220);
-    let options = Options {
+    let query = Query {
         details: true,
-        ..Options::default()
+        ..Query::default()
     };
     let (mut dice, mut accepted) = (Dice(2), 0);
     for _ in 0..2000 {
@@ -117,9 +119,10 @@ fn damage_behind_the_checksums_never_panics() {
                 continue;
             };
             let profile = Profile::new(&capture);
-            let report = Report::new(&profile, &options).unwrap();
-            report.write(&mut Vec::new(), Format::Json).unwrap();
-            assert_eq!(report.hidden(), 0);
+            let selection = Selection::all(&profile);
+            let grid = query::run(&selection, &query).unwrap();
+            assert_eq!(grid.hidden, Some(0));
+            render::write_report(&mut Vec::new(), &selection, grid, Format::Json).unwrap();
             accepted += 1;
         }
     }
@@ -166,13 +169,14 @@ fn a_map_names_a_capture_that_lacks_symbols_unless_it_is_of_another_build() {
     kernel.text_size = 256;
     kernel.build_id = Some("0123456789abcdef".into());
     kernel.symbol_error = Some("hidden".into());
-    capture.rows.extend(
-        [(15, 10), (16, 100), (47, 1000)].map(|(offset, weight)| Row {
-            location: Location::new(ImageId::VMLINUX, offset),
-            weight,
-            ..Row::default()
-        }),
-    );
+    capture.tables[0] =
+        capture.tables[0].with_rows([(15, 10), (16, 100), (47, 1000)].map(|(offset, weight)| {
+            Row {
+                location: Location::new(ImageId::VMLINUX, offset),
+                values: [(Metric::Samples, weight)].into(),
+                ..Row::default()
+            }
+        }));
     let folder = Folder::new();
     folder.write("kprof.data", capture.to_bytes().unwrap());
     assert_eq!(folder.rows("kprof report"), ["[unknown]=1110"]);

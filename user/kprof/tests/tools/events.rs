@@ -2,8 +2,8 @@
 //! The spellings of events.
 
 use crate::support::Folder;
-use kprof::device::EventKind;
 use kprof::event::parse;
+use kprof::model::EventKind;
 
 const TABLE: &str = r#"[
  {"EventName": "MEM_LOAD_RETIRED.L3_MISS", "EventCode": "0xD1", "UMask": "0x20",

@@ -71,7 +71,7 @@ fn what_a_histogram_cannot_tell_is_null() {
     assert_eq!(report["rows"][0]["image"], "vmlinux");
     folder.refuses(
         "kprof report profile.gz -m map --by cpu",
-        &["histogram has no CPUs"],
+        &["a histogram's addresses"],
     );
 }
 

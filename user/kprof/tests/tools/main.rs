@@ -1,13 +1,21 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The commands, run on the host against saved files.
 
+mod agreement;
 mod annotations;
 mod captures;
 mod events;
+mod harm;
 mod histograms;
 mod manual;
 mod maps;
 mod merges;
+mod perf;
+#[path = "../released/pprof.rs"]
+mod pprof;
 mod reports;
+mod screen;
 mod server;
+mod slices;
+mod structure;
 mod support;

@@ -2,9 +2,9 @@
 //! Symbol files as people keep them, and the symbols that mislead profilers.
 
 use crate::support::{Dice, Folder, MAP, TABLE, histogram};
-use kprof::capture::histogram::Histogram;
-use kprof::input::Bytes;
+use kprof::format::histogram::Histogram;
 use kprof::symbols::KernelSymbols;
+use kprof::util::input::Bytes;
 use std::io::Write;
 
 const READ: &str = "kprof-read -m map -p profile";

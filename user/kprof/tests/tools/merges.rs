@@ -2,7 +2,7 @@
 //! `kprof merge`
 
 use crate::support::{Dice, Folder};
-use kprof::capture::{Builder, Capture, EventKind, ImageId, Location, Mode, Source};
+use kprof::model::{Builder, Capture, EventKind, ImageId, Location, Metric, Mode, Source};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -107,7 +107,11 @@ fn one_build_keeps_its_addresses_whatever_kaslr_did() {
     let report = folder.json("kprof report sum -d");
     let b = &report["rows"][1];
     assert_eq!((&b["symbol"], &b["build_id"]), (&json!("b"), &json!("aa")));
-    let places = (b["addresses"].as_array().unwrap().iter()).map(|a| (&a["offset"], &a["samples"]));
+    let places = b["addresses"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|a| (&a["offset"], &a["samples"]));
     let places = BTreeMap::from_iter(places.map(|(at, n)| (at.as_u64(), n.as_u64())));
     assert_eq!(places, [(Some(8), Some(3)), (Some(9), Some(4))].into());
     assert_eq!(report["warnings"], json!([]));
@@ -121,7 +125,7 @@ fn other_builds_add_up_by_name_and_never_by_offset() {
     let mut gap = flat("cc", &[(&["a"], 64)]);
     gap.image_mut(ImageId::VMLINUX).symbols.clear();
     let mut stray = flat("aa", &[(&["a"], 128)]);
-    stray.rows[0].location = Location::new(ImageId::UNKNOWN, 0xc0de_0000);
+    stray.tables[0].update(|_, row| row.location = Location::new(ImageId::UNKNOWN, 0xc0de_0000));
     let folder = saved([
         flat("aa", &[(&["a"], 1), (&["b.isra.0"], 2), (&[rust[0]], 4)]),
         capture(
@@ -205,9 +209,9 @@ fn calls_sleeps_sources_and_losses_carry_over() {
     let ran = folder.run("kprof merge 0 0 -o calls; kprof merge 1 1 -o sleeps");
     ran.assert_says(&["same run as an earlier one"]);
     assert_eq!(folder.json("kprof report calls")["rows"][0]["calls"], 42);
-    let sleep = read(&folder, "sleeps").sleeps[0];
+    let sleep = read(&folder, "sleeps").tables[0].row(0).values;
     assert_eq!(
-        [sleep.count, sleep.asleep_ns, sleep.waiting_ns],
+        [Metric::Switches, Metric::AsleepNs, Metric::WaitingNs].map(|metric| sleep[metric]),
         [2, 40, 600]
     );
     assert!(folder.ok("kprof report sleeps").contains("cat"));

@@ -2,14 +2,8 @@
 //! `kprof report`: its views, its filters, and what it says about a run.
 
 use crate::support::Folder;
-use kprof::capture::*;
+use kprof::model::*;
 use serde_json::json;
-
-fn folder_with(capture: &Capture) -> Folder {
-    let folder = Folder::new();
-    folder.write("kprof.data", capture.to_bytes().unwrap());
-    folder
-}
 
 fn driver() -> Capture {
     let mut builder = Builder::new(Mode::Pc);
@@ -25,7 +19,7 @@ fn driver() -> Capture {
 
 #[test]
 fn one_table_holds_the_kernel_modules_and_processes() {
-    let folder = folder_with(&driver());
+    let folder = Folder::with(&driver());
     let table = "\
 samples        %  image      symbol
      60   60.00%  my_driver  poll
@@ -55,7 +49,7 @@ samples        %  image      symbol
 
 #[test]
 fn samples_add_up_by_any_keys() {
-    let folder = folder_with(&driver());
+    let folder = Folder::with(&driver());
     for (keys, expected) in [
         (
             "image",
@@ -92,7 +86,7 @@ fn samples_add_up_by_any_keys() {
 
 #[test]
 fn filters_keep_shares_of_the_whole() {
-    let folder = folder_with(&driver());
+    let folder = Folder::with(&driver());
     for image in ["my_driver", "my-driver", "my-driver.ko.xz", "'my*'"] {
         assert_eq!(
             folder.rows(&format!("kprof report --image {image}")),
@@ -110,7 +104,7 @@ fn filters_keep_shares_of_the_whole() {
     );
     folder
         .run("kprof report --image ext4")
-        .assert_says(&["match none of the 100"]);
+        .assert_says(&["--image ext4 matches nothing"]);
 }
 
 #[test]
@@ -125,7 +119,7 @@ fn two_builds_of_a_module_stay_apart() {
     {
         (image.name, image.build_id) = ("nic".into(), Some(build_id.into()));
     }
-    let folder = folder_with(&capture);
+    let folder = Folder::with(&capture);
     assert!(
         folder
             .ok("kprof report")
@@ -141,10 +135,10 @@ fn two_builds_of_a_module_stay_apart() {
 #[test]
 fn a_report_says_all_that_limits_its_counts() {
     let mut capture = driver();
-    let ran = folder_with(&capture).run("kprof report");
+    let ran = Folder::with(&capture).run("kprof report");
     assert_eq!(
         ran.stderr,
-        "kprof: 100 samples of cycles, period 100000, source direct, 1.00 s on 2 CPUs, \
+        "kprof: kprof.data: 100 samples of cycles, period 100000, source direct, 1.00 s on 2 CPUs, \
          cost 0.00% of CPU time\n"
     );
     let run = capture.run.as_mut().unwrap();
@@ -164,7 +158,7 @@ fn a_report_says_all_that_limits_its_counts() {
         throttled: 7,
         ..Books::default()
     };
-    let folder = folder_with(&capture);
+    let folder = Folder::with(&capture);
     folder.run("kprof-read -p kprof.data").assert_says(&[
         "source shared",
         "the watchdog is on",
@@ -172,14 +166,20 @@ fn a_report_says_all_that_limits_its_counts() {
         "stretched to limit the cost: 50 interrupts stand for 200",
         "filtered: 80 of 200 (40.0%), outside process 10",
         "lost: 20 of 200",
-        "without their stack: 3",
-        "without their process: 4",
         "without their symbol: 5",
         "disturbed 6 times",
         "throttled the counter 7 times",
         "2 CPUs could not",
     ]);
+    let by_process = folder.run("kprof report --by process");
+    by_process.assert_says(&["without their process: 4"]);
+    assert!(!by_process.stderr.contains("without their symbol"));
     let report = folder.json("kprof report");
+    assert!(
+        report["warnings"]
+            .to_string()
+            .contains("without their stack: 3")
+    );
     let expected = json!({"source": "shared", "event": "cycles", "period": 100000, "interrupts": 50,
         "taken": 200, "recorded": 100, "filtered": 80, "lost": 20, "throttled": 7,
         "cost_percent": 1.5, "note": "the watchdog is on"});
@@ -188,7 +188,7 @@ fn a_report_says_all_that_limits_its_counts() {
     }
     assert_eq!(report["per_cpu"][1]["id"], 6);
 
-    let empty = folder_with(&Builder::new(Mode::Pc).finish());
+    let empty = Folder::with(&Builder::new(Mode::Pc).finish());
     empty.run("kprof report").assert_says(&["took no samples"]);
 }
 
@@ -198,7 +198,7 @@ fn hostile_names_stay_text() {
     let mut builder = Builder::new(Mode::Pc);
     builder.task(1, name);
     builder.sample(&[name], 1);
-    let folder = folder_with(&builder.finish());
+    let folder = Folder::with(&builder.finish());
     let report = "kprof report --by process,symbol";
     let escaped = r#"=cmd("a,b");<i>\x1b[2J\x0a"#;
     assert!(

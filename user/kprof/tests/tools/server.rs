@@ -136,7 +136,9 @@ fn slow_clients_are_bounded_in_number_and_time() {
 
     // A byte now and then buys no time.
     let mut trickle = slow.remove(0);
-    (trickle.set_read_timeout(Some(Duration::from_millis(200)))).unwrap();
+    trickle
+        .set_read_timeout(Some(Duration::from_millis(200)))
+        .unwrap();
     while trickle.peek(&mut [0]).is_err() {
         trickle.write_all(b"x").unwrap();
     }

@@ -54,6 +54,13 @@ impl Folder {
         folder
     }
 
+    /// With a `kprof.data` too.
+    pub fn with(capture: &kprof::model::Capture) -> Self {
+        let folder = Self::new();
+        folder.write("kprof.data", capture.to_bytes().unwrap());
+        folder
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -18,6 +18,7 @@ mod released;
 mod rig;
 mod safety;
 mod sched;
+mod slices;
 mod sources;
 mod stacks;
 mod top;
@@ -41,6 +42,7 @@ fn main() {
         rig::scenarios(),
         safety::scenarios(),
         sched::scenarios(),
+        slices::scenarios(),
         sources::scenarios(),
         stacks::scenarios(),
         top::scenarios(),

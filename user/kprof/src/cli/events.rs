@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof events`
+
+use crate::console::{self, say};
+use anyhow::Result;
+use kprof::device::Device;
+use kprof::event;
+use kprof::model::EventKind;
+use kprof::util::text::printable;
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List only the events with this in their name or description
+    word: Option<String>,
+    /// A folder of the CPU vendor's JSON event tables
+    #[arg(long, value_name = "DIR", env = "KPROF_EVENTS_DIR")]
+    events_dir: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let info = Device::open().map(|device| device.info().clone());
+    let mut lines = Vec::new();
+    for &(kind, _, description) in event::NAMED {
+        let remark = match &info {
+            Ok(info) if info.events.contains(&kind) => "",
+            Ok(_) if kind == EventKind::Cycles => " [by the timer only]",
+            Ok(_) => " [not on this CPU]",
+            Err(_) => "",
+        };
+        lines.push((kind.name().to_owned(), format!("{description}{remark}")));
+    }
+    let tables = args.events_dir.as_deref().map(event::read_tables);
+    for entry in tables.transpose()?.unwrap_or_default() {
+        let remark = entry.event.err().map(|why| format!(" [unusable: {why}]"));
+        lines.push((entry.name, entry.description + &remark.unwrap_or_default()));
+    }
+    let word = args.word.unwrap_or_default().to_lowercase();
+    lines.retain(|(name, text)| name.contains(&word) || text.to_lowercase().contains(&word));
+
+    if let Err(error) = info {
+        say(format_args!(
+            "cannot tell which events this CPU has: {error}"
+        ));
+    }
+    if lines.is_empty() {
+        say(format_args!("no event matches '{word}'"));
+    }
+    let width = lines
+        .iter()
+        .map(|line| line.0.len())
+        .max()
+        .unwrap_or(0)
+        .min(48);
+    Ok(console::print(|out| {
+        lines.iter().try_for_each(|(name, text)| {
+            writeln!(out, "{:width$}  {}", printable(name), printable(text))
+        })
+    })?)
+}

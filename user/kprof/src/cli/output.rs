@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The files that commands write.
+
+use crate::progress;
+use anyhow::{Context, Result, bail};
+use kprof::format::{Output, holds_capture};
+use kprof::render::export::Error;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::Path;
+
+/// The name of standard output.
+pub const STDOUT: &str = "-";
+
+/// Checks that a capture can be written to `path`.
+pub fn for_capture(path: &Path) -> Result<Output> {
+    if path == Path::new(STDOUT) && std::io::stdout().is_terminal() {
+        bail!("a capture is not text; send it to a file or a pipe");
+    }
+    Output::new(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses to let anything but a capture take a capture's place.
+pub fn spare_capture(path: &Path) -> Result<()> {
+    if holds_capture(path) && path != Path::new(STDOUT) {
+        bail!(
+            "{} is a capture, which this would destroy; give -o another name",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
+/// Replaces a file only with a whole export.
+pub fn write(path: &Path, export: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<()> {
+    let cannot_write = || match path.to_str() {
+        Some(STDOUT) => "cannot write the output".into(),
+        _ => format!("cannot write {}", path.display()),
+    };
+    let output = Output::new(path).with_context(cannot_write)?;
+    spare_capture(path)?;
+    let _working = matches!(output, Output::File(_))
+        .then(|| progress::begin(format!("writing {}", path.display())));
+    match output.export(export) {
+        Err(Error::Io(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        Err(Error::Io(error)) => Err(error).with_context(cannot_write),
+        other => Ok(other?),
+    }
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof report`
+
+use crate::choice::{self, Weight};
+use crate::console::{self, say};
+use crate::{debug, filter, input, usage};
+use anyhow::Result;
+use kprof::query::{self, Direction, Key, Query, Selection, Shape, Sort};
+use kprof::render::{self, Format, Uses};
+
+/// The least share of a line in a tree that is meant for the eye, in percent.
+const TREE_THRESHOLD: f64 = 0.5;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("view").conflicts_with("details"))]
+pub struct Args {
+    #[command(flatten)]
+    input: input::Args,
+    /// List the sampled addresses under each symbol
+    #[arg(short, long)]
+    details: bool,
+    /// What to add samples up by [default: image,symbol]
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = choice::key(Key::ALL))]
+    by: Vec<Key>,
+    /// Leave out lines with a smaller share of the whole [default: 0, or 0.5 in a tree's table]
+    #[arg(short, long, value_name = "PERCENT", value_parser = choice::percent)]
+    threshold: Option<f64>,
+    /// Print at most this many lines
+    #[arg(long, value_name = "N")]
+    limit: Option<std::num::NonZeroUsize>,
+    /// The column to sort by: samples, total or calls; or perf's keys, such as comm,dso,sym
+    #[arg(short, long, value_name = "COLUMN", value_delimiter = ',', value_parser = sort_word)]
+    sort: Vec<SortWord>,
+    /// Print the call tree
+    #[arg(long, group = "view")]
+    tree: bool,
+    /// Print the call tree from the sampled functions up to their callers
+    #[arg(long, conflicts_with_all = ["details", "callers", "arcs"])]
+    bottom_up: bool,
+    /// Print the callers and the callees of SYMBOL or IMAGE:SYMBOL
+    #[arg(long, visible_alias = "callees", value_name = "SYMBOL", group = "view")]
+    callers: Option<String>,
+    /// Print every pair of caller and callee
+    #[arg(long, group = "view")]
+    arcs: bool,
+    /// What orders the lines of sched mode, and gives their percentages [default: off-cpu]
+    #[arg(long)]
+    measure: Option<Weight>,
+    /// Show inlined functions as frames of their own; needs debug files
+    #[arg(long, conflicts_with = "details")]
+    inline: bool,
+    #[command(flatten)]
+    debug: debug::Args,
+    /// The layout
+    #[arg(long, default_value = "table", value_parser = choice::format())]
+    format: Format,
+    #[command(flatten)]
+    filter: filter::Args,
+    #[command(flatten)]
+    perf: Perf,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "perf's spellings")]
+struct Perf {
+    /// Print the call tree: from the roots, from the leaves with `callee`, or not with `none`
+    #[arg(short = 'g', long, value_name = "HOW", num_args = 0..=1, default_missing_value = "graph")]
+    #[arg(group = "view")]
+    call_graph: Option<String>,
+    /// Leave out the totals; with -g, start from the leaves
+    #[arg(long)]
+    no_children: bool,
+    /// Sort by the totals
+    #[arg(long, conflicts_with = "no_children")]
+    children: bool,
+    /// Changes nothing: the samples are always shown
+    #[arg(short = 'n', long)]
+    show_nr_samples: bool,
+}
+
+/// A word of `--sort`.
+#[derive(Clone, Copy)]
+enum SortWord {
+    Column(Sort),
+    Key(Key),
+}
+
+fn sort_word(word: &str) -> Result<SortWord, &'static str> {
+    Ok(match word {
+        "samples" | "self" | "overhead" | "sample" => SortWord::Column(Sort::Samples),
+        "total" | "overhead_children" => SortWord::Column(Sort::Total),
+        "calls" => SortWord::Column(Sort::Calls),
+        "comm" => SortWord::Key(Key::Name),
+        "dso" => SortWord::Key(Key::Image),
+        "sym" => SortWord::Key(Key::Symbol),
+        "tgid" => SortWord::Key(Key::Process),
+        // perf's `pid` is a thread's id.
+        "pid" | "tid" => SortWord::Key(Key::Thread),
+        "srcline" => SortWord::Key(Key::Line),
+        _ => SortWord::Key(Key::from_name(word).ok_or(
+            "give samples, total or calls, or any of comm, dso, sym, pid, tgid, cpu, cgroup and srcline",
+        )?),
+    })
+}
+
+impl Args {
+    /// The direction of the tree that was asked for, if any.
+    fn direction(&mut self) -> Option<Direction> {
+        const WORDS: [&str; 8] = [
+            "graph", "fractal", "flat", "folded", "caller", "callee", "none", "function",
+        ];
+        if self.bottom_up || self.tree {
+            return Some(if self.bottom_up {
+                Direction::BottomUp
+            } else {
+                Direction::TopDown
+            });
+        }
+        let how = self.perf.call_graph.take()?;
+        let has = |wanted| how.split(',').any(|word| word == wanted);
+        if !WORDS.into_iter().any(has) {
+            // It was the file, after a bare -g.
+            if self.input.given().is_some() {
+                usage::error("-g takes caller, callee or none");
+            }
+            self.input.file = Some(how.clone().into());
+        }
+        let from_leaves = has("callee") || self.perf.no_children && !has("caller");
+        (!has("none")).then_some(if from_leaves {
+            Direction::BottomUp
+        } else {
+            Direction::TopDown
+        })
+    }
+
+    /// All of the query but what depends on the capture.
+    fn query(&mut self) -> Query {
+        let mut query = Query {
+            by: self.by.clone(),
+            details: self.details,
+            without_totals: self.perf.no_children,
+            limit: self.limit.map(Into::into),
+            ..Query::default()
+        };
+        for &word in &self.sort {
+            match word {
+                SortWord::Column(sort) => query.sort = Some(sort),
+                SortWord::Key(key) => query.by.push(key),
+            }
+        }
+        query.shape = match self.direction() {
+            Some(direction) => Shape::Tree(direction),
+            None if self.arcs => Shape::Arcs,
+            None => Shape::Flat,
+        };
+        if query.shape == Shape::Flat && self.callers.is_none() {
+            query.sort = query.sort.or(self.perf.children.then_some(Sort::Total));
+        } else if query.sort.is_some() {
+            usage::error("trees, arcs and callers have one order; leave out --sort");
+        }
+        query
+    }
+}
+
+pub fn run(mut args: Args) -> Result<()> {
+    let mut query = args.query();
+    let by_line = query.by.contains(&Key::Line);
+    if by_line && args.inline {
+        usage::error("--by line already gives the lines of inlined code; leave out --inline");
+    }
+    let mut capture = args.input.load()?;
+    if args.inline {
+        args.debug
+            .lines(&args.input, &capture)?
+            .expand(&mut capture);
+    }
+    let mut profile = args.input.profile(&capture);
+    if by_line {
+        profile.lines = args.debug.lines(&args.input, &capture)?;
+    }
+    let selection = Selection::new(&profile, &args.filter.filter())?;
+    if let Some(symbol) = &args.callers {
+        selection.with_callers("--callers")?;
+        query.shape = Shape::Callers(query::find_frame(&profile, symbol)?);
+    }
+    let is_pruned = args.threshold.is_none()
+        && args.format == Format::Table
+        && matches!(query.shape, Shape::Tree(_));
+    query.threshold = args
+        .threshold
+        .unwrap_or(if is_pruned { TREE_THRESHOLD } else { 0.0 });
+    query.measure = args.measure.map(|weight| weight.measure(&capture));
+
+    let grid = query::run(&selection, &query)?;
+    let remark = is_pruned
+        .then(|| format!("; branches under {TREE_THRESHOLD}% are left out, and -t 0 shows all"));
+    args.input.say_facts(
+        &selection,
+        Uses::of(&selection, &grid),
+        &remark.unwrap_or_default(),
+    );
+    // That is no failure here: a script that looks for a symbol gets a list with no rows.
+    if let Some(mismatch) = selection
+        .require_match()
+        .err()
+        .filter(|_| selection.misses.is_empty())
+    {
+        say(mismatch);
+    }
+    Ok(console::print(|out| {
+        render::write_report(out, &selection, grid, args.format)
+    })?)
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The arguments of every command that starts a run.
+
+use crate::{choice, targets, usage};
+use anyhow::Result;
+use clap::builder::TypedValueParser;
+use clap::value_parser;
+use kprof::event;
+use kprof::model::{Event, Mode, Settings, Source};
+use std::path::PathBuf;
+
+/// What `-F max` stands for: the highest rate that perf allows by default.
+const MAX_RATE_HZ: u32 = 100_000;
+
+#[derive(clap::Args)]
+#[group(id = "settings")]
+pub struct Args {
+    /// What to sample: a name from `kprof events`, rNNNN or cpu/event=N,umask=N/ [default: cycles]
+    #[arg(short, long)]
+    event: Option<String>,
+    /// A folder of the CPU vendor's JSON event tables
+    #[arg(long, value_name = "DIR", env = "KPROF_EVENTS_DIR")]
+    events_dir: Option<PathBuf>,
+    /// Events a sample
+    #[arg(short = 'c', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    period: Option<u64>,
+    /// Samples a second on a busy CPU, for cycles; or `max` [default: 1000]
+    #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period")]
+    #[arg(alias = "freq", value_parser = rate)]
+    frequency: Option<u32>,
+    /// Keep a stack with each sample: --mode backtrace
+    #[arg(short = 'g', conflicts_with = "mode")]
+    backtrace: bool,
+    /// The same, as perf spells it; kernel stacks need no choice of method
+    #[arg(
+        long,
+        value_name = "METHOD",
+        conflicts_with = "mode",
+        hide_short_help = true
+    )]
+    #[arg(value_parser = unwind_method)]
+    call_graph: Option<()>,
+    /// What to collect [default: pc]
+    #[arg(long, value_parser = mode_parser())]
+    mode: Option<Mode>,
+    /// The functions whose calls to count: globs, and mod:NAME for a module [default: all]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    functions: Vec<String>,
+    /// The CPUs to profile, such as 0-3,8 [default: all]
+    #[arg(short = 'C', long, value_parser = cpus)]
+    cpus: Option<Cpus>,
+    /// Changes nothing: the whole machine is the default; as perf spells it
+    #[arg(short, long, hide_short_help = true)]
+    all_cpus: bool,
+    #[command(flatten)]
+    tasks: targets::Tasks,
+    /// Sample user mode too
+    #[arg(long)]
+    user: bool,
+    /// What makes the samples; `direct` pauses the NMI watchdog if it must
+    #[arg(long, default_value = "auto", value_parser = source_parser())]
+    source: Source,
+    /// The most of a CPU that sampling may take before its period stretches [default: 25]
+    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u32).range(1..))]
+    budget: Option<u32>,
+    /// Kernel memory for each CPU
+    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(1..))]
+    table_kib: Option<u32>,
+    /// Kernel memory for the totals [default: 65536]
+    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(1..))]
+    totals_kib: Option<u32>,
+    /// Walk each stack with the kernel's unwinder too, and count the differences
+    #[arg(long, hide_short_help = true)]
+    check_unwind: bool,
+    /// Discard a run that is already going
+    #[arg(long)]
+    pub replace: bool,
+}
+
+fn mode_parser() -> impl TypedValueParser<Value = Mode> {
+    choice::one_of(Mode::ALL.iter().map(|&mode| (mode.name(), mode, "")))
+}
+
+pub fn source_parser() -> impl TypedValueParser<Value = Source> {
+    let sources = Source::ALL.iter().filter(|&&source| source != Source::None);
+    choice::one_of(sources.map(|&source| (source.name(), source, "")))
+}
+
+fn rate(text: &str) -> Result<u32, &'static str> {
+    let rate = if text == "max" {
+        Some(MAX_RATE_HZ)
+    } else {
+        text.parse().ok()
+    };
+    rate.filter(|&rate| rate > 0)
+        .ok_or("give a whole number above 0, or `max`")
+}
+
+fn unwind_method(text: &str) -> Result<(), &'static str> {
+    match text.split(',').next() {
+        Some("fp" | "dwarf" | "lbr") => Ok(()),
+        _ => Err("give fp, dwarf or lbr, or write -g instead"),
+    }
+}
+
+/// CPU ids; none stands for all.
+#[derive(Clone, Default)]
+pub struct Cpus(pub Vec<u32>);
+
+pub fn cpus(list: &str) -> Result<Cpus, String> {
+    kprof::util::cpus::parse(list).map(Cpus)
+}
+
+impl Args {
+    pub fn settings(&self) -> Result<Settings> {
+        let mode = match self.mode {
+            Some(mode) => mode,
+            None if self.backtrace || self.call_graph.is_some() => Mode::Backtrace,
+            None => Mode::Pc,
+        };
+        let preset = Settings {
+            mode,
+            ..Settings::default()
+        };
+        if !self.functions.is_empty() && !preset.counts_calls() {
+            usage::error("--functions needs --mode call-count, call-graph or annotated");
+        }
+        let shapes_samples = self.event.is_some()
+            || self.period.is_some()
+            || self.frequency.is_some()
+            || self.user
+            || self.source != Source::Auto;
+        if shapes_samples && !preset.takes_samples() {
+            usage::error(&format!(
+                "--mode {} takes no samples; leave out -e, --period, -F, --user and --source",
+                mode.name()
+            ));
+        }
+        let mut event = match &self.event {
+            Some(spelling) => event::parse(spelling, self.events_dir.as_deref())?,
+            None => Event::default(),
+        };
+        if self.period.is_some() || self.frequency.is_some() {
+            event.period = self.period.unwrap_or(0);
+            event.rate_hz = self.frequency.unwrap_or(0);
+        }
+        let mut settings = Settings {
+            source: self.source,
+            events: vec![event],
+            cpus: self.cpus.clone().unwrap_or_default().0,
+            threads: true,
+            user: self.user,
+            functions: self.functions.join(","),
+            budget_percent: self.budget.unwrap_or(0),
+            table_kib: self.table_kib.unwrap_or(0),
+            totals_kib: self.totals_kib.unwrap_or(0),
+            check_unwind: self.check_unwind,
+            ..preset
+        };
+        self.tasks.add_to(&mut settings);
+        Ok(settings)
+    }
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! `kprof start`
+
+use crate::console::say;
+use crate::{control, settings, targets};
+use anyhow::Result;
+use kprof::device::{Device, Lifetime};
+use kprof::model::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    settings: settings::Args,
+    #[command(flatten)]
+    cgroups: targets::Cgroups,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut settings = args.settings.settings()?;
+    args.cgroups.add_to(&mut settings)?;
+    let lifetime = Lifetime {
+        replace: args.settings.replace,
+        ..Lifetime::default()
+    };
+    start(control::open_or_load()?, &settings, lifetime)
+}
+
+/// Starts a run, and says what the module made of the settings.
+pub fn start(device: Device, settings: &Settings, lifetime: Lifetime) -> Result<()> {
+    let run = control::start(device, settings, lifetime)?.run()?;
+    let Settings { mode, source, .. } = run.settings;
+    let started = match run.event() {
+        Some(event) => format!(
+            "sampling {}, period {}, source {}",
+            event.name(),
+            event.period,
+            source.name()
+        ),
+        None => format!("started, in {} mode", mode.name()),
+    };
+    let separator = if run.note.is_empty() { "" } else { "; " };
+    say(format_args!("{started}{separator}{}", run.note));
+    Ok(())
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! A run's settings, as the module takes and gives them.
+
+use super::error::Error;
+use crate::abi::{self, kprof_config, kprof_start_targets, kprof_target};
+use crate::model::{Event, EventKind, Mode, Settings, Source, Target};
+use crate::util::text;
+use zerocopy::FromZeros;
+
+/// How a run begins and ends. `enum kprof_flag` describes the first four fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lifetime {
+    pub until_close: bool,
+    pub replace: bool,
+    pub resume: bool,
+    pub background: bool,
+    /// Fail rather than pause the NMI watchdog.
+    pub keeps_watchdog: bool,
+}
+
+/// Also takes a status's settings, and asks for the same run again. A module that does not know
+/// threads keeps processes instead.
+pub(super) fn to_abi(
+    settings: &Settings,
+    lifetime: Lifetime,
+    knows_threads: bool,
+) -> Result<kprof_start_targets, Error> {
+    let mut request = kprof_start_targets::new_zeroed();
+    if !settings.targets.is_empty() && !knows_threads {
+        return Err(Error::NoTargets);
+    }
+    if settings.targets.len() > request.targets.len() {
+        return Err(Error::Refused(format!(
+            "a run takes at most {} processes, threads and cgroups; put them in one cgroup",
+            request.targets.len()
+        )));
+    }
+    request.count = settings.targets.len() as u32;
+    for (slot, target) in request.targets.iter_mut().zip(&settings.targets) {
+        (slot.kind, slot.id) = match *target {
+            Target::Process { id } => (abi::KPROF_TARGET_PROCESS, id.into()),
+            Target::Thread { id } => (abi::KPROF_TARGET_THREAD, id.into()),
+            Target::Cgroup { id, .. } => (abi::KPROF_TARGET_CGROUP, id),
+        };
+    }
+
+    let flags = [
+        (lifetime.until_close, abi::KPROF_FLAG_UNTIL_CLOSE),
+        (lifetime.replace, abi::KPROF_FLAG_REPLACE),
+        (lifetime.resume, abi::KPROF_FLAG_RESUME),
+        (lifetime.background, abi::KPROF_FLAG_BACKGROUND),
+        (settings.user, abi::KPROF_FLAG_USER),
+        (settings.user_addresses, abi::KPROF_FLAG_USER_ADDRESSES),
+        (settings.descendants, abi::KPROF_FLAG_DESCENDANTS),
+        (settings.check_unwind, abi::KPROF_FLAG_CHECK_UNWIND),
+        (settings.threads && knows_threads, abi::KPROF_FLAG_THREADS),
+    ];
+    let config = &mut request.start.config;
+    *config = kprof_config {
+        flags: flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum(),
+        source: match settings.source {
+            Source::None => abi::KPROF_SOURCE_AUTO,
+            source => source as u32,
+        },
+        mode: settings.mode as u32,
+        pid: settings.pid.unwrap_or(0),
+        budget_percent: settings.budget_percent,
+        table_kib: settings.table_kib,
+        totals_kib: settings.totals_kib,
+        ..kprof_config::new_zeroed()
+    };
+    for (slot, event) in config.events.iter_mut().zip(&settings.events) {
+        slot.kind = event.kind as u32;
+        if event.kind == EventKind::Raw {
+            slot.select = event.select;
+        }
+        match event.period {
+            0 => slot.rate_hz = event.rate_hz,
+            period => slot.period = period,
+        }
+    }
+    let functions = settings.functions.as_bytes();
+    if functions.len() >= config.functions.len() {
+        return Err(Error::Refused(format!(
+            "the list of functions is longer than {} bytes; shorten it with wildcards",
+            config.functions.len() - 1
+        )));
+    }
+    config.functions[..functions.len()].copy_from_slice(functions);
+    for &cpu in &settings.cpus {
+        let word = config.cpus.get_mut((cpu / u64::BITS) as usize);
+        let word = word.ok_or_else(|| Error::Refused(format!("there is no CPU {cpu}")))?;
+        *word |= 1 << (cpu % u64::BITS);
+    }
+    Ok(request)
+}
+
+/// All but the targets, which only a snapshot has.
+pub(super) fn from_abi(config: &kprof_config) -> Result<Settings, Error> {
+    let flag = |flag| config.flags & flag != 0;
+    let events = config.events.iter().take_while(|event| event.period != 0);
+    let events = events.map(|event| Event {
+        kind: EventKind::from_abi(event.kind).unwrap_or(EventKind::Raw),
+        select: event.select,
+        period: event.period,
+        rate_hz: event.rate_hz,
+        label: None,
+    });
+    let is_chosen =
+        |cpu: &u32| config.cpus[(cpu / u64::BITS) as usize] >> (cpu % u64::BITS) & 1 == 1;
+    Ok(Settings {
+        source: Source::from_abi(config.source).ok_or(Error::Newer)?,
+        mode: Mode::from_abi(config.mode).ok_or(Error::Newer)?,
+        events: events.collect(),
+        cpus: (0..abi::KPROF_MAX_CPUS).filter(is_chosen).collect(),
+        pid: (config.pid != 0).then_some(config.pid),
+        descendants: flag(abi::KPROF_FLAG_DESCENDANTS),
+        targets: Vec::new(),
+        threads: flag(abi::KPROF_FLAG_THREADS),
+        user: flag(abi::KPROF_FLAG_USER),
+        user_addresses: flag(abi::KPROF_FLAG_USER_ADDRESSES),
+        functions: text::from_field(&config.functions),
+        budget_percent: config.budget_percent,
+        table_kib: config.table_kib,
+        totals_kib: config.totals_kib,
+        check_unwind: flag(abi::KPROF_FLAG_CHECK_UNWIND),
+    })
+}
+
+/// `None` for a kind of target that a later module has added.
+pub(super) fn target_from_abi(target: &kprof_target, path: Option<String>) -> Option<Target> {
+    let id = target.id;
+    match target.kind {
+        abi::KPROF_TARGET_PROCESS => Some(Target::Process { id: id as u32 }),
+        abi::KPROF_TARGET_THREAD => Some(Target::Thread { id: id as u32 }),
+        abi::KPROF_TARGET_CGROUP => Some(Target::Cgroup { id, path }),
+        _ => None,
+    }
+}

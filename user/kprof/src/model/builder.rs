@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Makes captures from names, for tests and benchmarks.
+
+use super::capture::{Capture, Cpu};
+use super::image::{Image, ImageId, ImageKind, Location, Symbol};
+use super::probe::Probe;
+use super::run::{Books, Run};
+use super::settings::{Event, Mode, Settings, Source};
+use super::stack::{Stack, StackEnd, StackId};
+use super::table::{Dimension, Metric, Row, Values};
+use super::task::{Task, TaskId, Thread};
+use rustc_hash::FxHashMap;
+
+/// Builds a capture of a one-second `direct` run whose books balance.
+///
+/// A place is written `[IMAGE:]FUNCTION[+OFFSET]`, with a decimal offset. The image is `vmlinux`
+/// unless given. Each function is made on first use, [`Builder::FUNCTION_SIZE`] bytes long. A
+/// chain of places starts at the root and ends at the leaf.
+///
+/// ```
+/// use kprof::model::{Builder, Context, Mode};
+///
+/// let mut builder = Builder::new(Mode::Backtrace);
+/// builder.sample(&["ksys_read", "vfs_read+8", "ext4:ext4_file_read_iter"], 30);
+/// builder.task(42, "cat");
+/// builder.sample(&["net_rx_action"], 5).context = Context::SOFTIRQ;
+/// assert_eq!(builder.finish().samples(), 35);
+/// ```
+pub struct Builder {
+    capture: Capture,
+    settings: Settings,
+    task: TaskId,
+    /// Of all tables.
+    rows: Vec<(Probe, Row)>,
+    functions: FxHashMap<String, Location>,
+    stacks: FxHashMap<Vec<Location>, StackId>,
+}
+
+impl Builder {
+    pub const FUNCTION_SIZE: u32 = 256;
+
+    pub fn new(mode: Mode) -> Self {
+        Self {
+            capture: Capture::default(),
+            settings: Settings {
+                source: Source::None,
+                mode,
+                ..Settings::default()
+            },
+            task: TaskId::NONE,
+            rows: Vec::new(),
+            functions: FxHashMap::default(),
+            stacks: FxHashMap::default(),
+        }
+    }
+
+    /// Credits the samples and sleeps that follow to a new process.
+    pub fn task(&mut self, pid: u32, name: &str) {
+        self.task = TaskId(self.capture.tasks.len() as u32);
+        self.capture.tasks.push(Task {
+            pid,
+            local_pid: pid,
+            name: name.into(),
+            ..Task::default()
+        });
+    }
+
+    /// Credits them to a new thread of the last process, in a cgroup.
+    pub fn thread(&mut self, tid: u32, name: &str, cgroup: &str) {
+        let Capture { tasks, cgroups, .. } = &mut self.capture;
+        if !cgroups.iter().any(|path| path == cgroup) {
+            cgroups.push(cgroup.into());
+        }
+        tasks.push(Task {
+            thread: Some(Thread {
+                tid,
+                local_tid: tid,
+                name: name.into(),
+            }),
+            cgroup: cgroups.iter().take_while(|path| *path != cgroup).count() as u32,
+            ..tasks[self.task.0 as usize].clone()
+        });
+        self.task = TaskId(tasks.len() as u32 - 1);
+        self.settings.threads = true;
+    }
+
+    /// The location of a place.
+    pub fn location(&mut self, place: &str) -> Location {
+        let (function, offset) = place
+            .rsplit_once('+')
+            .and_then(|(function, offset)| Some((function, offset.parse::<u32>().ok()?)))
+            .unwrap_or((place, 0));
+        if !self.functions.contains_key(function) {
+            let entry = self.add_function(function);
+            self.functions.insert(function.into(), entry);
+        }
+        Location(self.functions[function].0 + u64::from(offset))
+    }
+
+    fn add_function(&mut self, function: &str) -> Location {
+        let (image, name) = function.split_once(':').unwrap_or(("vmlinux", function));
+        let id = match self.capture.images.iter().position(|i| i.name == image) {
+            Some(index) => ImageId(index as u32),
+            None => self.capture.add_image(Image::new(ImageKind::Module, image)),
+        };
+        let image = self.capture.image_mut(id);
+        let offset = image.text_size;
+        image.text_size += Self::FUNCTION_SIZE;
+        image.symbols.push(Symbol {
+            offset,
+            size: Self::FUNCTION_SIZE,
+            padding: 0,
+            name: name.into(),
+        });
+        Location::new(id, offset)
+    }
+
+    /// The leaf of a chain, and its stack if the run keeps any.
+    fn chain(&mut self, chain: &[&str]) -> (Location, StackId) {
+        let mut callers: Vec<_> = chain.iter().map(|place| self.location(place)).collect();
+        let leaf = callers.pop().unwrap_or_default();
+        if !self
+            .settings
+            .probes()
+            .any(|p| p.table().has(Dimension::Stack))
+        {
+            return (leaf, StackId::NONE);
+        }
+        let Capture { stacks, frames, .. } = &mut self.capture;
+        let stack = self.stacks.entry(callers).or_insert_with_key(|callers| {
+            stacks.push(Stack {
+                first_frame: frames.len() as u32,
+                depth: callers.len() as u16,
+                end: StackEnd::Root,
+            });
+            frames.extend(callers.iter().rev());
+            StackId(stacks.len() as u32 - 1)
+        });
+        (leaf, *stack)
+    }
+
+    fn add(&mut self, probe: Probe, chain: &[&str], values: Values) -> &mut Row {
+        let (location, stack) = self.chain(chain);
+        let row = Row {
+            location,
+            stack,
+            task: self.task,
+            values,
+            ..Row::default()
+        };
+        let index = self.rows.len();
+        self.rows.push((probe, row));
+        &mut self.rows[index].1
+    }
+
+    /// Adds a row on CPU 0 in task context, and lends it for changes.
+    pub fn sample(&mut self, chain: &[&str], samples: u64) -> &mut Row {
+        let values = [(Metric::Samples, samples), (Metric::Interrupts, samples)];
+        self.add(Probe::Samples { stacks: true }, chain, values.into())
+    }
+
+    pub fn arc(&mut self, caller: Option<&str>, callee: &str, calls: u64) {
+        let row = Row {
+            caller: caller.map_or(Location::NONE, |place| self.location(place)),
+            location: self.location(callee),
+            values: [(Metric::Calls, calls)].into(),
+            ..Row::default()
+        };
+        self.rows.push((Probe::Calls { callers: true }, row));
+    }
+
+    pub fn sleep(&mut self, chain: &[&str], count: u64, asleep_ns: u64, waiting_ns: u64) {
+        let values = [
+            (Metric::Switches, count),
+            (Metric::AsleepNs, asleep_ns),
+            (Metric::WaitingNs, waiting_ns),
+        ];
+        self.add(Probe::Sleeps, chain, values.into());
+    }
+
+    pub fn finish(self) -> Capture {
+        let (mut capture, mut settings) = (self.capture, self.settings);
+        capture.tables.extend(settings.probes().map(Probe::table));
+        let mut cpus = std::collections::BTreeMap::from([(0, Books::default())]);
+        for rows in self.rows.chunk_by(|a, b| a.0 == b.0) {
+            let table = capture.table_for(rows[0].0);
+            for (_, row) in rows {
+                table.push(row);
+                let books = cpus.entry(row.cpu.into()).or_default();
+                books.interrupts += row.values[Metric::Interrupts];
+                books.recorded += row.values[Metric::Samples] + row.values[Metric::Switches];
+                books.calls += row.values[Metric::Calls];
+            }
+        }
+        let mut total = Books::default();
+        for (id, mut books) in cpus {
+            books.taken = books.recorded;
+            total = total.zip(&books, u64::saturating_add);
+            capture.cpus.push(Cpu { id, books });
+        }
+        if settings.takes_samples() {
+            settings.source = Source::Direct;
+            settings.events.push(Event {
+                period: 100_000,
+                ..Event::default()
+            });
+        }
+        capture.run = Some(Run {
+            id: 1,
+            duration_ns: 1_000_000_000,
+            settings,
+            books: total,
+            cpus: capture.cpus.len() as u32,
+            ..Run::default()
+        });
+        capture
+    }
+}

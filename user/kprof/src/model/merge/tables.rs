@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The tables of the sum, and the stacks and tasks that they refer to.
+
+use super::error::{Error, add_scaled};
+use super::places::{Builds, Places};
+use crate::model::{
+    Capture, Limit, Location, Metric, Row, Stack, StackEnd, StackId, Table, Task, TaskId, Thread,
+    Values,
+};
+use rustc_hash::FxHashMap;
+use std::hash::Hash;
+
+/// Gives each distinct value an index, from 1 on: entry 0 of a capture's tables stands for none.
+struct Indexes<T>(FxHashMap<T, u32>);
+
+impl<T> Default for Indexes<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T: Hash + Eq> Indexes<T> {
+    fn of(&mut self, value: T) -> u32 {
+        let next = self.0.len() as u32 + 1;
+        *self.0.entry(value).or_insert(next)
+    }
+
+    fn in_order(self) -> impl Iterator<Item = T> {
+        let mut values = Vec::from_iter(self.0);
+        values.sort_unstable_by_key(|&(_, index)| index);
+        values.into_iter().map(|(value, _)| value)
+    }
+}
+
+/// A table's columns, and the values of each row that has none of its own.
+struct Sums {
+    columns: Table,
+    rows: FxHashMap<Row, Values>,
+}
+
+#[derive(Default)]
+pub(super) struct Tables {
+    places: Places,
+    tasks: Indexes<Task>,
+    cgroups: Indexes<String>,
+    stacks: Indexes<(Box<[Location]>, StackEnd)>,
+    frames: usize,
+    tables: Vec<Sums>,
+}
+
+impl Tables {
+    /// Adds `capture`, whose distinct locations are given, with each sample as `scale` samples.
+    pub(super) fn add(
+        &mut self,
+        capture: &Capture,
+        locations: &[Location],
+        scale: u64,
+        builds: &Builds,
+    ) -> Result<(), Error> {
+        let mut places = self.places.translate(capture, locations, builds);
+        places.insert(Location::NONE, Location::NONE);
+        let (mut tasks, mut stacks) = (vec![TaskId::NONE], vec![StackId::NONE]);
+        tasks.extend(
+            capture.tasks[1..]
+                .iter()
+                .map(|task| self.task(capture, task)),
+        );
+        for (id, stack) in (1..).map(StackId).zip(&capture.stacks[1..]) {
+            let callers = capture.callers(id).iter().map(|at| places[at]);
+            let known = self.stacks.0.len();
+            stacks.push(StackId(self.stacks.of((callers.collect(), stack.end))));
+            self.frames += (self.stacks.0.len() - known) * usize::from(stack.depth);
+        }
+
+        for table in &capture.tables {
+            let sums = self.sums_for(table);
+            for row in table.rows() {
+                let key = Row {
+                    location: places[&row.location],
+                    caller: places[&row.caller],
+                    stack: stacks[row.stack.0 as usize],
+                    task: tasks[row.task.0 as usize],
+                    values: Values::default(),
+                    ..row
+                };
+                let values = sums.entry(key).or_default();
+                for metric in table.metrics() {
+                    let scale = if metric == Metric::Samples { scale } else { 1 };
+                    add_scaled(&mut values[metric], row.values[metric], scale)?;
+                }
+            }
+        }
+        self.check_size()
+    }
+
+    /// An id means nothing on another machine, so tasks are told apart by their names.
+    fn task(&mut self, capture: &Capture, task: &Task) -> TaskId {
+        let thread = task.thread.as_ref().map(|thread| Thread {
+            name: thread.name.clone(),
+            ..Thread::default()
+        });
+        let cgroup = match task.cgroup {
+            0 => 0,
+            index => self.cgroups.of(capture.cgroups[index as usize].clone()),
+        };
+        TaskId(self.tasks.of(Task {
+            name: task.name.clone(),
+            thread,
+            cgroup,
+            ..Task::default()
+        }))
+    }
+
+    fn sums_for(&mut self, table: &Table) -> &mut FxHashMap<Row, Values> {
+        let columns = table.with_rows([]);
+        let found = self.tables.iter().position(|sums| sums.columns == columns);
+        let index = found.unwrap_or_else(|| {
+            let rows = FxHashMap::default();
+            self.tables.push(Sums { columns, rows });
+            self.tables.len() - 1
+        });
+        &mut self.tables[index].rows
+    }
+
+    /// Refuses a sum that could be written but not read again.
+    fn check_size(&self) -> Result<(), Error> {
+        let sizes = [
+            (self.places.symbols(), Limit::SYMBOLS),
+            (self.tasks.0.len(), Limit::TASKS),
+            (self.stacks.0.len(), Limit::STACKS),
+            (self.frames, Limit::FRAMES),
+        ];
+        let rows = self.tables.iter().map(|t| (t.rows.len(), Limit::ROWS));
+        if rows
+            .chain(sizes)
+            .any(|(size, limit)| size as u64 >= limit.most)
+        {
+            return Err(Error::TooLarge);
+        }
+        Ok(())
+    }
+
+    /// A capture that has no run yet.
+    pub(super) fn finish(self) -> Capture {
+        let mut capture = Capture {
+            images: self.places.finish(),
+            ..Capture::default()
+        };
+        capture.tasks.extend(self.tasks.in_order());
+        capture.cgroups.extend(self.cgroups.in_order());
+        for (callers, end) in self.stacks.in_order() {
+            capture.stacks.push(Stack {
+                first_frame: capture.frames.len() as u32,
+                depth: callers.len() as u16,
+                end,
+            });
+            capture.frames.extend(callers);
+        }
+        for Sums { columns, rows } in self.tables {
+            let rows = rows.into_iter().map(|(key, values)| Row { values, ..key });
+            let mut rows = Vec::from_iter(rows);
+            rows.sort_unstable();
+            capture.tables.push(columns.with_rows(rows));
+        }
+        capture
+    }
+}

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! What a run measured, whatever it was read from.
+
+mod builder;
+mod capture;
+mod column;
+mod image;
+pub mod merge;
+mod probe;
+mod run;
+mod settings;
+mod since;
+mod stack;
+mod table;
+mod task;
+
+#[doc(hidden)]
+pub use builder::Builder;
+pub use capture::{Capture, Cpu, Limit, Machine};
+pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
+pub use probe::Probe;
+pub use run::{Books, Merged, Run};
+pub use settings::{Event, EventKind, Mode, Settings, Source, Target};
+pub use stack::{MAX_DEPTH, Stack, StackEnd, StackId};
+pub use table::{Dimension, Metric, Row, Table, Values};
+pub use task::{Context, Task, TaskId, Thread};

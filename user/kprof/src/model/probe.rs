@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The things that a run can collect, and the table that each fills.
+
+use super::table::{Dimension, Metric, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    /// Where an event finds the CPU.
+    Samples { stacks: bool },
+    /// Every call of some functions.
+    Calls { callers: bool },
+    /// Where tasks leave the CPU, and for how long.
+    Sleeps,
+}
+
+impl Probe {
+    /// The probe's table, with no rows yet.
+    pub fn table(self) -> Table {
+        use Dimension::{Caller, Context, Cpu, Event, Location, Slice, Stack, Task};
+        use Metric::{AsleepNs, Calls, Interrupts, Samples, Switches, WaitingNs};
+        match self {
+            Self::Samples { stacks } => {
+                let mut keys = vec![Location, Task, Cpu, Context, Event, Slice];
+                keys.extend(stacks.then_some(Stack));
+                Table::new(&keys, &[Samples, Interrupts])
+            }
+            Self::Calls { callers: true } => Table::new(&[Location, Caller], &[Calls]),
+            Self::Calls { callers: false } => Table::new(&[Location], &[Calls]),
+            Self::Sleeps => Table::new(&[Location, Stack, Task], &[Switches, AsleepNs, WaitingNs]),
+        }
+    }
+}

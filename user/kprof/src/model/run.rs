@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The facts of a run.
+
+use super::settings::{Event, Settings};
+use crate::abi::kprof_books;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Declares [`Books`] with the fields of `struct kprof_books`, each named once.
+macro_rules! books {
+    ($($field:ident),*) => {
+        /// Where every sample and call went. `struct kprof_books` describes the fields.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Books {
+            $(pub $field: u64,)*
+        }
+
+        impl Books {
+            pub(crate) fn from_abi(books: &kprof_books) -> Self {
+                Self { $($field: books.$field,)* }
+            }
+
+            /// Applies `operation` to each pair of fields, as in `a.zip(&b, u64::saturating_add)`.
+            pub fn zip(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> Self {
+                Self { $($field: operation(self.$field, other.$field),)* }
+            }
+        }
+    };
+}
+
+books!(
+    interrupts,
+    taken,
+    recorded,
+    filtered,
+    lost,
+    without_stack,
+    without_task,
+    without_name,
+    calls,
+    calls_filtered,
+    calls_lost,
+    cost_ns,
+    disturbed,
+    throttled,
+    unwind_fallbacks,
+    unwind_checked,
+    unwind_mismatches
+);
+
+impl Books {
+    /// Applies `operation` to the fields that are in units of the period.
+    pub fn map_samples(&self, operation: impl Fn(u64) -> u64) -> Self {
+        Self {
+            taken: operation(self.taken),
+            recorded: operation(self.recorded),
+            filtered: operation(self.filtered),
+            lost: operation(self.lost),
+            without_stack: operation(self.without_stack),
+            without_task: operation(self.without_task),
+            without_name: operation(self.without_name),
+            ..*self
+        }
+    }
+}
+
+/// What a sum of runs has beyond the facts of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merged {
+    /// How many captures each source gave, by its name.
+    pub sources: BTreeMap<String, u64>,
+    /// The time of all CPUs of all runs.
+    pub cpu_ms: u64,
+    /// Whether the periods differed, so that the sum has a shorter one.
+    pub rescaled: bool,
+    /// Whether one rate stood for different periods, so that the sum has their mean.
+    pub averaged: bool,
+    /// The options that narrow a run, and that not all runs had alike.
+    pub differing: BTreeSet<String>,
+}
+
+/// The facts of a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub id: u64,
+    pub resets: u64,
+    /// Whether it was still going when these facts were read.
+    pub running: bool,
+    /// Time since the Unix epoch of the start, or of the last reset.
+    pub started_ns: u64,
+    /// Time spent running since then.
+    pub duration_ns: u64,
+    /// With the defaults and the source filled in.
+    pub settings: Settings,
+    /// Why the source is not `direct`, and what would change that.
+    pub note: String,
+    /// All CPUs together.
+    pub books: Books,
+    /// How many CPUs the run has covered.
+    pub cpus: u32,
+    /// How many it could not.
+    pub cpus_failed: u32,
+    /// Kernel memory of one CPU.
+    pub table_bytes: u64,
+    /// Kernel memory of the totals.
+    pub totals_bytes: u64,
+    /// The command line that made the capture; empty if that is not known.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub command: String,
+    /// Set in a sum of runs, whose durations are added up and whose `cpus` is the largest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Merged>,
+}
+
+impl Run {
+    /// What the run samples, if anything.
+    pub fn event(&self) -> Option<&Event> {
+        self.settings
+            .events
+            .first()
+            .filter(|_| self.settings.takes_samples())
+    }
+
+    /// How many CPUs' work was counted. The scheduler's hooks cover the others too, since a task
+    /// can be woken from anywhere.
+    pub fn profiled_cpus(&self) -> u32 {
+        match self.settings.cpus.len() {
+            0 => self.cpus,
+            chosen => self.cpus.min(chosen as u32),
+        }
+    }
+
+    /// The profiled CPUs' time.
+    pub fn cpu_ns(&self) -> f64 {
+        match &self.merged {
+            Some(merged) => merged.cpu_ms as f64 * 1e6,
+            None => self.duration_ns as f64 * f64::from(self.profiled_cpus()),
+        }
+    }
+
+    /// What profiling cost, in percent of the profiled CPUs' time.
+    pub fn cost_percent(&self) -> Option<f64> {
+        let cpu_ns = self.cpu_ns();
+        (cpu_ns > 0.0).then(|| 100.0 * self.books.cost_ns as f64 / cpu_ns)
+    }
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! What a run is asked to do.
+
+use super::probe::Probe;
+use crate::abi;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Declares an enum whose variants each have a number in the ABI and a name for users and files.
+macro_rules! abi_enum {
+    ($(#[$meta:meta])* $type:ident {
+        $($(#[$variant_meta:meta])* $variant:ident = $number:ident, $name:literal;)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $type {
+            $($(#[$variant_meta])* #[serde(rename = $name)] $variant = abi::$number as isize,)*
+        }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|value| value.name() == name)
+            }
+
+            pub fn from_abi(number: u32) -> Option<Self> {
+                Self::ALL.iter().copied().find(|&value| value as u32 == number)
+            }
+        }
+    };
+}
+
+abi_enum! {
+    /// What makes the samples.
+    Source {
+        #[default]
+        Auto = KPROF_SOURCE_AUTO, "auto";
+        Direct = KPROF_SOURCE_DIRECT, "direct";
+        Shared = KPROF_SOURCE_SHARED, "shared";
+        Timer = KPROF_SOURCE_TIMER, "timer";
+        /// The mode takes no samples.
+        None = KPROF_SOURCE_NONE, "none";
+    }
+}
+
+impl Source {
+    /// Those that take samples, best first.
+    pub const SAMPLERS: [Self; 3] = [Self::Direct, Self::Shared, Self::Timer];
+}
+
+abi_enum! {
+    /// A preset: a name for a list of probes.
+    Mode {
+        #[default]
+        Pc = KPROF_MODE_PC, "pc";
+        Backtrace = KPROF_MODE_BACKTRACE, "backtrace";
+        CallCount = KPROF_MODE_CALL_COUNT, "call-count";
+        CallGraph = KPROF_MODE_CALL_GRAPH, "call-graph";
+        Annotated = KPROF_MODE_ANNOTATED, "annotated";
+        Sched = KPROF_MODE_SCHED, "sched";
+    }
+}
+
+impl Mode {
+    pub fn probes(self) -> &'static [Probe] {
+        const SAMPLES: Probe = Probe::Samples { stacks: false };
+        const CALL_GRAPH: Probe = Probe::Calls { callers: true };
+        match self {
+            Self::Pc => &[SAMPLES],
+            Self::Backtrace => &[Probe::Samples { stacks: true }],
+            Self::CallCount => &[Probe::Calls { callers: false }],
+            Self::CallGraph => &[CALL_GRAPH],
+            Self::Annotated => &[SAMPLES, CALL_GRAPH],
+            Self::Sched => &[Probe::Sleeps],
+        }
+    }
+}
+
+abi_enum! {
+    /// The events that the module knows by name on every vendor's CPUs.
+    EventKind {
+        #[default]
+        Cycles = KPROF_EVENT_CYCLES, "cycles";
+        Instructions = KPROF_EVENT_INSTRUCTIONS, "instructions";
+        RefCycles = KPROF_EVENT_REF_CYCLES, "ref-cycles";
+        CacheReferences = KPROF_EVENT_CACHE_REFERENCES, "cache-references";
+        CacheMisses = KPROF_EVENT_CACHE_MISSES, "cache-misses";
+        Branches = KPROF_EVENT_BRANCHES, "branches";
+        BranchMisses = KPROF_EVENT_BRANCH_MISSES, "branch-misses";
+        Raw = KPROF_EVENT_RAW, "raw";
+    }
+}
+
+/// An event and how often to sample it. In a request, zeros ask for the module's defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub kind: EventKind,
+    /// The event-select value.
+    pub select: u64,
+    /// Events a sample.
+    pub period: u64,
+    /// Samples a second, instead of a period.
+    pub rate_hz: u32,
+    /// A raw event's name in a vendor's table.
+    pub label: Option<String>,
+}
+
+impl Event {
+    /// The name that reports show, and that `-e` takes.
+    pub fn name(&self) -> String {
+        self.label.clone().unwrap_or_else(|| self.plain_name())
+    }
+
+    /// Whether both count the same thing. Only the command that started a run knows its label.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.plain_name() == other.plain_name()
+    }
+
+    fn plain_name(&self) -> String {
+        // The user, kernel, interrupt and enable bits, which perf's spelling leaves out.
+        const CONTROL_BITS: u64 = 0x53_0000;
+        match self.kind {
+            EventKind::Raw => format!("r{:04x}", self.select & !CONTROL_BITS),
+            kind => kind.name().into(),
+        }
+    }
+}
+
+/// Tasks that a run keeps. Ids are in the PID namespace of whoever starts it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Target {
+    Process {
+        id: u32,
+    },
+    Thread {
+        id: u32,
+    },
+    /// With those below it. The id is the inode number of its folder.
+    Cgroup {
+        id: u64,
+        path: Option<String>,
+    },
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Process { id } => write!(out, "process {id}"),
+            Self::Thread { id } => write!(out, "thread {id}"),
+            Self::Cgroup {
+                path: Some(path), ..
+            } => write!(out, "cgroup {path}"),
+            Self::Cgroup { id, .. } => write!(out, "the cgroup with inode {id}"),
+        }
+    }
+}
+
+/// A run's settings. In a request, zeros and empty lists ask for the module's defaults.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub source: Source,
+    pub mode: Mode,
+    /// What a row's `event` indexes.
+    pub events: Vec<Event>,
+    pub cpus: Vec<u32>,
+    /// A process to keep. Without it and without targets, all are kept.
+    pub pid: Option<u32>,
+    /// Keep the descendants of `pid` instead of that process.
+    pub descendants: bool,
+    /// More tasks to keep.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Target>,
+    /// Tell threads and cgroups apart.
+    pub threads: bool,
+    /// Sample user mode too.
+    pub user: bool,
+    /// Keep the addresses of user-mode samples.
+    pub user_addresses: bool,
+    /// Comma-separated globs of the functions to count.
+    pub functions: String,
+    pub budget_percent: u32,
+    pub table_kib: u32,
+    pub totals_kib: u32,
+    pub check_unwind: bool,
+}
+
+impl Settings {
+    pub fn probes(&self) -> impl Iterator<Item = Probe> + use<> {
+        self.mode.probes().iter().copied()
+    }
+
+    pub fn takes_samples(&self) -> bool {
+        self.probes().any(|p| matches!(p, Probe::Samples { .. }))
+    }
+
+    pub fn counts_calls(&self) -> bool {
+        self.probes().any(|p| matches!(p, Probe::Calls { .. }))
+    }
+
+    pub fn times_sleeps(&self) -> bool {
+        self.probes().any(|probe| probe == Probe::Sleeps)
+    }
+
+    /// `pid` and the targets together.
+    pub fn all_targets(&self) -> Vec<Target> {
+        let process = self.pid.map(|id| Target::Process { id });
+        process.into_iter().chain(self.targets.clone()).collect()
+    }
+}

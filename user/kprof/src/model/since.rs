@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! What happened between two snapshots of one run.
+
+use super::capture::Capture;
+use super::table::Metric;
+
+impl Capture {
+    /// Takes away the counts of `earlier`, a snapshot of the same run that has not been named or
+    /// subtracted from. If the run was reset or replaced since, all of this one is newer already.
+    pub fn subtract(&mut self, earlier: &Self) {
+        let (Some(run), Some(old)) = (&mut self.run, &earlier.run) else {
+            return;
+        };
+        if (run.id, run.resets) != (old.id, old.resets) {
+            return;
+        }
+        run.books = run.books.zip(&old.books, u64::saturating_sub);
+        run.started_ns = old.started_ns.saturating_add(old.duration_ns);
+        run.duration_ns = run.duration_ns.saturating_sub(old.duration_ns);
+        for cpu in &mut self.cpus {
+            if let Some(old) = earlier.cpus.iter().find(|old| old.id == cpu.id) {
+                cpu.books = cpu.books.zip(&old.books, u64::saturating_sub);
+            }
+        }
+        for (table, old) in self.tables.iter_mut().zip(&earlier.tables) {
+            // Rows keep their indexes from one snapshot to the next.
+            let mut old_rows = old.rows();
+            let rows = table.rows().map(|mut row| {
+                let old = old_rows.next().unwrap_or_default().values;
+                for metric in Metric::ALL {
+                    row.values[metric] = row.values[metric].saturating_sub(old[metric]);
+                }
+                row
+            });
+            *table = table.with_rows(rows.filter(|row| row.values[table.count()] > 0));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::{Builder, Capture, Metric, Mode};
+
+    fn snapshot(counts: &[(&str, u64)]) -> Capture {
+        let mut builder = Builder::new(Mode::Annotated);
+        for &(place, count) in counts {
+            builder.sample(&[place], count);
+            builder.arc(None, place, count);
+        }
+        builder.finish()
+    }
+
+    #[test]
+    fn subtracts_within_one_run_only() {
+        let earlier = snapshot(&[("a", 5), ("b", 7)]);
+        let mut later = snapshot(&[("a", 5), ("b", 9), ("c", 1)]);
+        let mut since = later.clone();
+        since.subtract(&earlier);
+        for (table, metric) in since.tables.iter().zip([Metric::Samples, Metric::Calls]) {
+            assert!(table.rows().map(|row| row.values[metric]).eq([2, 1]));
+        }
+        assert_eq!(since.run.unwrap().books.recorded, 3);
+        assert_eq!(since.cpus[0].books.taken, 3);
+
+        later.run.as_mut().unwrap().resets = 1;
+        later.subtract(&earlier);
+        assert_eq!(later.samples(), 15);
+    }
+}

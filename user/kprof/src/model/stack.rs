@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The callers of a row's location.
+
+/// The most callers that a stack can have.
+pub const MAX_DEPTH: usize = crate::abi::KPROF_MAX_DEPTH as usize;
+
+/// An index into a capture's stacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackId(pub u32);
+
+impl StackId {
+    /// No stack was kept.
+    pub const NONE: Self = Self(0);
+}
+
+/// A range of a capture's frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stack {
+    pub first_frame: u32,
+    pub depth: u16,
+    pub end: StackEnd,
+}
+
+/// Why a stack's walk ended. The numbers are those of the ABI and of capture files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum StackEnd {
+    /// No stack was kept.
+    #[default]
+    None = 0,
+    Root = 1,
+    TooDeep = 2,
+    Broken = 3,
+}
+
+impl StackEnd {
+    /// A reason that a later module adds counts as a walk that did not reach the root.
+    pub fn from_number(number: u8) -> Self {
+        match number {
+            0 => Self::None,
+            1 => Self::Root,
+            2 => Self::TooDeep,
+            _ => Self::Broken,
+        }
+    }
+}

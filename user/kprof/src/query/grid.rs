@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! An answer as columns and lines. Tables, JSON, CSV and `top` all draw this.
+
+use super::frame::Frame;
+use super::key::Labels;
+use super::question::Sort;
+use crate::model::ImageId;
+use crate::util::text::printable;
+use std::borrow::Cow;
+
+/// Its text is not yet escaped.
+#[derive(Clone, Debug)]
+pub enum Cell<'p> {
+    /// The key does not apply to this line, and JSON leaves it out.
+    Absent,
+    /// The line has no such value.
+    Blank,
+    /// There may be a value, but it was not measured.
+    NotMeasured,
+    Count(u64),
+    Nanoseconds(u64),
+    Percent(f64),
+    /// An estimate.
+    Number(f64),
+    Flag(bool),
+    Text(Cow<'p, str>),
+    /// Text that a table indents by this many levels.
+    Nested(usize, &'p str),
+    /// Innermost first. A table has a line for each frame, below the row.
+    Stack(Vec<Cow<'p, str>>),
+}
+
+impl<'p> Cell<'p> {
+    pub fn text(text: impl Into<Cow<'p, str>>) -> Self {
+        Self::Text(text.into())
+    }
+
+    /// As a table has it, safe for a terminal.
+    pub fn shown(&self) -> String {
+        match self {
+            Self::Absent | Self::Blank | Self::Stack(_) => String::new(),
+            Self::NotMeasured => "-".into(),
+            Self::Count(count) => count.to_string(),
+            Self::Nanoseconds(time) => format!("{:.3}", *time as f64 / 1e6),
+            Self::Percent(share) => format!("{share:.2}%"),
+            Self::Number(number) => format!("{number:.0}"),
+            Self::Flag(flag) => flag.to_string(),
+            Self::Text(text) => printable(text).into(),
+            Self::Nested(depth, text) => "  ".repeat(*depth) + &printable(text),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Right,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Table,
+    Csv,
+    Json,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// Its name in JSON and CSV.
+    pub key: &'static str,
+    /// Its name in a table.
+    pub heading: &'static str,
+    /// A name and its id share a column for the eye, and have one each for programs.
+    pub outputs: &'static [Output],
+    pub align: Align,
+    /// In a table. It is known before the lines are, so that a long answer is never held whole.
+    pub width: usize,
+}
+
+/// One long name must not push every other line's columns off the screen.
+pub(super) const MAX_WIDTH: usize = 48;
+
+impl Column {
+    pub const FOR_PROGRAMS: &[Output] = &[Output::Csv, Output::Json];
+    pub const AS_TEXT: &[Output] = &[Output::Table, Output::Csv];
+
+    pub fn names(key: &'static str) -> Self {
+        Self {
+            key,
+            heading: key,
+            outputs: &[Output::Table, Output::Csv, Output::Json],
+            align: Align::Left,
+            width: key.len(),
+        }
+    }
+
+    pub fn numbers(key: &'static str) -> Self {
+        let align = Align::Right;
+        Self {
+            align,
+            ..Self::names(key)
+        }
+    }
+
+    pub fn percents(key: &'static str) -> Self {
+        Self::numbers(key).headed("%").at_least("100.00%".len())
+    }
+
+    pub fn json(key: &'static str) -> Self {
+        Self::names(key).only(&[Output::Json])
+    }
+
+    pub fn headed(self, heading: &'static str) -> Self {
+        let width = heading.len();
+        Self {
+            heading,
+            width,
+            ..self
+        }
+    }
+
+    pub fn only(self, outputs: &'static [Output]) -> Self {
+        Self { outputs, ..self }
+    }
+
+    pub fn at_least(self, width: usize) -> Self {
+        let width = self.width.max(width.min(MAX_WIDTH));
+        Self { width, ..self }
+    }
+
+    pub fn is_in(&self, output: Output) -> bool {
+        self.outputs.contains(&output)
+    }
+}
+
+/// One sampled place of a line.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Address {
+    /// As in the image's file.
+    pub address: String,
+    /// From the function's entry point; negative in its padding.
+    pub offset: Option<i64>,
+    pub samples: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Line<'p> {
+    /// One for each column.
+    pub cells: Vec<Cell<'p>>,
+    /// Its percentage in the column that orders the lines.
+    pub share: f64,
+    /// What the line is of, for a view that can open it.
+    pub frame: Option<Frame>,
+    pub image: Option<ImageId>,
+    pub labels: Labels,
+    /// Empty unless the grid has details.
+    pub addresses: Vec<Address>,
+}
+
+pub struct Grid<'p> {
+    pub columns: Vec<Column>,
+    pub lines: Box<dyn Iterator<Item = Line<'p>> + 'p>,
+    /// If lines list their addresses, the profile's samples. The first two columns are then a
+    /// line's samples, which its addresses add up to, and their share of these.
+    pub details_of: Option<u64>,
+    /// In a flat list of samples, those that are in no line.
+    pub hidden: Option<u64>,
+    /// The other orders that the lines could have, with this one among them.
+    pub sorts: Vec<Sort>,
+    /// Whether any figure or line depends on the callers in a stack.
+    pub uses_stacks: bool,
+}
+
+impl<'p> Grid<'p> {
+    pub fn new(columns: Vec<Column>, lines: impl Iterator<Item = Line<'p>> + 'p) -> Self {
+        Self {
+            columns,
+            lines: Box::new(lines),
+            details_of: None,
+            hidden: None,
+            sorts: Vec::new(),
+            uses_stacks: false,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! What the lines of a view can differ by.
+
+use super::error::Missing;
+use super::profile::Profile;
+use crate::model::{Capture, Context, Dimension, Metric, Row, Table, TaskId};
+use rustc_hash::FxHashMap;
+
+/// The first six are labels, which have one value for a whole row. The rest are of its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Cpu,
+    Process,
+    Context,
+    /// Processes of one name together.
+    Name,
+    Thread,
+    Cgroup,
+    Image,
+    Symbol,
+    Line,
+}
+
+const LABELS: usize = 6;
+
+impl Key {
+    pub const ALL: [Self; 9] = [
+        Self::Symbol,
+        Self::Image,
+        Self::Cpu,
+        Self::Process,
+        Self::Context,
+        Self::Name,
+        Self::Thread,
+        Self::Cgroup,
+        Self::Line,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Process => "process",
+            Self::Context => "context",
+            Self::Name => "name",
+            Self::Thread => "thread",
+            Self::Cgroup => "cgroup",
+            Self::Image => "image",
+            Self::Symbol => "symbol",
+            Self::Line => "line",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|key| key.name() == name)
+    }
+
+    pub fn is_label(self) -> bool {
+        (self as usize) < LABELS
+    }
+
+    fn dimension(self) -> Dimension {
+        match self {
+            Self::Cpu => Dimension::Cpu,
+            Self::Context => Dimension::Context,
+            Self::Process | Self::Name | Self::Thread | Self::Cgroup => Dimension::Task,
+            Self::Image | Self::Symbol | Self::Line => Dimension::Location,
+        }
+    }
+
+    /// Requires that a table tells its rows apart by this key. `what` is the option that asks.
+    pub fn require(self, capture: &Capture, table: &Table, what: &str) -> Result<(), Missing> {
+        let lack = |needs, fix| Err(Missing::new(what, needs, fix));
+        let has_dimension = table.has(self.dimension());
+        match self {
+            Self::Line if !table.measures(Metric::Samples) => Err(Missing::samples(what)),
+            _ if !has_dimension && capture.run.is_none() => lack(
+                "more than a histogram's addresses",
+                "use a capture from `kprof save`",
+            ),
+            _ if !has_dimension && table.measures(Metric::Calls) => lack(
+                "more than calls counted by image or symbol",
+                "record with --mode pc or backtrace (-g), or count one task's with -p, -t or --cgroup",
+            ),
+            _ if !has_dimension => lack(
+                "the CPUs and contexts of samples",
+                "record with --mode pc or backtrace (-g), or one CPU's sleeps with -C",
+            ),
+            Self::Thread | Self::Cgroup if !capture.has_threads() => lack(
+                "threads and cgroups",
+                "record it again with this release's `kprof record` or `kprof start`",
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// The number that a row has for a label. Several can have the same text.
+    pub(super) fn id(self, row: &Row) -> u32 {
+        match self.dimension() {
+            Dimension::Cpu => row.cpu.into(),
+            Dimension::Context => row.context.0.into(),
+            _ => row.task.0,
+        }
+    }
+
+    /// A label's text, not yet escaped.
+    pub(super) fn text(self, profile: &Profile, id: u32) -> String {
+        match self {
+            Self::Cpu => id.to_string(),
+            Self::Context => Context(id as u8).name().into(),
+            Self::Process => profile.process_label(TaskId(id)),
+            Self::Name => profile.process_name(TaskId(id)).into(),
+            Self::Thread => profile.thread_label(TaskId(id)),
+            Self::Cgroup => profile.cgroup(TaskId(id)).into(),
+            Self::Image | Self::Symbol | Self::Line => String::new(),
+        }
+    }
+}
+
+/// A row's values of some labels. Rows whose labels read the same have equal ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Labels([u32; LABELS]);
+
+impl Labels {
+    pub(super) fn id(self, key: Key) -> u32 {
+        self.0[key as usize]
+    }
+
+    /// With one of the labels alone.
+    pub fn only(self, key: Key) -> Self {
+        let mut only = Self::default();
+        only.0[key as usize] = self.id(key);
+        only
+    }
+
+    /// The text of one of the labels, not yet escaped.
+    pub fn text(self, profile: &Profile, key: Key) -> String {
+        key.text(profile, self.id(key))
+    }
+}
+
+/// Gives rows their [`Labels`].
+pub struct Labeller {
+    /// With a label of tasks, the first task that reads like each.
+    keys: Vec<(Key, Option<Vec<u32>>)>,
+}
+
+impl Labeller {
+    /// Keys that are no labels are passed over.
+    pub fn new(profile: &Profile, keys: &[Key]) -> Self {
+        let first_alike = |key: Key| {
+            let mut firsts = FxHashMap::default();
+            let tasks = 0..profile.capture.tasks.len() as u32;
+            tasks
+                .map(|id| *firsts.entry(key.text(profile, id)).or_insert(id))
+                .collect()
+        };
+        let labels = keys.iter().copied().filter(|key| key.is_label());
+        let keys = labels.map(|key| {
+            (
+                key,
+                (key.dimension() == Dimension::Task).then(|| first_alike(key)),
+            )
+        });
+        Self {
+            keys: keys.collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    pub fn of(&self, row: &Row) -> Labels {
+        let mut labels = Labels::default();
+        for (key, firsts) in &self.keys {
+            let id = key.id(row);
+            labels.0[*key as usize] = firsts.as_ref().map_or(id, |firsts| firsts[id as usize]);
+        }
+        labels
+    }
+}

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Turns a view's sums into a grid, with the columns that views have in common.
+
+use super::frame::Frame;
+use super::grid::{Address, Cell, Column, Grid, Line, Output};
+use super::key::{Key, Labels};
+use super::measure::Measure;
+use super::profile::{Profile, UNKNOWN};
+use crate::model::{ImageId, Location, Metric, Table, TaskId, Values};
+use crate::util::percent;
+use std::collections::BTreeMap;
+
+/// The narrowest column of counts.
+pub(super) const COUNT_WIDTH: usize = "samples".len();
+
+/// What one line stands for. A view fills in what its columns read.
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    pub labels: Labels,
+    pub image: Option<ImageId>,
+    pub frame: Option<Frame>,
+    /// Of the rows that end in the line's code; `None` for a call, in which none ends.
+    pub own: Option<Values>,
+    /// Of the rows that hold it, however often.
+    pub total: Values,
+    /// A location in its source line, and which of the frames inlined there has that line.
+    pub line: Option<(Location, u16)>,
+    pub caller: Option<Frame>,
+    pub depth: usize,
+    pub relation: &'static str,
+    /// Innermost first.
+    pub stack: Vec<Frame>,
+    /// Samples at each place.
+    pub addresses: BTreeMap<Location, u64>,
+}
+
+impl Entry {
+    pub fn of_frame(profile: &Profile, labels: Labels, frame: Frame, total: Values) -> Self {
+        Self {
+            labels,
+            image: Some(profile.frame_image(frame)),
+            frame: Some(frame),
+            total,
+            ..Self::default()
+        }
+    }
+
+    pub fn own(&self, metric: Metric) -> u64 {
+        self.own.map_or(0, |own| own[metric])
+    }
+}
+
+type Reader<'p> = Box<dyn Fn(&Entry) -> Cell<'p> + 'p>;
+
+/// A grid's columns, each with the way to its cell.
+pub(super) struct Layout<'p> {
+    pub profile: &'p Profile<'p>,
+    columns: Vec<(Column, Reader<'p>)>,
+}
+
+impl<'p> Layout<'p> {
+    pub fn new(profile: &'p Profile<'p>) -> Self {
+        let columns = Vec::new();
+        Self { profile, columns }
+    }
+
+    pub fn add(&mut self, column: Column, read: impl Fn(&Entry) -> Cell<'p> + 'p) {
+        self.columns.push((column, Box::new(read)));
+    }
+
+    /// The columns of an entry's total, in `table`'s own terms and wide enough for all of it.
+    pub fn add_totals(&mut self, table: &Table, measure: Measure) {
+        let (count, whole) = (table.count(), table.totals());
+        let (key, share_key) = match count {
+            Metric::Switches => ("count", "percent"),
+            Metric::Calls => ("calls", "calls_percent"),
+            _ => ("total", "total_percent"),
+        };
+        self.add(counts(key, whole[count]), move |e| {
+            Cell::Count(e.total[count])
+        });
+        let width = Cell::Nanoseconds(Measure::OffCpu.of(whole)).shown().len();
+        for (metric, key, heading) in [
+            (Metric::AsleepNs, "asleep_ns", "asleep ms"),
+            (Metric::WaitingNs, "waiting_ns", "waiting ms"),
+        ] {
+            if table.measures(metric) {
+                let column = Column::numbers(key).headed(heading).at_least(width);
+                self.add(column, move |e| Cell::Nanoseconds(e.total[metric]));
+            }
+        }
+        let share = total_share(table, measure);
+        self.add(Column::percents(share_key), move |e| {
+            Cell::Percent(share(e))
+        });
+    }
+
+    /// A label, in one column for the eye. In JSON, a process's or a thread's id has its own key.
+    pub fn add_label(&mut self, key: Key) {
+        let profile = self.profile;
+        let text = move |e: &Entry| Cell::text(e.labels.text(profile, key));
+        let column = Column::names(key.name());
+        match key {
+            Key::Cpu => self.add(column, move |e| Cell::Count(e.labels.id(key).into())),
+            Key::Process | Key::Thread => {
+                self.add(column.only(Column::AS_TEXT), text);
+                self.add_task(key, |column| Column::json(column.key));
+            }
+            _ => self.add(column, text),
+        }
+    }
+
+    /// A process's or a thread's id and name, in a column each.
+    pub fn add_task(&mut self, key: Key, adapt: impl Fn(Column) -> Column) {
+        let profile = self.profile;
+        let is_thread = key == Key::Thread;
+        let id = Column::numbers(if is_thread { "tid" } else { "pid" }).at_least(COUNT_WIDTH);
+        self.add(adapt(id), move |e| {
+            let task = TaskId(e.labels.id(key));
+            let id = if is_thread {
+                profile.tid(task)
+            } else {
+                profile.pid(task)
+            };
+            id.map_or(Cell::Blank, |id| Cell::Count(id.into()))
+        });
+        self.add(adapt(Column::names(key.name())), move |e| {
+            let task = TaskId(e.labels.id(key));
+            Cell::text(if is_thread {
+                profile.thread_name(task)
+            } else {
+                profile.process_name(task)
+            })
+        });
+    }
+
+    /// An image's label, wide enough for any in the profile.
+    pub fn add_image(&mut self, key: &'static str, image: impl Fn(&Entry) -> Option<ImageId> + 'p) {
+        let profile = self.profile;
+        let ids = (0..profile.capture.images.len() as u32).map(ImageId);
+        let width = ids.map(|id| profile.image_label(id).len()).max();
+        let column = Column::names(key)
+            .headed("image")
+            .at_least(width.unwrap_or(0));
+        self.add(column, move |e| {
+            Cell::text(image(e).map_or(UNKNOWN, |id| profile.image_label(id)))
+        });
+    }
+
+    /// The image and the symbol that end a line.
+    pub fn add_frame(&mut self) {
+        let profile = self.profile;
+        self.add_image("image", |e| e.image);
+        self.add(Column::names("symbol"), move |e| {
+            Cell::Nested(
+                e.depth,
+                e.frame.map_or(UNKNOWN, |frame| profile.frame_name(frame)),
+            )
+        });
+    }
+
+    /// Widens the columns so far, until each holds its cell of every entry.
+    pub fn fit(&mut self, entries: &[Entry]) {
+        for (column, read) in self
+            .columns
+            .iter_mut()
+            .filter(|(column, _)| column.is_in(Output::Table))
+        {
+            let widths = entries
+                .iter()
+                .map(|entry| read(entry).shown().chars().count());
+            *column = column.clone().at_least(widths.max().unwrap_or(0));
+        }
+    }
+
+    /// `share` gives an entry's percentage in the column that orders them.
+    pub fn finish(
+        self,
+        entries: impl Iterator<Item = Entry> + 'p,
+        share: impl Fn(&Entry) -> f64 + 'p,
+    ) -> Grid<'p> {
+        let profile = self.profile;
+        let (columns, readers): (Vec<_>, Vec<_>) = self.columns.into_iter().unzip();
+        let line = move |entry: Entry| Line {
+            cells: readers.iter().map(|read| read(&entry)).collect(),
+            share: share(&entry),
+            frame: entry.frame,
+            image: entry.image,
+            labels: entry.labels,
+            addresses: addresses(profile, &entry),
+        };
+        Grid::new(columns, entries.map(line))
+    }
+}
+
+/// A column of counts up to `most`.
+pub(super) fn counts(key: &'static str, most: u64) -> Column {
+    Column::numbers(key).at_least(most.to_string().len().max(COUNT_WIDTH))
+}
+
+/// An entry's total, in percent of a whole table.
+pub(super) fn total_share(
+    table: &Table,
+    measure: Measure,
+) -> impl Fn(&Entry) -> f64 + Copy + use<> {
+    let whole = measure.of(table.totals());
+    move |entry| percent(measure.of(entry.total), whole)
+}
+
+fn addresses(profile: &Profile, entry: &Entry) -> Vec<Address> {
+    let function = entry.frame.and_then(Frame::function);
+    let symbol = function.and_then(|id| profile.function(id).symbol());
+    let address = |(&place, &samples): (&Location, &u64)| {
+        let image = profile.capture.image(place.image());
+        let address = place
+            .user_address()
+            .unwrap_or(image.link_address(place.offset()));
+        Address {
+            address: format!("{address:#018x}"),
+            offset: symbol.map(|s| i64::from(place.offset()) - i64::from(s.offset)),
+            samples,
+        }
+    };
+    entry.addresses.iter().map(address).collect()
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Where tasks left the CPU, how often and for how long.
+
+use super::error::{Error, Missing};
+use super::frame::Frame;
+use super::grid::{Cell, Column, Grid};
+use super::key::{Key, Labeller, Labels};
+use super::layout::{Entry, Layout, total_share};
+use super::measure::Measure;
+use super::profile::UNKNOWN;
+use super::question::Query;
+use super::selection::Selection;
+use super::site::Sites;
+use crate::model::{ImageId, Metric, Values};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// The longest name of a task, and one more.
+const TASK_WIDTH: usize = 16;
+
+/// The values of a line's keys.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Group {
+    labels: Labels,
+    image: Option<ImageId>,
+    frame: Option<Frame>,
+    stack: Vec<Frame>,
+}
+
+/// A line for each process and stack, or for each value of the keys asked for, largest first.
+pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<'p>, Error> {
+    let (profile, selection) = (selection.profile, selection.holding_chosen());
+    let part = selection.first();
+    let by_stack = query.by.is_empty();
+    let keys: &[Key] = if by_stack {
+        &[Key::Process, Key::Symbol]
+    } else {
+        &query.by
+    };
+    for key in keys {
+        key.require(profile.capture, part.table, &format!("--by {}", key.name()))?;
+    }
+    if query.details {
+        return Err(Missing::samples("-d").into());
+    }
+    if query.sort.is_some() {
+        return Err(
+            Missing::new("--sort", "samples or calls", "order sleeps with --measure").into(),
+        );
+    }
+    let by_symbol = keys.contains(&Key::Symbol);
+    let by_image = by_symbol || keys.contains(&Key::Image);
+
+    let (labeller, sites) = (
+        Labeller::new(profile, keys),
+        Sites::new(profile, part.table),
+    );
+    let mut sums = FxHashMap::<Group, Values>::default();
+    for row in part.rows() {
+        let site = sites.of(&row);
+        let stack = || {
+            profile
+                .chain(profile.leaf(&row).into(), row.stack)
+                .rev()
+                .collect()
+        };
+        let group = Group {
+            labels: labeller.of(&row),
+            image: by_image.then(|| profile.frame_image(site)),
+            frame: by_symbol.then_some(site),
+            stack: if by_stack { stack() } else { Vec::new() },
+        };
+        *sums.entry(group).or_default() += row.values;
+    }
+    let measure = Measure::for_table(part.table, query.measure);
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_unstable_by(|a, b| {
+        (Reverse(measure.of(a.1)), &a.0).cmp(&(Reverse(measure.of(b.1)), &b.0))
+    });
+    let entries = sums.into_iter().map(|(group, total)| Entry {
+        labels: group.labels,
+        image: group.image,
+        frame: group.frame,
+        stack: group.stack,
+        total,
+        ..Entry::default()
+    });
+    let share = total_share(part.table, measure);
+    let entries = entries.filter(|entry| share(entry) >= query.threshold);
+    let entries = Vec::from_iter(entries.take(query.limit()));
+
+    let mut layout = Layout::new(profile);
+    layout.add_totals(part.table, measure);
+    let samples = Column::numbers("samples").only(Column::FOR_PROGRAMS);
+    layout.add(samples, |e| Cell::Count(e.total[Metric::Switches]));
+    let names = profile.capture.tasks.iter().map(|task| task.name.len());
+    let name_width = names.max().unwrap_or(0).clamp(UNKNOWN.len(), TASK_WIDTH);
+    for key in Key::ALL
+        .into_iter()
+        .filter(|key| key.is_label() && keys.contains(key))
+    {
+        match key {
+            Key::Process | Key::Thread => layout.add_task(key, |column| {
+                let is_name = column.key == key.name();
+                column.at_least(if is_name { name_width } else { 0 })
+            }),
+            _ => layout.add_label(key),
+        }
+    }
+    layout.fit(&entries);
+    if by_symbol {
+        layout.add_frame();
+    } else if by_image {
+        layout.add_image("image", |e| e.image);
+    }
+    if by_stack {
+        layout.add(
+            Column::names("stack").only(Column::FOR_PROGRAMS),
+            move |e| {
+                Cell::Stack(
+                    e.stack
+                        .iter()
+                        .map(|&frame| profile.frame_label(frame))
+                        .collect(),
+                )
+            },
+        );
+    }
+    Ok(Grid {
+        uses_stacks: by_stack,
+        ..layout.finish(entries.into_iter(), share)
+    })
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The callgrind format, for KCachegrind and `callgrind_annotate`.
+
+use super::names::{describe, one_line};
+use crate::model::{Dimension, ImageId, Metric, Values};
+use crate::query::{Frame, Measure, Part, Profile, Selection, Stacks, counted_calls};
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Write};
+
+/// A caller. `None` is `[all]`, which calls every root.
+type Caller = Option<Frame>;
+
+/// The calls from one function to another.
+#[derive(Default)]
+struct Call {
+    count: u64,
+    cost: Values,
+}
+
+/// Readers add up the calls into a function to get its total. So that recursion counts once,
+/// only a chain's outermost call to a function carries the chain's cost.
+fn calls_in_stacks(
+    stacks: &Stacks,
+    count: Metric,
+    frames: usize,
+) -> BTreeMap<(Caller, Frame), Call> {
+    let mut calls = BTreeMap::<_, Call>::new();
+    let mut last_chain = vec![usize::MAX; frames];
+    for (index, (chain, cost)) in stacks.chains().enumerate() {
+        let mut caller = None;
+        for &callee in chain {
+            let call = calls.entry((caller, callee)).or_default();
+            call.count = call.count.saturating_add(cost[count]);
+            if std::mem::replace(&mut last_chain[callee.index()], index) != index {
+                call.cost += cost;
+            }
+            caller = Some(callee);
+        }
+    }
+    calls
+}
+
+/// The event that stands for a metric, if any does.
+fn event(metric: Metric) -> Option<&'static str> {
+    match metric {
+        Metric::Samples => Some("Samples"),
+        Metric::Interrupts => None,
+        Metric::Calls => Some("Calls"),
+        Metric::Switches => Some("Switches"),
+        Metric::AsleepNs => Some("AsleepNs"),
+        Metric::WaitingNs => Some("WaitingNs"),
+    }
+}
+
+/// Writes a selection of any tables.
+pub fn write(selection: &Selection, mut out: impl Write) -> io::Result<()> {
+    let profile = selection.profile;
+    let stacks = Stacks::new(profile, selection.parts().flat_map(Part::rows));
+    let counted = selection
+        .measuring(Measure::Calls)
+        .filter(|part| part.table.has(Dimension::Caller));
+    let calls = match (selection.with_stacks(""), counted) {
+        (Ok(part), _) => calls_in_stacks(&stacks, part.table.count(), profile.frames().len()),
+        (_, Some(part)) => {
+            let edges = counted_calls(profile, part.rows()).into_iter();
+            let call = |cost: Values| Call {
+                count: cost[Metric::Calls],
+                cost,
+            };
+            edges
+                .map(|(edge, cost)| ((Some(edge.caller), edge.callee), call(cost)))
+                .collect()
+        }
+        _ => BTreeMap::new(),
+    };
+    let metrics = selection.parts().flat_map(|part| part.table.metrics());
+    let (metrics, events): (Vec<_>, Vec<_>) = metrics.filter_map(|m| Some((m, event(m)?))).unzip();
+    let events = events.join(" ");
+    let values =
+        |cost: Values| Vec::from_iter(metrics.iter().map(|&m| cost[m].to_string())).join(" ");
+
+    writeln!(
+        out,
+        "# callgrind format\nversion: 1\ncreator: kprof\ncmd: Linux"
+    )?;
+    writeln!(
+        out,
+        "desc: Run: {}\npositions: line\nevents: {events}",
+        describe(selection)
+    )?;
+    writeln!(out, "summary: {}", values(stacks.total()))?;
+    let shares = stacks.shares();
+    let mut names = Names {
+        profile,
+        defined: HashSet::new(),
+    };
+    let mut calls = calls.into_iter().peekable();
+    for function in std::iter::once(None).chain(profile.frames().map(Some)) {
+        let own = function.map_or(Values::default(), |frame| shares[frame.index()].own);
+        let is_caller = calls
+            .peek()
+            .is_some_and(|((caller, _), _)| *caller == function);
+        if !is_caller && own == Values::default() {
+            continue;
+        }
+        writeln!(out)?;
+        names.write(&mut out, ["ob", "fl", "fn"], function)?;
+        writeln!(out, "0 {}", values(own))?;
+        while let Some(((_, callee), call)) = calls.next_if(|((caller, _), _)| *caller == function)
+        {
+            names.write(&mut out, ["cob", "cfi", "cfn"], Some(callee))?;
+            writeln!(out, "calls={} 0\n0 {}", call.count, values(call.cost))?;
+        }
+    }
+    Ok(())
+}
+
+/// Spells out each name once, and gives its number from then on.
+struct Names<'p> {
+    profile: &'p Profile<'p>,
+    defined: HashSet<(usize, usize)>,
+}
+
+impl Names<'_> {
+    /// Names a function's object, file and self. The image stands for the file too.
+    fn write(&mut self, out: &mut impl Write, keys: [&str; 3], function: Caller) -> io::Result<()> {
+        let profile = self.profile;
+        let image = function.map_or(ImageId::VMLINUX, |frame| profile.frame_image(frame));
+        // Brackets keep a reader from taking a file of that name for the source.
+        let label = profile.image_label(image);
+        let file = format!("[{}]", label.trim_matches(['[', ']']));
+        let name = function.map_or((0, "[all]"), |f| (f.index() + 1, profile.frame_name(f)));
+        let names = [(image.0 as usize, label), (image.0 as usize, &file), name];
+        for (kind, (key, (id, name))) in keys.into_iter().zip(names).enumerate() {
+            write!(out, "{key}=({})", id + 1)?;
+            if self.defined.insert((kind, id)) {
+                write!(out, " {}", one_line(name))?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+}

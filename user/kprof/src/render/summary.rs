@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The one line of facts that comes with every answer.
+
+use crate::model::{Capture, Run};
+use crate::query::{Measure, Selection};
+use crate::util::percent;
+use crate::util::text::{counted, some_of};
+use std::time::{Duration, UNIX_EPOCH};
+
+/// Of a command line, in characters.
+const MAX_COMMAND: usize = 100;
+
+/// What was measured, by which source, for how long and at what cost.
+pub fn summary(run: &Run) -> String {
+    let (books, settings) = (&run.books, &run.settings);
+    let mut parts = Vec::new();
+    if let Some(event) = run.event() {
+        parts.push(format!("{} samples of {}", books.recorded, event.name()));
+        parts.push(format!("period {}", event.period));
+        parts.push(format!("source {}", settings.source.name()));
+    }
+    if settings.counts_calls() {
+        parts.push(format!("{} calls counted through ftrace", books.calls));
+    }
+    if settings.times_sleeps() {
+        parts.push(format!("{} switches from the scheduler", books.recorded));
+    }
+    let seconds = run.duration_ns as f64 / 1e9;
+    parts.push(match &run.merged {
+        Some(merged) => {
+            let captures = merged
+                .sources
+                .values()
+                .fold(0, |sum, &n| n.saturating_add(sum));
+            format!("{seconds:.2} s in {}", counted(captures, "capture"))
+        }
+        None => format!(
+            "{seconds:.2} s on {}",
+            counted(run.profiled_cpus().into(), "CPU")
+        ),
+    });
+    if let Some(cost) = run.cost_percent() {
+        parts.push(format!("cost {cost:.2}% of CPU time"));
+    }
+    parts.join(", ")
+}
+
+/// What the run was asked to leave out, and did.
+fn filtered(run: &Run) -> Option<String> {
+    let (books, targets) = (&run.books, run.settings.all_targets());
+    let (part, whole, what) = match books.filtered {
+        0 => (books.calls_filtered, books.calls, "calls"),
+        count if run.settings.times_sleeps() => (count, books.taken, "switches"),
+        count => (count, books.taken, "samples"),
+    };
+    let reason = if run.settings.descendants {
+        "outside the command, such as in kernel threads".into()
+    } else if run.merged.is_some() {
+        "in user mode or in other processes".into()
+    } else if !targets.is_empty() {
+        let targets = some_of(targets.iter().map(ToString::to_string), 3);
+        format!("outside {targets}, such as in kernel threads")
+    } else if what == "samples" {
+        "in user mode".into()
+    } else {
+        "on other CPUs".to_owned()
+    };
+    let share = percent(part, whole);
+    (part > 0).then(|| format!("{what} filtered: {part} of {whole} ({share:.1}%), {reason}"))
+}
+
+/// A profile's file, and its date and command if it tells them.
+pub fn origin(file: &str, capture: &Capture) -> String {
+    let mut facts = Vec::new();
+    if let Some(run) = &capture.run {
+        let started = UNIX_EPOCH + Duration::from_nanos(run.started_ns);
+        facts.extend(
+            (run.started_ns > 0).then(|| humantime::format_rfc3339_seconds(started).to_string()),
+        );
+        facts.extend(match run.command.char_indices().nth(MAX_COMMAND) {
+            _ if run.command.is_empty() => None,
+            Some((end, _)) => Some(format!("`{}...`", &run.command[..end])),
+            None => Some(format!("`{}`", run.command)),
+        });
+    }
+    if facts.is_empty() {
+        file.into()
+    } else {
+        format!("{file} ({})", facts.join(", "))
+    }
+}
+
+/// The summary, what the run and the filter left out, and why the source is not `direct`.
+pub fn headline(selection: &Selection) -> String {
+    let capture = selection.profile.capture;
+    let mut parts = vec![match &capture.run {
+        Some(run) => summary(run),
+        None => format!(
+            "{} samples in a histogram, which does not record its source",
+            capture.samples()
+        ),
+    }];
+    parts.extend(capture.run.as_ref().and_then(filtered));
+    if !selection.filter.is_empty() {
+        let narrowed = selection.holding_chosen();
+        let (part, count) = (narrowed.first(), Measure::count_of(narrowed.first().table));
+        let (kept, whole) = (count.of(part.sum()), count.of(part.table.totals()));
+        let (share, what) = (percent(kept, whole), count.words());
+        parts.push(format!(
+            "{} keeps {kept} {what} ({share:.1}%)",
+            selection.filter
+        ));
+    }
+    parts.extend(
+        capture
+            .run
+            .iter()
+            .map(|run| run.note.clone())
+            .filter(|note| !note.is_empty()),
+    );
+    parts.join("; ")
+}

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! What a reader must know before trusting an answer: only what affects it, and by how much.
+
+use crate::model::{ImageId, Run};
+use crate::query::{Grid, Key, Measure, Selection, StackEnds};
+use crate::util::percent;
+use crate::util::text::some_of;
+
+/// Functions are aligned to 16 bytes, so no smaller bin of a histogram lies in two.
+const MAX_EXACT_STEP: u32 = 16;
+
+/// The details of a capture that an answer rests on.
+#[derive(Clone, Copy, Debug)]
+pub struct Uses {
+    pub stacks: bool,
+    pub tasks: bool,
+    pub symbols: bool,
+}
+
+impl Uses {
+    pub const ALL: Self = Self {
+        stacks: true,
+        tasks: true,
+        symbols: true,
+    };
+
+    pub fn of(selection: &Selection, grid: &Grid) -> Self {
+        let filter = &selection.filter;
+        let labels = filter.labels.iter().chain(&filter.scope);
+        let is_used = |key: &Key| {
+            grid.columns.iter().any(|column| column.key == key.name())
+                || labels.clone().any(|(other, _)| other == key)
+        };
+        Self {
+            stacks: grid.uses_stacks || !filter.through.is_empty(),
+            tasks: [Key::Process, Key::Name, Key::Thread, Key::Cgroup]
+                .iter()
+                .any(is_used),
+            symbols: is_used(&Key::Symbol)
+                || !filter.symbols.is_empty()
+                || !filter.through.is_empty(),
+        }
+    }
+}
+
+fn of(part: u64, whole: u64) -> String {
+    format!("{part} of {whole} ({:.1}%)", percent(part, whole))
+}
+
+/// The warnings that a run's books call for.
+pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
+    let (books, settings) = (&run.books, &run.settings);
+    let sampled = settings.takes_samples();
+    let what = if settings.times_sleeps() {
+        "switches"
+    } else {
+        "samples"
+    };
+    let mut warnings = Vec::new();
+    let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
+
+    warn(
+        sampled && books.taken == 0,
+        "the run took no samples: the event did not occur often enough in kernel mode; \
+         try a shorter period, a longer run or another event"
+            .into(),
+    );
+    let merged = run.merged.clone().unwrap_or_default();
+    let sources = merged
+        .sources
+        .iter()
+        .map(|(source, count)| format!("{count} {source}"));
+    warn(
+        sources.len() > 1,
+        format!("the captures' sources differ: {}", some_of(sources, 3)),
+    );
+    let options = merged.differing.iter().cloned();
+    warn(
+        options.len() > 0,
+        format!(
+            "the captures differ in {}, so some cover more than others",
+            some_of(options, 4)
+        ),
+    );
+    warn(
+        merged.averaged,
+        "the machines' speeds differ, so the period is a mean; a sample is the same time on each"
+            .into(),
+    );
+    warn(
+        merged.rescaled,
+        format!(
+            "the captures' periods differ, so counts are in a unit that divides them all: {} \
+             interrupts stand for {} samples",
+            books.interrupts, books.taken
+        ),
+    );
+    warn(
+        sampled && books.taken > books.interrupts && !merged.rescaled,
+        format!(
+            "the period was stretched to limit the cost: {} interrupts stand for {} samples; \
+             shares stay true, but are less precise",
+            books.interrupts, books.taken
+        ),
+    );
+    for (matters, fate, part, whole) in [
+        (true, format!("{what} lost"), books.lost, books.taken),
+        (true, "calls lost".into(), books.calls_lost, books.calls),
+        (
+            uses.stacks,
+            format!("{what} without their stack"),
+            books.without_stack,
+            books.recorded,
+        ),
+        (
+            uses.tasks,
+            format!("{what} without their process"),
+            books.without_task,
+            books.recorded,
+        ),
+        (
+            uses.symbols,
+            format!("{what} without their symbol"),
+            books.without_name,
+            books.recorded,
+        ),
+    ] {
+        let share = of(part, whole);
+        warn(
+            matters && part > 0,
+            format!("{fate}: {share}, for lack of room; raise --table-kib or --totals-kib"),
+        );
+    }
+    warn(
+        books.disturbed > 0,
+        format!(
+            "a counter was disturbed {} times: firmware, a hypervisor or another tool wiped or \
+             took it, so samples are missing",
+            books.disturbed
+        ),
+    );
+    warn(
+        books.throttled > 0,
+        format!(
+            "perf throttled the counter {} times, so samples are missing; use a longer period",
+            books.throttled
+        ),
+    );
+    warn(
+        run.cpus_failed > 0,
+        format!(
+            "{} CPUs could not be profiled: no free counter, or no memory",
+            run.cpus_failed
+        ),
+    );
+    warn(
+        uses.stacks && books.unwind_mismatches > 0,
+        format!(
+            "stacks that differ from the kernel's unwinder: {}",
+            of(books.unwind_mismatches, books.unwind_checked)
+        ),
+    );
+    warnings
+}
+
+/// The run's warnings, and those about the stacks and symbols of what a filter has left.
+pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
+    let capture = selection.profile.capture;
+    let step = capture.machine.step;
+    let mut all = match &capture.run {
+        Some(run) => run_warnings(run, uses),
+        None if capture.samples() == 0 => vec!["the histogram has no samples".into()],
+        None if step > MAX_EXACT_STEP && uses.symbols => vec![format!(
+            "a bin of {step} bytes can span several functions, and counts for the first"
+        )],
+        None => Vec::new(),
+    };
+    all.extend(selection.left_out().map(|(count, missing)| {
+        format!(
+            "{} are left out, since they are not kept by {}",
+            count.words(),
+            missing.what
+        )
+    }));
+    if uses.stacks {
+        all.extend(short_stacks(selection));
+    }
+    if uses.symbols {
+        let by_name = capture
+            .images
+            .iter()
+            .filter(|image| image.by_name && image.kind.has_file());
+        let by_name = Vec::from_iter(by_name.map(|image| image.name.clone()));
+        all.extend((!by_name.is_empty()).then(|| {
+            format!(
+                "added up by function name, with made-up addresses, since the builds differ or are \
+                 unknown: {}",
+                some_of(by_name.into_iter(), 5)
+            )
+        }));
+        all.extend(
+            (0..capture.images.len() as u32).filter_map(|id| unnamed(selection, ImageId(id))),
+        );
+    }
+    all
+}
+
+fn short_stacks(selection: &Selection) -> Option<String> {
+    let selection = selection.holding_chosen();
+    let part = selection.with_stacks("").ok()?;
+    let ends = StackEnds::of(selection.profile.capture, part.rows(), part.table.count());
+    let short = ends.too_deep + ends.broken;
+    (short > 0).then(|| {
+        format!(
+            "stacks that end before their root: {}, {} too deep and {} broken; their outer \
+             callers' totals lack them",
+            of(short, ends.root + short),
+            ends.too_deep,
+            ends.broken,
+        )
+    })
+}
+
+/// How much is in or under an image's code that has no names because its symbols could not be read.
+fn unnamed(selection: &Selection, id: ImageId) -> Option<String> {
+    let (profile, image) = (selection.profile, selection.profile.capture.image(id));
+    let error = image.symbol_error.as_ref()?;
+    let part = selection.first();
+    let count = Measure::count_of(part.table);
+    let affected = part.rows().filter(|row| {
+        let mut functions = profile
+            .functions_of(row)
+            .map(|(id, _)| profile.function(id));
+        functions.any(|function| function.image == id && function.unknown().is_some())
+    });
+    let affected = count.of(affected.map(|row| row.values).sum());
+    let lack = if image.symbols.is_empty() {
+        "has no symbols"
+    } else {
+        "had no symbols in some of the captures"
+    };
+    let share = of(affected, count.of(part.sum()));
+    (affected > 0).then(|| {
+        format!(
+            "{} {lack}: {error}; {} affected: {share}",
+            image.name,
+            count.words()
+        )
+    })
+}

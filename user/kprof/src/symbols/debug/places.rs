@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! The paths that may hold an image's files. A path proves nothing: the build ID does.
+
+use crate::model::{Image, ImageKind};
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+const DEBUG: &str = "/usr/lib/debug";
+/// The most directory entries that one search of a folder reads.
+const MAX_ENTRIES: usize = 200_000;
+
+/// The image's build ID, if it is fit to be part of a path or a URL.
+pub(super) fn build_id(image: &Image) -> Option<&str> {
+    image
+        .build_id
+        .as_deref()
+        .filter(|id| id.len() > 2 && id.bytes().all(|c| c.is_ascii_hexdigit()))
+}
+
+/// Whether a file has the name that the image's own would have.
+pub(super) fn is_named_for(image: &Image, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = [".xz", ".zst", ".gz", ".debug"]
+        .iter()
+        .fold(&*name, |name, end| name.strip_suffix(end).unwrap_or(name));
+    match image.kind {
+        ImageKind::Kernel => name == "vmlinux" || name.starts_with("vmlinux-"),
+        ImageKind::Module => name
+            .strip_suffix(".ko")
+            .is_some_and(|stem| stem.replace('-', "_") == image.name),
+        _ => name == image.name,
+    }
+}
+
+fn by_build_id(image: &Image, folder: &Path) -> Vec<PathBuf> {
+    let ids = build_id(image).map(|id| id.split_at(2)).into_iter();
+    ids.flat_map(|(start, rest)| [".debug", ""].map(|end| format!("{start}/{rest}{end}")))
+        .map(|name| folder.join(".build-id").join(name))
+        .collect()
+}
+
+/// The likely files down to `depth` levels below `folder`, nearest first.
+pub(super) fn in_folder(
+    image: &Image,
+    folder: &Path,
+    depth: usize,
+) -> impl Iterator<Item = PathBuf> {
+    let mut folders = VecDeque::from([(folder.to_owned(), 0)]);
+    let mut room = MAX_ENTRIES;
+    let levels = std::iter::from_fn(move || {
+        let (folder, level) = folders.pop_front().filter(|_| room > 0)?;
+        let mut files = Vec::new();
+        for entry in folder.read_dir().into_iter().flatten().flatten().take(room) {
+            room -= 1;
+            let (path, name) = (entry.path(), entry.file_name());
+            let name = name.as_encoded_bytes();
+            // A copy that was put aside before a rebuild can have any name.
+            let is_copy = level == 0
+                && image.kind == ImageKind::Module
+                && (name.ends_with(b".ko") || name.ends_with(b".ko.old"));
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if level < depth && !name.starts_with(b".") {
+                    folders.push_back((path, level + 1));
+                }
+            } else if is_named_for(image, &path) || is_copy {
+                files.push(path);
+            }
+        }
+        files.sort_by_cached_key(|path| (!is_named_for(image, path), path.clone()));
+        Some(files)
+    });
+    by_build_id(image, folder)
+        .into_iter()
+        .chain(levels.flatten())
+}
+
+/// Where distributions and `make modules_install` put the image's files.
+pub(super) fn usual(image: &Image, release: &str) -> Vec<PathBuf> {
+    let mut places = by_build_id(image, DEBUG.as_ref());
+    let modules = format!("/lib/modules/{release}");
+    let paths = match (image.kind, &image.path) {
+        (ImageKind::Kernel, _) => vec![
+            format!("{DEBUG}/boot/vmlinux-{release}"),
+            format!("{DEBUG}{modules}/vmlinux"),
+            format!("/boot/vmlinux-{release}"),
+            format!("{modules}/build/vmlinux"),
+        ],
+        (ImageKind::Module, _) => {
+            let index = std::fs::read_to_string(format!("{modules}/modules.dep"));
+            let index = index.unwrap_or_default();
+            let files = index
+                .lines()
+                .filter_map(|line| line.split(':').next())
+                .filter(|file| is_named_for(image, file.as_ref()));
+            let paths = files.flat_map(|file| {
+                let stem = file.rsplit_once(".ko").map_or(file, |(stem, _)| stem);
+                let built = stem.strip_prefix("kernel/").unwrap_or(stem);
+                [
+                    format!("{DEBUG}{modules}/{stem}.ko"),
+                    format!("{DEBUG}{modules}/{stem}.ko.debug"),
+                    format!("{modules}/build/{built}.ko"),
+                    format!("{modules}/{file}"),
+                ]
+            });
+            paths.collect()
+        }
+        (_, Some(path)) => vec![format!("{DEBUG}{path}.debug"), path.clone()],
+        _ => Vec::new(),
+    };
+    places.extend(paths.into_iter().map(PathBuf::from));
+    places
+}
+
+/// The folder of a release's debug modules, for when the release itself is not installed.
+pub(super) fn debug_modules(release: &str) -> PathBuf {
+    format!("{DEBUG}/lib/modules/{release}").into()
+}
+
+/// The package that has the debug files of a kernel release, as far as its name tells.
+pub(super) fn package(release: &str) -> String {
+    let has = |parts: &[&str]| parts.iter().any(|part| release.contains(part));
+    if has(&["+deb", "+bpo", "-amd64"]) {
+        format!("the package linux-image-{release}-dbg")
+    } else if has(&["-generic", "-lowlatency", "-aws", "-azure", "-gcp"]) {
+        format!("the package linux-image-{release}-dbgsym")
+    } else if has(&[".fc", ".el", ".amzn"]) {
+        format!("the package kernel-debuginfo-{release}")
+    } else if has(&["-default"]) {
+        "the package kernel-default-debuginfo".into()
+    } else {
+        "the kernel's debug package".into()
+    }
+}

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Finds the source files that a debug file names, which may have been built somewhere else.
+
+use super::debuginfod;
+use super::find::{Files, Finder};
+use crate::symbols::{Binary, open_regular};
+use crate::util::text;
+use rustc_hash::FxHashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_SOURCE_SIZE: u64 = 32 << 20;
+
+/// The source files of one debug file, each read once.
+pub(crate) struct Sources<'a> {
+    debug: &'a Binary,
+    fetched: bool,
+    /// Those that the user gave for sources, and then the others.
+    folders: Vec<PathBuf>,
+    given: usize,
+    files: FxHashMap<String, Option<Vec<String>>>,
+    /// The files that changed after the build, so that their lines may have moved.
+    pub newer: Vec<PathBuf>,
+}
+
+impl<'a> Sources<'a> {
+    pub(crate) fn new(finder: &Finder, files: &'a Files, release: &str) -> Option<Self> {
+        let mut folders = finder.sources.clone();
+        folders.extend(finder.paths.iter().filter(|path| path.is_dir()).cloned());
+        folders.push(".".into());
+        folders.extend(["source", "build"].map(|to| format!("/lib/modules/{release}/{to}").into()));
+        Some(Self {
+            debug: files.debug.as_ref()?,
+            fetched: files.fetched,
+            folders,
+            given: finder.sources.len(),
+            files: FxHashMap::default(),
+            newer: Vec::new(),
+        })
+    }
+
+    /// A line's text, without its indentation.
+    pub(crate) fn line(&mut self, file: &str, line: u32) -> Option<String> {
+        if !self.files.contains_key(file) {
+            let lines = self.read(file);
+            self.files.insert(file.into(), lines);
+        }
+        let index = line.checked_sub(1)? as usize;
+        self.files[file].as_ref()?.get(index).cloned()
+    }
+
+    fn read(&mut self, name: &str) -> Option<Vec<String>> {
+        let local = self.find(name.as_ref());
+        let path = local.clone().or_else(|| self.fetch(name))?;
+        let file = open_regular(&path).ok()?;
+        let changed = file.metadata().and_then(|file| file.modified()).ok();
+        if changed > self.debug.metadata.modified().ok() {
+            self.newer.extend(local);
+        }
+        let mut bytes = Vec::new();
+        file.take(MAX_SOURCE_SIZE).read_to_end(&mut bytes).ok()?;
+        let line = |line| text::from_bytes(line).trim().replace('\t', " ");
+        Some(
+            text::from_file(&bytes)
+                .split(|&byte| byte == b'\n')
+                .map(line)
+                .collect(),
+        )
+    }
+
+    /// The longest end of the path wins. A file's name alone, such as `main.c`, is too weak a
+    /// match anywhere but in a folder given for sources, or beside the debug file.
+    fn find(&self, name: &Path) -> Option<PathBuf> {
+        let parts: Vec<_> = name.iter().filter(|part| *part != "/").collect();
+        let ends = (0..parts.len().saturating_sub(1)).map(|at| PathBuf::from_iter(&parts[at..]));
+        let moved = ends.flat_map(|end| self.folders.iter().map(move |folder| folder.join(&end)));
+        let alone = parts.last()?;
+        let given = self.folders[..self.given]
+            .iter()
+            .map(|folder| folder.join(alone));
+        let moved = moved.chain(given);
+        let beside = self.debug.path.with_file_name(alone);
+        let as_built = name.is_absolute().then(|| name.to_owned());
+        as_built
+            .into_iter()
+            .chain(moved)
+            .chain([beside])
+            .find(|path| path.is_file())
+    }
+
+    fn fetch(&self, name: &str) -> Option<PathBuf> {
+        let id = self.debug.build_id.as_deref().filter(|_| self.fetched)?;
+        let what = format!("source/{}", name.trim_start_matches('/'));
+        let ask = |server: &String| debuginfod::fetch(server, id, &what, |_| Ok(())).ok()?;
+        debuginfod::cached(id, &what).or_else(|| debuginfod::servers().iter().find_map(ask))
+    }
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+//! Plumbing that knows nothing of profiles.
+
+pub mod cpus;
+pub mod input;
+mod pattern;
+pub mod text;
+
+pub use pattern::Pattern;
+
+/// A share in percent. Of nothing, it is 0.
+pub fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
