@@ -77,8 +77,8 @@ enum kprof_flag {
 	/* Stop a run that is going, rather than fail with EBUSY. */
 	KPROF_FLAG_REPLACE = 0x02,
 	/*
-	 * Add to a stopped run's counts, if its mode, event, period, targets and KPROF_FLAG_THREADS
-	 * are the same. Otherwise a new run begins.
+	 * Add to a stopped run's counts, if its mode, event, period and targets are the same. It
+	 * then keeps threads only if it did before. Otherwise a new run begins.
 	 */
 	KPROF_FLAG_RESUME = 0x04,
 	/*

@@ -91,7 +91,7 @@ impl Profiler {
             failure!(Denied, "the kernel is locked down against profiling; boot without lockdown=confidentiality")
         };
         perf::check_lockdown().map_err(locked)?;
-        let request = Request::new(&self.machine, config, targets)?;
+        let mut request = Request::new(&self.machine, config, targets)?;
         let plan = request.plan;
         let background = plan.has(Flag::Background);
         if let Some(run) = self.running() {
@@ -117,6 +117,12 @@ impl Profiler {
         };
         match place {
             Some(old) if plan.has(Flag::Resume) && old.run.can_resume(&request) => {
+                // A program from before there were threads must still be able to resume any run.
+                request
+                    .plan
+                    .flags
+                    .copy_from(old.run.plan.flags, Flag::Threads);
+                request.config.flags = request.plan.flags.bits();
                 start(&mut old.run, request)?;
                 old.owner = owner;
             }

@@ -44,6 +44,11 @@ impl Flags {
     pub(crate) fn insert(&mut self, flag: Flag) {
         self.0 |= flag as u32;
     }
+
+    /// Makes `flag` what it is in `other`.
+    pub(crate) fn copy_from(&mut self, other: Self, flag: Flag) {
+        self.0 = self.0 & !(flag as u32) | other.0 & flag as u32;
+    }
 }
 
 /// What takes samples.

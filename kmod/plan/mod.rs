@@ -149,7 +149,7 @@ impl Plan {
 
     /// Whether counts that the same probes made under the two plans may be added up.
     pub(crate) fn counts_like(&self, other: &Self) -> bool {
-        let unit = |plan: &Self| (plan.event, plan.period, plan.has(Flag::Threads));
+        let unit = |plan: &Self| (plan.event, plan.period);
         unit(self) == unit(other)
     }
 }

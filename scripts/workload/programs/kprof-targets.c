@@ -265,6 +265,14 @@ static __u64 resume(__u32 flags, __u32 kind)
 	return id;
 }
 
+static int keeps_threads(void)
+{
+	static struct kprof_status now;
+
+	must(ioctl(device, KPROF_IOC_STATUS, &now));
+	return now.config.flags & KPROF_FLAG_THREADS;
+}
+
 static void resuming(void)
 {
 	__u64 first = resume(0, KPROF_TARGET_PROCESS);
@@ -272,7 +280,11 @@ static void resuming(void)
 	require(resume(0, KPROF_TARGET_PROCESS) == first);
 	__u64 second = resume(0, KPROF_TARGET_THREAD);
 
-	require(second != first && resume(KPROF_FLAG_THREADS, KPROF_TARGET_THREAD) != second);
+	require(second != first && resume(KPROF_FLAG_THREADS, KPROF_TARGET_THREAD) == second);
+	require(!keeps_threads());
+	__u64 third = resume(KPROF_FLAG_THREADS, KPROF_TARGET_PROCESS);
+
+	require(resume(0, KPROF_TARGET_PROCESS) == third && keeps_threads());
 }
 
 static void refused(int error, const char *words)

@@ -2,8 +2,8 @@
 //! A snapshot as the module maps it, then a view's number.
 #![no_main]
 
-use kprof::model::Capture;
 use kprof::device::Snapshot;
+use kprof::model::Capture;
 use kprof::util::input::Bytes;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

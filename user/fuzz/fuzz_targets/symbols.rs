@@ -3,8 +3,8 @@
 #![no_main]
 
 use kprof::format::histogram::Histogram;
-use kprof::util::input::Bytes;
 use kprof::symbols::KernelSymbols;
+use kprof::util::input::Bytes;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [view, words, rest @ ..] = input else {

@@ -27,18 +27,35 @@ pub fn show(capture: &Capture, choice: u8) {
         let grid = query::run(selection, &query);
         drop(grid.map(|grid| render::write_report(&mut sink(), selection, grid, format)));
     };
-    let graph = |shape| ask(Query { shape, ..Query::default() });
-    let by = |keys: &[Key]| ask(Query { by: keys.into(), ..Query::default() });
+    let graph = |shape| {
+        ask(Query {
+            shape,
+            ..Query::default()
+        })
+    };
+    let by = |keys: &[Key]| {
+        ask(Query {
+            by: keys.into(),
+            ..Query::default()
+        })
+    };
     render::capture_warnings(selection, Uses::ALL);
     render::headline(selection);
     render::origin("", capture);
     match choice % 16 {
-        0 => ask(Query { details: true, ..Query::default() }),
+        0 => ask(Query {
+            details: true,
+            ..Query::default()
+        }),
         1 => by(&[Key::Image, Key::Cpu, Key::Process, Key::Context]),
         2 => graph(Shape::Tree(Direction::TopDown)),
         3 => graph(Shape::Tree(Direction::BottomUp)),
         4 => graph(Shape::Arcs),
-        5 => drop(query::find_frame(&profile, "poll").map(Shape::Callers).map(graph)),
+        5 => drop(
+            query::find_frame(&profile, "poll")
+                .map(Shape::Callers)
+                .map(graph),
+        ),
         6 => by(&[Key::Name, Key::Thread, Key::Cgroup]),
         7 => drop(folded::write(selection, &Default::default(), out)),
         8 => drop(pprof::write(selection, pprof::Reader::Store, out)),
@@ -46,7 +63,11 @@ pub fn show(capture: &Capture, choice: u8) {
         10 => drop(Gmon::new(selection).map(|gmon| gmon.write_symbols(out))),
         11 => {
             drop(render::kernprof::write(out, selection));
-            drop(render::readprofile::write(out, selection, Default::default()));
+            drop(render::readprofile::write(
+                out,
+                selection,
+                Default::default(),
+            ));
         }
         12 => {
             let diff = Diff::new([selection.clone(), selection.clone()], Options::default());

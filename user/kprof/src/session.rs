@@ -94,7 +94,7 @@ impl Session {
     }
 
     /// The counts of the device's run, with its modules named. [`Session::name_user_mode`] and
-    /// [`crate::load::name_running`] name the rest.
+    /// `load::name_running` name the rest.
     pub fn counts(&self) -> Result<Capture, Error> {
         self.counts_then(|_| Ok(()))
     }

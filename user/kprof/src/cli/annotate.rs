@@ -72,11 +72,7 @@ pub fn run(mut args: Args) -> Result<()> {
     let annotation = progress::during("finding and reading debug files", || {
         Annotation::new(&selection, function, &finder)
     })?;
-    let uses = Uses {
-        stacks: annotation.total > Some(annotation.samples),
-        tasks: !selection.filter.labels.is_empty(),
-        symbols: false,
-    };
+    let uses = Uses::of_functions(&selection, annotation.total > Some(annotation.samples));
     args.input.say_facts(&selection, uses, "");
     annotation.notes.iter().for_each(say);
     let coloured = console::has_colour();

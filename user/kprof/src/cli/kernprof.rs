@@ -149,6 +149,7 @@ fn settings(args: Args, device: &Device) -> Result<Settings, device::Error> {
     let mode = args.mode.unwrap_or_default();
     let mut settings = Settings {
         mode,
+        threads: true,
         cpus: args.cpus.unwrap_or_default().0,
         pid: args.pid.map(targets::process_of),
         ..Settings::default()
@@ -176,11 +177,7 @@ fn print(args: &Args) -> Result<()> {
     notes::saying(|notes| load::name_running(&mut capture, &options, notes))?;
     let profile = Profile::new(&capture);
     let selection = Selection::all(&profile);
-    let uses = Uses {
-        stacks: args.gmon,
-        tasks: false,
-        symbols: true,
-    };
+    let uses = Uses::of_functions(&selection, args.gmon);
     notes::say_facts(
         &render::origin(device::PATH, &capture),
         &selection,

@@ -139,12 +139,7 @@ fn run(args: Args) -> Result<()> {
                 bins: args.histbin,
                 counters: args.counters,
             };
-            let uses = Uses {
-                stacks: false,
-                tasks: false,
-                symbols: true,
-            };
-            notes::say_facts(&origin, &selection, uses, "");
+            notes::say_facts(&origin, &selection, Uses::SYMBOLS, "");
             return Ok(console::print(|out| {
                 readprofile::write(out, &selection, layout)
             })?);

@@ -171,11 +171,8 @@ pub fn summary(diff: &Diff) -> String {
 /// Every way in which the two runs were not measured alike, or not measured whole.
 pub fn warnings(diff: &Diff) -> Vec<String> {
     let mut shown = [&diff.main].into_iter().chain(shown_others(diff));
-    let uses = Uses {
-        stacks: shown.any(|comparison| comparison.quantity.with_callees),
-        tasks: !diff.selections[0].filter.labels.is_empty(),
-        symbols: true,
-    };
+    let stacks = shown.any(|comparison| comparison.quantity.with_callees);
+    let uses = Uses::of_functions(&diff.selections[0], stacks);
     let mut warnings = diff.warnings.clone();
     for (side, selection) in SIDES.iter().zip(&diff.selections) {
         let own = capture_warnings(selection, uses)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a reader must know before trusting an answer: only what affects it, and by how much.
 
-use crate::model::{ImageId, Run};
+use crate::model::{ImageId, Row, Run, TaskId};
 use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
 use crate::util::text::some_of;
@@ -14,6 +14,8 @@ const MAX_EXACT_STEP: u32 = 16;
 pub struct Uses {
     pub stacks: bool,
     pub tasks: bool,
+    /// Threads or cgroups.
+    pub threads: bool,
     pub symbols: bool,
 }
 
@@ -21,24 +23,48 @@ impl Uses {
     pub const ALL: Self = Self {
         stacks: true,
         tasks: true,
+        threads: true,
+        symbols: true,
+    };
+    pub const SYMBOLS: Self = Self {
+        stacks: false,
+        tasks: false,
+        threads: false,
         symbols: true,
     };
 
+    /// What a selection's filter uses, and a list of its functions.
+    pub fn of_functions(selection: &Selection, stacks: bool) -> Self {
+        Self {
+            stacks: stacks || !selection.filter.through.is_empty(),
+            symbols: true,
+            ..Self::of_keys(selection, |_| false)
+        }
+    }
+
+    /// What a selection's filter and a grid of it use.
     pub fn of(selection: &Selection, grid: &Grid) -> Self {
+        let is_shown = |key: Key| grid.columns.iter().any(|column| column.key == key.name());
+        let uses = Self::of_keys(selection, is_shown);
+        Self {
+            stacks: uses.stacks || grid.uses_stacks,
+            ..uses
+        }
+    }
+
+    fn of_keys(selection: &Selection, is_shown: impl Fn(Key) -> bool) -> Self {
         let filter = &selection.filter;
         let labels = filter.labels.iter().chain(&filter.scope);
-        let is_used = |key: &Key| {
-            grid.columns.iter().any(|column| column.key == key.name())
-                || labels.clone().any(|(other, _)| other == key)
-        };
+        let is_used = |key: Key| is_shown(key) || labels.clone().any(|&(other, _)| other == key);
+        let (threads, through) = (
+            is_used(Key::Thread) || is_used(Key::Cgroup),
+            !filter.through.is_empty(),
+        );
         Self {
-            stacks: grid.uses_stacks || !filter.through.is_empty(),
-            tasks: [Key::Process, Key::Name, Key::Thread, Key::Cgroup]
-                .iter()
-                .any(is_used),
-            symbols: is_used(&Key::Symbol)
-                || !filter.symbols.is_empty()
-                || !filter.through.is_empty(),
+            stacks: through,
+            tasks: threads || is_used(Key::Process) || is_used(Key::Name),
+            threads,
+            symbols: is_used(Key::Symbol) || !filter.symbols.is_empty() || through,
         }
     }
 }
@@ -185,6 +211,9 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
     if uses.stacks {
         all.extend(short_stacks(selection));
     }
+    if uses.threads && capture.has_threads() {
+        all.extend(without_thread(selection));
+    }
     if uses.symbols {
         let by_name = capture
             .images
@@ -203,6 +232,25 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
         );
     }
     all
+}
+
+/// Of the whole capture, since a filter by thread or cgroup has dropped these very rows.
+fn without_thread(selection: &Selection) -> Option<String> {
+    let (capture, table) = (selection.profile.capture, selection.first().table);
+    let lacks_one = |row: &Row| {
+        let task = capture.task(row.task);
+        row.task != TaskId::NONE && (task.thread.is_none() || task.cgroup == 0)
+    };
+    let count = Measure::count_of(table);
+    let affected = count.of(table.rows().filter(lacks_one).map(|row| row.values).sum());
+    (affected > 0).then(|| {
+        format!(
+            "{} without their thread or cgroup: {}; if that was for lack of room, raise --table-kib \
+             or --totals-kib",
+            count.words(),
+            of(affected, count.of(table.totals()))
+        )
+    })
 }
 
 fn short_stacks(selection: &Selection) -> Option<String> {

@@ -228,6 +228,24 @@ fn one_line_of_facts_names_the_file_its_date_and_its_command() {
 }
 
 #[test]
+fn threads_that_found_no_room_are_counted_where_they_matter() {
+    let mut capture = server();
+    capture.tasks[3].thread = None;
+    let folder = Folder::with(&capture);
+    let ran = folder.run("kprof report --by thread");
+    ran.assert_says(&["without their thread or cgroup: 30 of 100"]);
+    assert!(ran.stdout.contains("30.00%  [unknown]"));
+    assert_eq!(
+        folder
+            .run("kprof report --by process")
+            .stderr
+            .lines()
+            .count(),
+        1
+    );
+}
+
+#[test]
 fn what_was_not_counted_is_not_0() {
     let mut builder = Builder::new(Mode::Annotated);
     builder.sample(&["idle"], 5);

@@ -168,7 +168,7 @@ fn matching(root: &str, pattern: &str) -> Vec<String> {
 
 #[test]
 fn only_the_presets_know_the_modes() {
-    let names_one = r"\bMode::(Pc|Backtrace|Call\w+|Annotated|Sched)\b|KPROF_MODE_\w+[,;)]";
+    let names_one = r"\bMode::(Pc|Backtrace|Call\w+|Annotated|Sched)\b|::KPROF_MODE_";
     // Apart from the presets themselves, these choose one for a run, and test none.
     assert_eq!(
         matching(LIBRARY, names_one),
@@ -184,7 +184,7 @@ fn only_the_presets_know_the_modes() {
             [""; 0]
         );
     }
-    assert_eq!(matching(MODULE, names_one), ["KMOD"]);
+    assert_eq!(matching(MODULE, names_one), ["source::presets"]);
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn with(report: &Report, key: &str, value: impl Into<Value>) -> f64 {
 
 fn tells_tasks_apart() {
     let script = r#"
+        section interface; kprof-targets $groups
         cp "$(command -v kpwork-syscalls)" /tmp/brief; cp /tmp/brief /tmp/inside
         kprof start -g -c 20011
         kpwork-threads 1000
@@ -48,6 +49,7 @@ fn tells_tasks_apart() {
     let vm = Vm::new().icount().append("nmi_watchdog=0");
     let out = vm.run(&format!("{PRELUDE}{script}"));
 
+    out.assert_has("interface", &["passed 1"]);
     let threads = out.report("threads");
     let [heavy, light] = ["heavy", "light"].map(|name| with(&threads, "thread", name));
     println!("heavy {heavy}, light {light}");
