@@ -43,9 +43,6 @@ pub fn program() -> String {
 pub fn say(message: impl Display) {
     let message = printable(&message.to_string()).into_owned();
     let mut screen = screen();
-    if screen.is_quiet {
-        return;
-    }
     if let Some(held) = &mut screen.held {
         return held.push(message);
     }
@@ -58,7 +55,14 @@ pub fn say(message: impl Display) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Starts or stops dropping every message but that of a failure.
+/// As [`say`], for what is routine.
+pub fn remark(message: impl Display) {
+    if !screen().is_quiet {
+        say(message);
+    }
+}
+
+/// Starts or stops dropping routine messages.
 pub fn set_quiet(is_quiet: bool) {
     screen().is_quiet = is_quiet;
 }
@@ -100,7 +104,6 @@ pub fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -
 /// Turns a command's result into its exit status, with one line for a failure.
 pub fn finish(result: Result<ExitCode, impl Display>) -> ExitCode {
     result.unwrap_or_else(|error| {
-        set_quiet(false);
         say(format_args!("{error:#}"));
         ExitCode::FAILURE
     })

@@ -48,7 +48,7 @@ pub fn say_uncountable(settings: &Settings) {
         return;
     }
     if functions.is_empty() {
-        return say(format_args!(
+        return console::remark(format_args!(
             "functions with no {WITHOUT_HOOK} cannot be counted; `kprof functions` lists them"
         ));
     }

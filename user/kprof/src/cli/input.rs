@@ -73,7 +73,7 @@ impl Args {
         notes::say_facts(&self.origin(capture), selection, uses, remark);
         if self.given().is_none() && kernel_has_newer_run(capture) {
             say(format_args!(
-                "the kernel has a newer run than {DEFAULT_FILE}; give {} to read it, or run `kprof save`",
+                "the kernel has newer counts than {DEFAULT_FILE}; give {} to read it, or run `kprof save`",
                 device::PATH
             ));
         }
@@ -88,6 +88,9 @@ fn kernel_has_newer_run(capture: &Capture) -> bool {
         .and_then(|status| status.run)
         .zip(capture.run.as_ref());
     runs.is_some_and(|(live, saved)| {
-        (live.id, live.resets) != (saved.id, saved.resets) && live.started_ns > saved.started_ns
+        if (live.id, live.resets) == (saved.id, saved.resets) {
+            return saved.running && !live.running;
+        }
+        live.started_ns > saved.started_ns
     })
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What is said on standard error beside an answer.
 
-use crate::console::say;
+use crate::console::{self, say};
 use crate::progress;
 use kprof::load;
 use kprof::model::Capture;
@@ -25,7 +25,7 @@ pub fn load(path: &Path, options: &load::Options) -> Result<Capture, load::Error
 /// One line of facts, which starts with `origin` and ends with `remark`, and then a line for each
 /// thing that affects the answer.
 pub fn say_facts(origin: &str, selection: &Selection, uses: Uses, remark: &str) {
-    say(format_args!(
+    console::remark(format_args!(
         "{origin}: {}{remark}",
         render::headline(selection)
     ));

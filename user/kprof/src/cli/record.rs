@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `kprof record`
 
-use crate::console::{self, say};
+use crate::console;
 use crate::output::STDOUT;
 use crate::workload::{End, Workload};
 use crate::{choice, control, progress, save, settings, targets};
@@ -26,7 +26,7 @@ pub struct Args {
     /// Keep only the command and its children, not the whole machine
     #[arg(long, requires = "command", conflicts_with_all = ["pid", "tid", "cgroup"])]
     command_only: bool,
-    /// Say nothing but errors
+    /// Say nothing but warnings and errors
     #[arg(short, long)]
     quiet: bool,
     /// The command to run; without one, record until Ctrl-C
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let mut session = control::start(device, &settings, lifetime)?;
     if args.command.is_empty() && args.duration.is_none() {
-        say("recording; press Ctrl-C to stop");
+        console::remark("recording; press Ctrl-C to stop");
     }
     let end = workload.run(args.duration, &settings.all_targets())?;
 

@@ -5,7 +5,7 @@ use crate::choice::{self, Weight};
 use crate::console::{self, say};
 use crate::{debug, filter, input, usage};
 use anyhow::Result;
-use kprof::query::{self, Direction, Key, Query, Selection, Shape, Sort};
+use kprof::query::{self, Direction, Key, Measure, Query, Selection, Shape, Sort};
 use kprof::render::{self, Format, Uses};
 
 /// The least share of a line in a tree that is meant for the eye, in percent.
@@ -83,11 +83,14 @@ struct Perf {
 enum SortWord {
     Column(Sort),
     Key(Key),
+    /// perf's name for the order that every view has anyway.
+    Overhead,
 }
 
 fn sort_word(word: &str) -> Result<SortWord, &'static str> {
     Ok(match word {
-        "samples" | "self" | "overhead" | "sample" => SortWord::Column(Sort::Samples),
+        "overhead" | "sample" => SortWord::Overhead,
+        "samples" | "self" => SortWord::Column(Sort::Samples),
         "total" | "overhead_children" => SortWord::Column(Sort::Total),
         "calls" => SortWord::Column(Sort::Calls),
         "comm" => SortWord::Key(Key::Name),
@@ -118,6 +121,8 @@ impl Args {
         }
         let how = self.perf.call_graph.take()?;
         let has = |wanted| how.split(',').any(|word| word == wanted);
+        let threshold = how.split(',').find_map(|word| choice::percent(word).ok());
+        self.threshold = self.threshold.or(threshold.filter(|_| how.contains(',')));
         if !WORDS.into_iter().any(has) {
             // It was the file, after a bare -g.
             if self.input.given().is_some() {
@@ -142,22 +147,32 @@ impl Args {
             limit: self.limit.map(Into::into),
             ..Query::default()
         };
-        for &word in &self.sort {
-            match word {
-                SortWord::Column(sort) => query.sort = Some(sort),
-                SortWord::Key(key) => query.by.push(key),
-            }
-        }
         query.shape = match self.direction() {
             Some(direction) => Shape::Tree(direction),
             None if self.arcs => Shape::Arcs,
             None => Shape::Flat,
         };
-        if query.shape == Shape::Flat && self.callers.is_none() {
-            query.sort = query.sort.or(self.perf.children.then_some(Sort::Total));
-        } else if query.sort.is_some() {
+        let is_flat = query.shape == Shape::Flat && self.callers.is_none();
+        for &word in &self.sort {
+            match word {
+                SortWord::Column(sort) => query.sort = Some(sort),
+                // Every line of a tree has its image and its symbol already.
+                SortWord::Key(key) if is_flat || key.is_label() => query.by.push(key),
+                SortWord::Key(_) | SortWord::Overhead => {}
+            }
+        }
+        if query.sort.is_some() && !is_flat {
             usage::error("trees, arcs and callers have one order; leave out --sort");
         }
+        if query.sort == Some(Sort::Total) && self.perf.no_children {
+            usage::error("--no-children leaves out the totals; sort by samples instead");
+        }
+        // A process's or a CPU's samples are its total too.
+        let has_totals =
+            is_flat && (query.by.is_empty() || query.by.iter().any(|key| !key.is_label()));
+        query.sort = query
+            .sort
+            .or((self.perf.children && has_totals).then_some(Sort::Total));
         query
     }
 }
@@ -191,7 +206,13 @@ pub fn run(mut args: Args) -> Result<()> {
         .unwrap_or(if is_pruned { TREE_THRESHOLD } else { 0.0 });
     query.measure = args.measure.map(|weight| weight.measure(&capture));
 
-    let grid = query::run(&selection, &query)?;
+    if query.sort.is_some() && selection.measuring(Measure::OffCpu).is_some() {
+        usage::error("the lines of sched mode are ordered by --measure, not --sort");
+    }
+    let mut grid = match query::run(&selection, &query) {
+        Err(error @ query::Error::Key(_)) => usage::error(&error.to_string()),
+        grid => grid?,
+    };
     let remark = is_pruned
         .then(|| format!("; branches under {TREE_THRESHOLD}% are left out, and -t 0 shows all"));
     args.input.say_facts(
@@ -200,12 +221,8 @@ pub fn run(mut args: Args) -> Result<()> {
         &remark.unwrap_or_default(),
     );
     // That is no failure here: a script that looks for a symbol gets a list with no rows.
-    if let Some(mismatch) = selection
-        .require_match()
-        .err()
-        .filter(|_| selection.misses.is_empty())
-    {
-        say(mismatch);
+    if grid.lines.peek().is_none() && selection.misses.is_empty() {
+        selection.explain_empty_list().into_iter().for_each(say);
     }
     Ok(console::print(|out| {
         render::write_report(out, &selection, grid, args.format)

@@ -13,6 +13,7 @@ pub fn error(message: &str) -> ! {
 
 /// The commands in which perf has some flags or subcommands that kprof does not, those flags, and
 /// kprof's way to do it.
+#[rustfmt::skip]
 const PERF: &[(&str, &str, &str)] = &[
     ("record start top", "--cpu", "choose CPUs with -C"),
     ("record start top", "-G", "keep a cgroup with --cgroup PATH"),
@@ -190,6 +191,8 @@ const PERF: &[(&str, &str, &str)] = &[
         "ftrace probe",
         "count calls with `kprof record --mode call-graph --functions GLOB`",
     ),
+    ("report annotate diff", "-q --quiet", "facts and warnings go to standard error alone; add 2>/dev/null"),
+    ("record report annotate diff top", "-v --verbose", "all of a run's facts are in `kprof report --format json`"),
 ];
 
 /// Prints what clap found wrong, or kprof's way to do it if it is one of perf's flags, and exits.

@@ -16,6 +16,9 @@ const MAX_UNPACKED: u64 = 1024 * MIB;
 /// `SMALL`, was made to use up its reader's memory.
 const MAX_GROWTH: u64 = 1000;
 const SMALL: u64 = 4 * MIB;
+/// Likewise for a table's entries, of which real captures have under one for each byte.
+const MAX_ENTRIES_A_BYTE: u64 = 64;
+const FEW_ENTRIES: u64 = 1 << 16;
 const ZSTD_LEVEL: i32 = 7;
 
 /// The same in every version.
@@ -50,6 +53,14 @@ fn check_sizes(packed: u64, unpacked: u64) -> Result<(), Error> {
     Err(Error::PastLimit(limit))
 }
 
+fn check_entries(packed: &[u8], unpacked: &[u8]) -> Result<(), Error> {
+    let most = FEW_ENTRIES.max(packed.len() as u64 * MAX_ENTRIES_A_BYTE);
+    sections::check_entries(
+        unpacked,
+        Limit::new("entries in a table, for a file of its size", most),
+    )
+}
+
 /// Whether `bytes` are a capture or the start of one.
 pub fn is_capture(bytes: &[u8]) -> bool {
     !bytes.is_empty() && (bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes))
@@ -61,6 +72,7 @@ impl Capture {
         let unpacked = sections::encode(self)?;
         let packed = zstd::bulk::compress(&unpacked, ZSTD_LEVEL)?;
         check_sizes(packed.len() as u64, unpacked.len() as u64).map_err(io::Error::other)?;
+        check_entries(&packed, &unpacked).map_err(io::Error::other)?;
         let mut header = Header {
             magic: *MAGIC,
             version: VERSION.into(),
@@ -99,6 +111,7 @@ impl Capture {
         if decoder.decompress(&mut unpacked, packed) != Ok(len) {
             return Err(Error::Damaged("it does not unpack"));
         }
+        check_entries(packed, &unpacked)?;
         Self::from_sections(&unpacked)
     }
 

@@ -4,12 +4,13 @@
 use super::columns::{Reader, narrow, put_bytes, put_number, table};
 use super::error::Error;
 use crate::model::{
-    Capture, Context, Cpu, Image, Limit, Location, Machine, Metric, Mode, Probe, Row, Run, Source,
-    Stack, StackEnd, StackId, Symbol, Table, Task, TaskId, Thread,
+    Capture, Context, Cpu, EventKind, Image, Limit, Location, Machine, Metric, Mode, Probe, Row,
+    Run, Source, Stack, StackEnd, StackId, Symbol, Table, Target, Task, TaskId, Thread,
 };
 use crate::util::text;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::mem::replace;
 
@@ -151,7 +152,20 @@ fn encode_counts(capture: &Capture, sections: &mut Sections<Vec<u8>>) {
     }));
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<Capture, Error> {
+/// Requires that no table but the frames has more entries than `limit`. Each takes far more memory
+/// than bytes.
+pub(super) fn check_entries(bytes: &[u8], limit: Limit) -> Result<(), Error> {
+    let sections = split(bytes)?;
+    let mut tables = (SYMBOLS..SECTIONS)
+        .filter(|&kind| kind != FRAMES)
+        .map(|kind| sections[kind]);
+    if tables.any(|mut table| table.number().is_ok_and(|entries| entries > limit.most)) {
+        return Err(Error::PastLimit(limit));
+    }
+    Ok(())
+}
+
+fn split(bytes: &[u8]) -> Result<Sections<Reader<'_>>, Error> {
     let mut sections = Sections::<Reader>::default();
     let mut rest = Reader(bytes);
     while !rest.0.is_empty() {
@@ -160,6 +174,11 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Capture, Error> {
             known.0 = section;
         }
     }
+    Ok(sections)
+}
+
+pub(super) fn decode(bytes: &[u8]) -> Result<Capture, Error> {
+    let sections = split(bytes)?;
     let mut capture = decode_facts(sections[FACTS].0)?;
     decode_names(&sections, &mut capture)?;
     decode_counts(&sections, &mut capture)?;
@@ -189,15 +208,38 @@ fn decode_facts(json: &[u8]) -> Result<Capture, Error> {
     Ok(capture)
 }
 
-/// Why sound facts could not be read, if a later release has added a mode or a source.
+/// Why sound facts could not be read, if a later release has added a value to a setting.
 fn unknown_setting(json: &[u8]) -> Option<Error> {
-    let facts: serde_json::Value = serde_json::from_slice(json).ok()?;
-    let unknown = |key: &'static str, is_known: fn(&str) -> bool| {
-        let name = facts["run"]["settings"][key].as_str()?;
-        (!is_known(name)).then(|| Error::Unknown(key, name.into()))
+    let facts: Value = serde_json::from_slice(json).ok()?;
+    let settings = &facts["run"]["settings"];
+    let kinds = |list: &str| {
+        settings[list]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|entry| &entry["kind"])
     };
-    unknown("mode", |name| Mode::from_name(name).is_some())
-        .or_else(|| unknown("source", |name| Source::from_name(name).is_some()))
+    let unknown = |what, value: &Value, is_known: fn(&str) -> bool| {
+        value
+            .as_str()
+            .filter(|name| !is_known(name))
+            .map(|name| Error::Unknown(what, name.into()))
+    };
+    let is_target =
+        |kind: &str| serde_json::from_value::<Target>(json!({"kind": kind, "id": 0})).is_ok();
+    unknown("mode", &settings["mode"], |name| {
+        Mode::from_name(name).is_some()
+    })
+    .or_else(|| {
+        unknown("source", &settings["source"], |name| {
+            Source::from_name(name).is_some()
+        })
+    })
+    .or_else(|| {
+        kinds("events")
+            .find_map(|kind| unknown("event", kind, |name| EventKind::from_name(name).is_some()))
+    })
+    .or_else(|| kinds("targets").find_map(|kind| unknown("target", kind, is_target)))
 }
 
 /// A list that a file lacks keeps its fixed entries.

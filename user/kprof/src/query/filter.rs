@@ -34,6 +34,11 @@ impl Filter {
         of_code.chain(labels.map(|(key, value)| (key.name(), value)))
     }
 
+    /// Whether it does more than choose functions.
+    pub(super) fn drops_rows(&self) -> bool {
+        !(self.through.is_empty() && self.labels.is_empty() && self.scope.is_empty())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.options().next().is_none()
     }

@@ -61,9 +61,8 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
     };
     let whole = whole_of(sort);
     let share = move |entry: &Entry| percent(count(entry, sort), whole);
-    let mut entries = sums.into_entries(sort);
-    entries.retain(|entry| share(entry) >= query.threshold);
-    entries.truncate(query.limit());
+    let is_large = |count| percent(count, whole) >= query.threshold;
+    let entries = sums.into_entries(sort, is_large, query.limit());
 
     let mut layout = Layout::new(profile);
     add_counts(&mut layout, &sorts, whole_of);
@@ -260,29 +259,31 @@ impl<'s, 'p> Sums<'s, 'p> {
         }
     }
 
-    /// Largest first.
-    fn into_entries(self, sort: Sort) -> Vec<Entry> {
-        let mut sums = Vec::from_iter(self.sums);
-        sums.sort_unstable_by_key(|(group, sum)| {
-            let (total, calls) = (sum.total.samples, sum.own[Metric::Calls]);
-            let first = match sort {
-                Sort::Samples => sum.own[Metric::Samples],
-                Sort::Total => total,
-                Sort::Calls => calls,
-            };
-            (Reverse((first, total, calls)), *group)
+    /// The first `limit` of those that are large in the column `sort`, largest first.
+    fn into_entries(self, sort: Sort, is_large: impl Fn(u64) -> bool, limit: usize) -> Vec<Entry> {
+        let first = |sum: &Sum| match sort {
+            Sort::Samples => sum.own[Metric::Samples],
+            Sort::Total => sum.total.samples,
+            Sort::Calls => sum.own[Metric::Calls],
+        };
+        let mut sums = Vec::from_iter(self.sums.iter().filter(|(_, sum)| is_large(first(sum))));
+        sums.sort_unstable_by_key(|&(group, sum)| {
+            (
+                Reverse((first(sum), sum.total.samples, sum.own[Metric::Calls])),
+                group,
+            )
         });
-        let entry = |(group, sum): (Group, Sum)| Entry {
+        let entry = |(group, sum): (&Group, &Sum)| Entry {
             labels: group.labels,
             image: group.image,
             frame: group.function.map(Frame::from),
             own: Some(sum.own),
             total: [(Metric::Samples, sum.total.samples)].into(),
             line: group.line,
-            addresses: sum.addresses,
+            addresses: sum.addresses.clone(),
             ..Entry::default()
         };
-        sums.into_iter().map(entry).collect()
+        sums.into_iter().take(limit).map(entry).collect()
     }
 }
 

@@ -13,6 +13,7 @@ use super::selection::{Part, Selection};
 use super::stacks::{Edge, Stacks, counted_calls};
 use super::tree::{Direction, Tree};
 use crate::model::{Dimension, Metric, Row, Table, Values};
+use crate::util::percent;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -113,9 +114,6 @@ pub(super) fn callers<'p>(
                 )
             }
         };
-        if total == Values::default() && graph.is_split {
-            continue;
-        }
         let edges = graph.edges(group, stacks.as_ref(), |e| {
             e.caller == centre || e.callee == centre
         });
@@ -125,6 +123,12 @@ pub(super) fn callers<'p>(
         let callees = edges
             .iter()
             .filter(|(e, _)| e.caller == centre && selection.is_chosen(e.callee));
+        if total == Values::default()
+            && edges.is_empty()
+            && (graph.is_split || selection.filter.drops_rows())
+        {
+            continue;
+        }
         let mut block = Vec::new();
         block.extend(
             callers
@@ -141,6 +145,12 @@ pub(super) fn callers<'p>(
                 .map(|&(e, total)| entry("callee", e.callee, total)),
         );
         blocks.push((graph.measure.of(total), block));
+    }
+    if blocks.is_empty() {
+        let name = profile.frame_name(centre);
+        return Err(Error::NoMatch(format!(
+            "nothing that the filters leave is in or under {name}; leave one out"
+        )));
     }
     blocks.sort_by_key(|&(total, _)| Reverse(total));
 
@@ -180,6 +190,8 @@ struct Graph<'p> {
     profile: &'p Profile<'p>,
     table: &'p Table,
     measure: Measure,
+    /// What shares are of.
+    whole: u64,
     threshold: f64,
     labels: Vec<Key>,
     is_split: bool,
@@ -219,6 +231,7 @@ impl<'p> Graph<'p> {
             profile,
             table,
             measure,
+            whole: measure.of(table.totals()),
             threshold: query.threshold,
             is_split: !labels.is_empty(),
             labels,
@@ -246,8 +259,7 @@ impl<'p> Graph<'p> {
             Some(stacks) => stacks.edges(&keep),
             None => counted_calls(self.profile, group.rows(self.table)),
         };
-        let whole = self.measure.of(self.table.totals());
-        let share = |values| crate::util::percent(self.measure.of(values), whole);
+        let share = |values| percent(self.measure.of(values), self.whole);
         edges.retain(|&(edge, values)| keep(edge) && share(values) >= self.threshold);
         edges.sort_by_key(|&(_, values)| Reverse(self.measure.of(values)));
         edges

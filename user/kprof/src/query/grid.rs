@@ -7,6 +7,7 @@ use super::question::Sort;
 use crate::model::ImageId;
 use crate::util::text::printable;
 use std::borrow::Cow;
+use std::iter::Peekable;
 
 /// Its text is not yet escaped.
 #[derive(Clone, Debug)]
@@ -159,7 +160,7 @@ pub struct Line<'p> {
 
 pub struct Grid<'p> {
     pub columns: Vec<Column>,
-    pub lines: Box<dyn Iterator<Item = Line<'p>> + 'p>,
+    pub lines: Peekable<Box<dyn Iterator<Item = Line<'p>> + 'p>>,
     /// If lines list their addresses, the profile's samples. The first two columns are then a
     /// line's samples, which its addresses add up to, and their share of these.
     pub details_of: Option<u64>,
@@ -173,9 +174,10 @@ pub struct Grid<'p> {
 
 impl<'p> Grid<'p> {
     pub fn new(columns: Vec<Column>, lines: impl Iterator<Item = Line<'p>> + 'p) -> Self {
+        let lines: Box<dyn Iterator<Item = Line<'p>>> = Box::new(lines);
         Self {
             columns,
-            lines: Box::new(lines),
+            lines: lines.peekable(),
             details_of: None,
             hidden: None,
             sorts: Vec::new(),

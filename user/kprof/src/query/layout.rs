@@ -76,8 +76,13 @@ impl<'p> Layout<'p> {
             Metric::Calls => ("calls", "calls_percent"),
             _ => ("total", "total_percent"),
         };
+        // A function that is in a profile has run. If it has no calls, they were not counted.
+        let measured = move |e: &Entry, cell| match e.total[count] {
+            0 if count == Metric::Calls => Cell::NotMeasured,
+            _ => cell,
+        };
         self.add(counts(key, whole[count]), move |e| {
-            Cell::Count(e.total[count])
+            measured(e, Cell::Count(e.total[count]))
         });
         let width = Cell::Nanoseconds(Measure::OffCpu.of(whole)).shown().len();
         for (metric, key, heading) in [
@@ -91,7 +96,7 @@ impl<'p> Layout<'p> {
         }
         let share = total_share(table, measure);
         self.add(Column::percents(share_key), move |e| {
-            Cell::Percent(share(e))
+            measured(e, Cell::Percent(share(e)))
         });
     }
 

@@ -8,7 +8,7 @@ use super::key::Key;
 use super::measure::Measure;
 use super::names::{self, ImageName, LabelName, SymbolName};
 use super::profile::{Function, Profile};
-use crate::model::{Dimension, ImageId, Row, Table, Values};
+use crate::model::{Dimension, ImageId, Metric, Row, Table, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 
@@ -299,6 +299,35 @@ impl<'p> Selection<'p> {
             }
         }
         narrower
+    }
+
+    /// The first table's count in the chosen functions themselves, and with all that they call. A
+    /// call counts for its callee alone, and a sleep for every function in its stack.
+    pub fn counts(&self) -> [u64; 2] {
+        let (part, count) = (self.first(), self.first().table.count());
+        let own = part
+            .rows()
+            .filter(|row| self.is_chosen(self.profile.leaf(row).into()));
+        let own = own.map(|row| row.values[count]).sum();
+        let total = self.holding_chosen().first().sum()[count];
+        match count {
+            Metric::Calls => [own, own],
+            Metric::Switches => [total, total],
+            _ => [own, total],
+        }
+    }
+
+    /// Why a list can be empty although the filter has left something.
+    pub fn explain_empty_list(&self) -> Option<String> {
+        let is_only_above = matches!(self.counts(), [0, total] if total > 0);
+        self.require_match()
+            .err()
+            .map(|error| error.to_string())
+            .or_else(|| {
+                let hint =
+                    "those functions have no samples of their own; --through keeps what they call";
+                is_only_above.then(|| hint.into())
+            })
     }
 
     /// Requires that the filter has left something, if there is one.

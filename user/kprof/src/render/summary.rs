@@ -102,13 +102,16 @@ pub fn headline(selection: &Selection) -> String {
     }];
     parts.extend(capture.run.as_ref().and_then(filtered));
     if !selection.filter.is_empty() {
-        let narrowed = selection.holding_chosen();
-        let (part, count) = (narrowed.first(), Measure::count_of(narrowed.first().table));
-        let (kept, whole) = (count.of(part.sum()), count.of(part.table.totals()));
-        let (share, what) = (percent(kept, whole), count.words());
+        let (table, [own, total]) = (selection.first().table, selection.counts());
+        let (what, share) = (
+            Measure::count_of(table).words(),
+            percent(own, table.sum(table.count())),
+        );
+        let callees = (total > own).then(|| format!(", and {total} with their callees"));
         parts.push(format!(
-            "{} keeps {kept} {what} ({share:.1}%)",
-            selection.filter
+            "{} keeps {own} {what} ({share:.1}%){}",
+            selection.filter,
+            callees.unwrap_or_default()
         ));
     }
     parts.extend(

@@ -212,13 +212,13 @@ impl Browser {
             Ok(sheet) if !sheet.items.is_empty() => {
                 "nothing matches the filter; Esc clears it".into()
             }
-            Ok(_) => match self
-                .selection(profile)
-                .map(|selection| selection.require_match())
-            {
-                Ok(Err(mismatch)) => mismatch.to_string(),
-                _ => "nothing has been counted yet".into(),
-            },
+            Ok(_) => {
+                let why = self
+                    .selection(profile)
+                    .ok()
+                    .and_then(|selection| selection.explain_empty_list());
+                why.unwrap_or("nothing has been counted yet".into())
+            }
         };
         self.sheet = sheet.unwrap_or_default();
         let filter = self.page.filter.to_lowercase();

@@ -100,7 +100,14 @@ fn a_limit_has_its_name_and_its_number() {
         "kprof.data",
         file_of(&sections(&[(0, b"{}"), (5, &[0xff, 0xff, 0xff, 0x7f])])),
     );
-    folder.refuses("kprof report", &["limit of 33554432 stacks"]);
+    folder.refuses("kprof report", &["limit of 65536 entries in a table"]);
+    let error = Capture::from_sections(&sections(&[(0, b"{}"), (5, &[0xff, 0xff, 0xff, 0x7f])]));
+    assert!(
+        error
+            .unwrap_err()
+            .to_string()
+            .contains("limit of 33554432 stacks")
+    );
 }
 
 /// The most memory that a command has had by the time that it has written its first `bytes`.
@@ -158,4 +165,9 @@ fn what_a_file_lacks_is_empty_or_0_and_what_it_adds_is_newer() {
     assert_eq!(folder.rows("kprof report"), ["[unknown]=7"]);
     folder.write("kprof.data", file("telepathy"));
     folder.refuses("kprof report", &["from a newer kprof", "mode telepathy"]);
+    for list in ["events", "targets"] {
+        let facts = format!(r#"{{"run":{{"settings":{{"{list}":[{{"kind":"dream"}}]}}}}}}"#);
+        folder.write("kprof.data", file_of(&sections(&[(0, facts.as_bytes())])));
+        folder.refuses("kprof report", &["from a newer kprof", "dream"]);
+    }
 }

@@ -20,6 +20,11 @@ fn report_takes_perfs_flags() {
         ),
         ("-i x --no-children -g", "x --bottom-up"),
         ("-i x -g none", "x"),
+        (
+            "-i x -g graph,35,caller --sort overhead,comm,dso",
+            "x --tree --by name -t 35",
+        ),
+        ("x --children --sort comm", "x --by name"),
     ] {
         assert_eq!(
             folder.ok(&format!("kprof report {perf}")),

@@ -151,6 +151,19 @@ fn a_filter_that_matches_nothing_names_the_nearest() {
 }
 
 #[test]
+fn an_empty_answer_says_why() {
+    let folder = Folder::with(&server());
+    let list = folder.run("kprof report --symbol entry --by cpu");
+    list.assert_says(&["no samples of their own; --through"]);
+    for by in ["", "--by cpu"] {
+        folder.refuses(
+            &format!("kprof report --callers lock --cpu 1 {by}"),
+            &["in or under lock"],
+        );
+    }
+}
+
+#[test]
 fn a_question_without_an_answer_says_how_to_record_it() {
     let released = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/0.1.0");
     let folder = Folder::new();
@@ -215,7 +228,8 @@ fn one_line_of_facts_names_the_file_its_date_and_its_command() {
         folder.run("kprof report --image nic").stderr,
         "kprof: kprof.data (2023-11-14T22:13:20Z, `kprof record -g`): 100 samples of cycles, period \
          100000, source direct, 1.00 s on 2 CPUs, cost 0.00% of CPU time; samples filtered: 25 of 125 \
-         (20.0%), in user mode; --image nic keeps 40 samples (40.0%); the watchdog is on\n"
+         (20.0%), in user mode; --image nic keeps 10 samples (10.0%), and 40 with their \
+         callees; the watchdog is on\n"
     );
     // The broken stacks are not among those, and change no figure by CPU.
     assert_eq!(
@@ -250,7 +264,12 @@ fn what_was_not_counted_is_not_0() {
     let mut builder = Builder::new(Mode::Annotated);
     builder.sample(&["idle"], 5);
     builder.arc(Some("idle"), "tick", 2);
-    let table = Folder::with(&builder.finish()).ok("kprof report");
+    let folder = Folder::with(&builder.finish());
+    assert_eq!(
+        folder.json("kprof report --callers idle")["rows"][0]["calls"],
+        json!(null)
+    );
+    let table = folder.ok("kprof report");
     assert!(
         table.contains("  100.00%        -        -  vmlinux    idle"),
         "{table}"
@@ -280,6 +299,8 @@ fn every_command_gives_one_answer_about_sleeps() {
             .ok("kprof-read -p kprof.data --format readprofile")
             .contains(" 400 nap[m] ")
     );
+    let diff = folder.json("kprof diff kprof.data kprof.data --symbol entry");
+    assert_eq!(diff["total"]["before_interrupts"], 1300);
     let words = |line: &str| Vec::from_iter(line.split_whitespace().map(String::from));
     let report = Vec::from_iter(folder.ok("kprof report --by symbol").lines().map(words));
     assert_eq!(

@@ -168,12 +168,9 @@ fn matching(root: &str, pattern: &str) -> Vec<String> {
 
 #[test]
 fn only_the_presets_know_the_modes() {
-    let names_one = r"\bMode::(Pc|Backtrace|Call\w+|Annotated|Sched)\b|::KPROF_MODE_";
-    // Apart from the presets themselves, these choose one for a run, and test none.
-    assert_eq!(
-        matching(LIBRARY, names_one),
-        ["doctor::trial", "model::settings"]
-    );
+    let names_one = r"\bMode::(Pc|Backtrace|Call\w+|Annotated|Sched)\b";
+    // These choose a preset for a run, and test none.
+    assert_eq!(matching(LIBRARY, names_one), ["doctor::trial"]);
     assert_eq!(
         matching(COMMANDS, names_one),
         ["kernprof", "serve", "settings"]
@@ -184,7 +181,8 @@ fn only_the_presets_know_the_modes() {
             [""; 0]
         );
     }
-    assert_eq!(matching(MODULE, names_one), ["source::presets"]);
+    assert_eq!(matching(LIBRARY, "KPROF_MODE_"), ["abi", "model::settings"]);
+    assert_eq!(matching(MODULE, "KPROF_MODE_"), ["source::presets"]);
 }
 
 #[test]

@@ -99,8 +99,8 @@ fn tells_tasks_apart() {
         "fresh",
         &["kprof.data (20", "`kprof record --mode sched -- bash -c '"],
     );
-    assert!(!out.section("fresh").contains("newer run"));
-    out.assert_has("stale", &["the kernel has a newer run than kprof.data"]);
+    assert!(!out.section("fresh").contains("newer counts"));
+    out.assert_has("stale", &["the kernel has newer counts than kprof.data"]);
 }
 
 fn keeps_only_its_targets() {

@@ -124,14 +124,13 @@ fn print(args: &Args, capture: &Capture) -> Result<bool> {
         limit: Some(args.lines),
         ..Query::default()
     };
-    let grid = query::run(&selection, &query)?;
+    let mut grid = query::run(&selection, &query)?;
     let mut notes = vec![render::headline(&selection)];
     notes.extend(warnings(&selection, Uses::of(&selection, &grid)));
     notes.extend(
         selection
-            .require_match()
-            .err()
-            .map(|mismatch| mismatch.to_string()),
+            .explain_empty_list()
+            .filter(|_| grid.lines.peek().is_none()),
     );
     if args.input.given().is_some() {
         say(args.input.origin(capture));

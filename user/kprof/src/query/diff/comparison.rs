@@ -92,7 +92,10 @@ impl Comparison {
         let mut tallies = BTreeMap::<Name, [Tally; 2]>::new();
         let (mut kept, mut all) = ([Tally::default(); 2], [Tally::default(); 2]);
         for (side, selection) in selections.iter().enumerate() {
-            let (profile, part) = (selection.profile, selection.measuring(quantity.measure)?);
+            let (profile, holding) = (selection.profile, selection.holding_chosen());
+            let part = holding.measuring(quantity.measure)?;
+            // As in a report, a list of sleeps has every stack that holds a chosen function.
+            let takes_all = part.table.measures(Metric::Switches) && !quantity.with_callees;
             let observations = observations(part.table);
             let add = |tally: &mut Tally, row: &Row| {
                 let amount = quantity.measure.of(row.values) as f64 * scales[side];
@@ -112,7 +115,7 @@ impl Comparison {
                 let holders = holders.into_iter().flatten().map(|(id, _)| Frame::from(id));
                 let chosen = holders
                     .chain([sites.of(&row)])
-                    .filter(|&f| selection.is_chosen(f));
+                    .filter(|&f| takes_all || selection.is_chosen(f));
                 let mut is_kept = false;
                 for function in chosen.filter_map(Frame::function) {
                     let (tally, last_row) = &mut sums[name_indexes[function.0 as usize]];
