@@ -89,7 +89,7 @@ impl<W: CpuWork, K: TableKind<Table = W::Table>> Hotplug for Callbacks<W, K> {
             }
             OnFailure::Count(count) => {
                 pr_warn!(
-                    "CPU {} is not profiled: {}\n",
+                    "CPU {} is left out by one of the run's probes: {}\n",
                     thread.cpu(),
                     failure.text.as_str()
                 );

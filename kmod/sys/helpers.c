@@ -116,6 +116,21 @@ struct pid *kprof_c_task_tgid(struct task_struct *task)
 	return task_tgid(task);
 }
 
+/*
+ * A thread's `group_leader` may dangle in its last moments, so this goes by its process's PID.
+ * pid_task() would do, but its lockdep check does not take interrupts being off for an RCU section.
+ */
+struct task_struct *kprof_c_task_leader(struct task_struct *task)
+{
+	struct pid *pid = READ_ONCE(task->signal->pids[PIDTYPE_TGID]);
+	struct hlist_node *link;
+
+	if (!pid)
+		return NULL;
+	link = rcu_dereference_raw(hlist_first_rcu(&pid->tasks[PIDTYPE_TGID]));
+	return hlist_entry_safe(link, struct task_struct, pid_links[PIDTYPE_TGID]);
+}
+
 struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid)
 {
 	return ns_of_pid(pid);

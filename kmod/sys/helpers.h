@@ -72,6 +72,7 @@ void kprof_c_set_lvtpc(u32 value);
 
 struct task_struct *kprof_c_current(void);
 struct pid *kprof_c_task_tgid(struct task_struct *task);
+struct task_struct *kprof_c_task_leader(struct task_struct *task);
 struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid);
 bool kprof_c_has_return_hooks(struct task_struct *task);
 void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,

@@ -95,12 +95,11 @@ impl<'a> Task<'a> {
 
     /// The name of its process's main thread.
     pub(crate) fn process_name(self) -> Comm {
-        // In a task's last moments it has no `thread_pid`, and its links to others may dangle.
-        if field!(self.raw, thread_pid).is_null() {
-            return field!(self.raw, comm);
-        }
-        let leader = field!(self.raw, group_leader);
-        field!(leader, comm)
+        // SAFETY: A task keeps its `signal` until it is freed, and RCU keeps what that leads to.
+        let leader = unsafe { bindings::kprof_c_task_leader(self.raw) };
+        // Once the whole process has been reaped, its own name is all that is left.
+        let named = if leader.is_null() { self.raw } else { leader };
+        field!(named, comm)
     }
 
     /// The id of its process or of itself, as `viewer`'s namespace sees it; 0 if it does not.

@@ -4,7 +4,7 @@
 //!
 //! Interrupt handlers fill this, so nothing here locks, allocates or panics. A table asks to be
 //! emptied when any part of it is crowded. If that does not happen in time, new samples lose
-//! their stack, then their process, and only then are they lost.
+//! their thread, then their stack, then their process, and only then are they lost.
 
 use core::ops::Range;
 
@@ -50,7 +50,8 @@ pub(crate) struct Table {
     pub(crate) has_stacks: bool,
     entries: Block<Entry>,
     load: Load,
-    /// The sixteenths of the entries within which a new one keeps its process.
+    /// The sixteenths of the entries within which a new one keeps its thread, and its process.
+    threads_within: usize,
     tasks_within: usize,
     /// This is boxed since a table is made on the kernel's small stack.
     pub(crate) tasks: KBox<Tasks>,
@@ -117,6 +118,7 @@ impl Table {
             tally: Tally::default(),
             has_stacks: stacks,
             load: Load::crowded_at(entries.len(), shares.crowded_at),
+            threads_within: shares.crowded_at + 1,
             tasks_within: shares.tasks_within,
             entries,
             tasks: Tasks::within(bytes(shares.tasks), bytes(shares.cgroups), threads)?,
@@ -175,6 +177,14 @@ impl Table {
             if entry.detail != Detail::NONE {
                 (index, entry) = self.entries.after(index);
                 continue;
+            }
+            if self.load.is_crowded() && !self.load.has_room(1, self.threads_within) {
+                // Each thread has its own entries, so theirs are by far the most that can be saved.
+                if let Some(process) = self.tasks.process_of(new.detail.task()) {
+                    new.detail = new.detail.with_task(process);
+                    (index, entry) = self.entries.home(hash(new.location, new.detail));
+                    continue;
+                }
             }
             let (within, less) = match (new.detail.stack(), new.detail.task()) {
                 (0, 0) => (Load::MOST, None),

@@ -39,6 +39,10 @@ impl Detail {
         Self(self.0 | (u32::from(stack) << 16))
     }
 
+    pub(crate) fn with_task(self, task: u16) -> Self {
+        Self(self.without_task().0 | Self::of_task(task).0)
+    }
+
     pub(crate) fn without_stack(self) -> Self {
         Self(self.0 & !Self::STACK)
     }

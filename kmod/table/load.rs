@@ -37,12 +37,16 @@ impl Load {
     ///
     /// Within [`Self::MOST`] a hash table always keeps an empty slot, at which every search ends.
     pub(crate) fn take(&mut self, amount: usize, sixteenths: usize) -> bool {
-        let used = self.used.saturating_add(amount);
-        let fits = used <= self.capacity.wrapping_mul(sixteenths) / Self::ALL;
+        let fits = self.has_room(amount, sixteenths);
         if fits {
-            self.used = used;
+            self.used = self.used.saturating_add(amount);
         }
         fits
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_room(&self, amount: usize, sixteenths: usize) -> bool {
+        self.used.saturating_add(amount) <= self.capacity.wrapping_mul(sixteenths) / Self::ALL
     }
 
     #[inline(always)]

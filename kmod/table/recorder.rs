@@ -121,6 +121,8 @@ impl Recorder {
         let key = task.key();
         if key != self.last_task {
             if !self.filter.keeps(task) {
+                // The last task's ids may be given to one that is not kept.
+                self.last_task = TaskKey::NONE;
                 add(&mut self.table.tally.filtered, weight);
                 return false;
             }

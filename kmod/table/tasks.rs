@@ -112,17 +112,41 @@ impl Tasks {
         self.find_or_add(&key, PROCESSES_WITHIN, task).unwrap_or(0)
     }
 
+    /// The number of a secondary thread's process; `None` for any other task, or with no room.
+    #[cold]
+    pub(crate) fn process_of(&mut self, number: u16) -> Option<u16> {
+        let mut process = *self.get(number)?;
+        let key = &mut process.key;
+        (key.tid != key.pid && key.tid != TaskKey::NO_ID).then_some(())?;
+        (key.tid, key.comm) = (TaskKey::NO_ID, TaskKey::words_of(process.process_name));
+        let found = self.find(&process.key);
+        found.map_or_else(|index| self.insert(index, process, PROCESSES_WITHIN), Some)
+    }
+
+    /// The number of a task, or else the index of the empty slot where it belongs.
     #[inline(always)]
-    fn find_or_add(&mut self, key: &TaskKey, within: usize, task: &impl Describe) -> Option<u16> {
+    fn find(&mut self, key: &TaskKey) -> Result<u16, usize> {
         let ids = (u64::from(key.pid) << 32) | u64::from(key.tid);
         let (mut index, mut slot) = self.slots.home(mix(mix(key.cgroup, key.comm[0]), ids));
         while slot.used != 0 {
             if slot.key == *key {
-                return Some((index as u16).wrapping_add(1));
+                return Ok((index as u16).wrapping_add(1));
             }
             (index, slot) = self.slots.after(index);
         }
-        self.add(index, key, within, task)
+        Err(index)
+    }
+
+    #[inline(always)]
+    fn find_or_add(&mut self, key: &TaskKey, within: usize, task: &impl Describe) -> Option<u16> {
+        let found = self.find(key);
+        found.map_or_else(|index| self.add(index, key, within, task), Some)
+    }
+
+    fn insert(&mut self, index: usize, slot: TaskSlot, within: usize) -> Option<u16> {
+        self.load.take(1, within).then_some(())?;
+        *self.slots.get_mut(index)? = slot;
+        Some((index as u16).wrapping_add(1))
     }
 
     #[inline(never)]
@@ -133,8 +157,8 @@ impl Tasks {
         within: usize,
         task: &impl Describe,
     ) -> Option<u16> {
-        self.load.take(1, within).then_some(())?;
-        *self.slots.get_mut(index)? = TaskSlot {
+        self.load.has_room(1, within).then_some(())?;
+        let slot = TaskSlot {
             key: *key,
             process_name: task.process_name(),
             local_ids: task.local_ids(),
@@ -144,7 +168,7 @@ impl Tasks {
         if key.cgroup != 0 {
             self.cgroups.note(key.cgroup, task.cgroup_names());
         }
-        Some((index as u16).wrapping_add(1))
+        self.insert(index, slot, within)
     }
 
     pub(crate) fn get(&mut self, number: u16) -> Option<&mut TaskSlot> {

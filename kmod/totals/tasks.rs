@@ -12,6 +12,10 @@ use crate::util::plain::Plain;
 /// The eighths of the budget within which new tasks and cgroups, and new rows of a task, are kept.
 pub(crate) const TASKS_WITHIN: usize = 6;
 
+/// Likewise for secondary threads. They are closed out well before stacks are, so that the rows of
+/// their processes, which then take their samples, can still be made with stacks.
+const THREADS_WITHIN: usize = 3;
+
 /// The bytes of the budget for each entry or row that secondary threads may have.
 ///
 /// Each takes about a quarter of that. Without this limit, a process with thousands of threads
@@ -101,13 +105,13 @@ impl TaskList {
     pub(crate) fn grant_row(&mut self, number: u32, budget: &Budget) -> bool {
         number == 0
             || budget.is_under(TASKS_WITHIN)
-                && (self.secondary(number).is_none() || self.take_thread_row())
+                && (self.secondary(number).is_none() || self.take_thread_row(budget))
     }
 
-    fn take_thread_row(&mut self) -> bool {
+    fn take_thread_row(&mut self, budget: &Budget) -> bool {
         let left = self.thread_rows_left;
         self.thread_rows_left = left.saturating_sub(1);
-        left != 0
+        left != 0 && budget.is_under(THREADS_WITHIN)
     }
 
     fn intern(&mut self, task: &kprof_task, budget: &mut Budget) -> Option<u32> {
@@ -121,8 +125,8 @@ impl TaskList {
         let hash = hash_bytes(wanted.bytes());
         let same = |known: &kprof_task| identity(known).bytes() == wanted.bytes();
         let index = self.tasks.find(hash, same).or_else(|| {
-            let fits =
-                budget.is_under(TASKS_WITHIN) && (!is_secondary(task) || self.take_thread_row());
+            let fits = budget.is_under(TASKS_WITHIN)
+                && (!is_secondary(task) || self.take_thread_row(budget));
             fits.then(|| self.tasks.push(hash, *task, budget).ok())?
         })?;
         let known = &mut self.tasks[index];

@@ -60,9 +60,12 @@ static inline const struct kprof_section *section(const struct kprof_snapshot *s
 	return &none;
 }
 
+/* A later module may lengthen the entries, so this steps by the section's own stride. */
 #define for_each_entry(type, entry, snapshot, kind)					\
 	for (const struct type *entry = (void *)(snapshot) + section(snapshot, kind)->offset,	\
-	     *end_ = entry + section(snapshot, kind)->count; entry < end_; entry++)
+	     *end_ = (void *)entry +								\
+		     section(snapshot, kind)->count * section(snapshot, kind)->entry_size;	\
+	     entry < end_; entry = (void *)entry + section(snapshot, kind)->entry_size)
 
 /* Every task and cgroup that is referred to is there, and so is each cgroup's path. */
 static inline void check_tasks(const struct kprof_snapshot *snapshot)

@@ -135,10 +135,10 @@ fn targets_past_the_count_and_reserved_fields_must_be_zero() {
 }
 
 #[test]
-fn counts_by_thread_are_not_added_to_counts_by_process() {
+fn a_run_is_resumed_whether_or_not_it_keeps_threads() {
     let with = |flags| plan(|config| config.flags = flags).unwrap();
     assert!(with(0).counts_like(&with(KPROF_FLAG_RESUME)));
-    assert!(!with(0).counts_like(&with(KPROF_FLAG_RESUME | KPROF_FLAG_THREADS)));
+    assert!(with(0).counts_like(&with(KPROF_FLAG_RESUME | KPROF_FLAG_THREADS)));
 }
 
 proptest! {

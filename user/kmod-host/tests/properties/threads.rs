@@ -128,6 +128,35 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
 }
 
 #[test]
+fn a_table_that_is_emptied_late_gives_up_threads_before_stacks() {
+    let (mut totals, mut table) = (totals(0), Table::new(4 << 20, true, true).unwrap());
+    for (tid, offset) in (100..400).flat_map(|tid| (0..100).map(move |offset| (tid, offset))) {
+        Thread::new(7, tid, 3).sample(&mut table, offset);
+    }
+    totals.add_table::<kprof_row>(0, &mut table);
+    let books = totals.sum();
+    assert_eq!(
+        (books.recorded, books.without_stack, books.without_task),
+        (30_000, 0, 0)
+    );
+}
+
+#[test]
+fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
+    let (mut totals, mut table) = (totals(1024), Table::new(4 << 20, true, true).unwrap());
+    let mut sample = |tid, offsets: std::ops::Range<u32>| {
+        offsets.for_each(|offset| _ = Thread::new(7, tid, 3).sample(&mut table, offset));
+        totals.add_table::<kprof_row>(0, &mut table);
+        totals.sum().without_stack
+    };
+    // The main thread's rows take the totals near to where stacks end.
+    assert_eq!(sample(7, 0..6000), 0);
+    for tid in 100..200 {
+        assert_eq!(sample(tid, 0..100), 0, "thread {tid}");
+    }
+}
+
+#[test]
 fn sleeps_on_two_cpus_make_one_row_of_their_thread() {
     let (mut totals, mut table) = (totals(0), Table::new(1 << 20, true, true).unwrap());
     for cpu in 0..2 {

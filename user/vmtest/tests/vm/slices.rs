@@ -41,6 +41,8 @@ fn tells_tasks_apart() {
         section processes; kprof report --by process --process brief --format json
         section cgroups; kprof report --by cgroup,process,image --format json
         section jobs; kprof report --cgroup jobs --by cgroup --format json
+        kprof record -c 5003 --command-only -- kpwork-threads 0 1000
+        section exits; kprof report --by name --format json
         kprof record --mode sched -- bash -c "$(declare -f join); groups=$groups; join naps; sleep 0.1"
         section sleeps; kprof report --cgroup /naps --by thread --format json
         section fresh; kprof report --limit 1 2>&1
@@ -93,6 +95,13 @@ fn tells_tasks_apart() {
             "{value}"
         );
     }
+    // A thread is still its process's in its last moments.
+    let exits = out.report("exits");
+    assert!(with(&exits, "name", "kpwork-threads") > 2000.0);
+    assert_eq!(
+        with(&exits, "name", "heavy") + with(&exits, "name", "light"),
+        0.0
+    );
     assert!(with(&out.report("sleeps"), "thread", "sleep") >= 1.0);
 
     out.assert_has(
