@@ -48,7 +48,18 @@ pub(super) fn table<const N: usize>(rows: impl Iterator<Item = [u64; N]>) -> Vec
 pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
+    #[inline(always)]
     pub(super) fn number(&mut self) -> Result<u64, Fault> {
+        let (number, len) = match *self.0 {
+            [low @ ..0x80, ..] => (low.into(), 1),
+            [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+            _ => return self.long_number(),
+        };
+        self.0 = &self.0[len..];
+        Ok(number)
+    }
+
+    fn long_number(&mut self) -> Result<u64, Fault> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let (&byte, rest) = self.0.split_first().ok_or(SHORT)?;
@@ -84,14 +95,18 @@ impl<'a> Reader<'a> {
         mut take: impl FnMut([u64; N]) -> Result<(), Fault>,
     ) -> Result<(), Error> {
         let count = self.rows(limit)?;
-        let mut columns = Vec::new();
-        while count > 0 && columns.len() < N && (columns.is_empty() || !self.0.is_empty()) {
-            columns.push(Self(self.bytes()?));
+        let mut columns = [None; N];
+        for (index, column) in columns.iter_mut().enumerate() {
+            if count > 0 && (index == 0 || !self.0.is_empty()) {
+                *column = Some(Self(self.bytes()?));
+            }
         }
         for _ in 0..count {
             let mut row = [0; N];
             for (number, column) in row.iter_mut().zip(&mut columns) {
-                *number = column.number()?;
+                if let Some(column) = column {
+                    *number = column.number()?;
+                }
             }
             take(row)?;
         }

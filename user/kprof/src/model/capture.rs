@@ -116,8 +116,7 @@ impl Capture {
     /// A stack's frames, innermost first, without the location of the row that has it. Each lies
     /// inside the instruction that called, so it is looked up as it is.
     pub fn callers(&self, id: StackId) -> &[Location] {
-        let stack = self.stack(id);
-        &self.frames[stack.first_frame as usize..][..stack.depth.into()]
+        &self.frames[self.stack(id).frames()]
     }
 
     /// The table that has `metric`.
@@ -157,12 +156,16 @@ impl Capture {
         self.tables.iter().flat_map(move |t| t.keys(dimension))
     }
 
-    /// Every location in the capture, with repeats.
+    /// The locations in the tables, with repeats.
+    pub fn row_locations(&self) -> impl Iterator<Item = Location> {
+        self.keys(Dimension::Location)
+            .chain(self.keys(Dimension::Caller))
+            .map(Location)
+    }
+
+    /// Those, and the frames.
     pub fn locations(&self) -> impl Iterator<Item = Location> {
-        let in_rows = self
-            .keys(Dimension::Location)
-            .chain(self.keys(Dimension::Caller));
-        in_rows.map(Location).chain(self.frames.iter().copied())
+        self.row_locations().chain(self.frames.iter().copied())
     }
 
     /// Every location in the capture, once and in order.
@@ -180,7 +183,11 @@ impl Capture {
     /// Checks that every index is in range and that no sum of counts overflows.
     pub fn check(&self) -> Result<(), &'static str> {
         let require = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
-        let refers = |dimension, len: usize| self.keys(dimension).all(|index| index < len as u64);
+        let refers = |dimension, len: usize| {
+            self.tables
+                .iter()
+                .all(|t| t.largest(dimension) < len as u64)
+        };
         let kinds = self.images.iter().map(|image| image.kind);
         let fixed = Image::fixed();
         require(
@@ -200,12 +207,11 @@ impl Capture {
             "a stack is deeper than the limit of 127 frames",
         )?;
         require(
-            stacks.all(|s| s.first_frame as usize + usize::from(s.depth) <= self.frames.len()),
+            stacks.all(|s| s.frames().end <= self.frames.len()),
             "a stack's frames are missing",
         )?;
         require(
-            self.locations()
-                .all(|place| (place.image().0 as usize) < self.images.len()),
+            self.locations().fold(0, |last, at| at.image().0.max(last)) < self.images.len() as u32,
             "an image is missing",
         )?;
         require(
@@ -218,9 +224,11 @@ impl Capture {
             "a stack, a task or a cgroup is missing",
         )?;
         let fits = |metrics: &[Metric]| {
-            let tables = self.tables.iter();
-            let mut values = tables.flat_map(|table| metrics.iter().flat_map(|&m| table.values(m)));
-            values.try_fold(0, u64::checked_add).is_some()
+            let sums = self
+                .tables
+                .iter()
+                .flat_map(|table| metrics.iter().map(|&m| table.wide_sum(m)));
+            sums.sum::<u128>() <= u64::MAX.into()
         };
         require(
             Metric::ALL.chunks(1).all(fits) && fits(Metric::OFF_CPU),

@@ -36,6 +36,7 @@ impl Location {
         Self(USER_BIT | address)
     }
 
+    #[inline]
     pub fn image(self) -> ImageId {
         match self.user_address() {
             Some(_) => ImageId::USER,

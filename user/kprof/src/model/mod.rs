@@ -3,7 +3,6 @@
 
 mod builder;
 mod capture;
-mod column;
 mod image;
 pub mod merge;
 mod probe;

@@ -21,6 +21,13 @@ pub struct Stack {
     pub end: StackEnd,
 }
 
+impl Stack {
+    /// Its indexes into the frames.
+    pub fn frames(&self) -> std::ops::Range<usize> {
+        self.first_frame as usize..self.first_frame as usize + usize::from(self.depth)
+    }
+}
+
 /// Why a stack's walk ended. The numbers are those of the ABI and of capture files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum StackEnd {

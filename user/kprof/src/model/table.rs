@@ -2,10 +2,10 @@
 //! The one layout of everything that is counted. A table says which keys and values it has, and
 //! views ask it rather than the run's mode.
 
-use super::column::Column;
 use super::image::Location;
 use super::stack::StackId;
 use super::task::{Context, TaskId};
+use crate::util::Column;
 use std::ops::{AddAssign, Index, IndexMut};
 
 /// What a table's rows can differ by. Each is a field of [`Row`].
@@ -19,6 +19,10 @@ pub enum Dimension {
     Context,
     Event,
     Slice,
+}
+
+impl Dimension {
+    const COUNT: usize = Self::Slice as usize + 1;
 }
 
 /// What a table's rows add up.
@@ -113,30 +117,34 @@ pub struct Row {
 }
 
 impl Row {
-    fn key(&self, dimension: Dimension) -> u64 {
-        match dimension {
-            Dimension::Location => self.location.0,
-            Dimension::Caller => self.caller.0,
-            Dimension::Stack => self.stack.0.into(),
-            Dimension::Task => self.task.0.into(),
-            Dimension::Cpu => self.cpu.into(),
-            Dimension::Context => self.context.0.into(),
-            Dimension::Event => self.event.into(),
-            Dimension::Slice => self.slice.into(),
-        }
+    /// In the order of [`Dimension`].
+    #[inline(always)]
+    fn keys(&self) -> [u64; Dimension::COUNT] {
+        [
+            self.location.0,
+            self.caller.0,
+            self.stack.0.into(),
+            self.task.0.into(),
+            self.cpu.into(),
+            self.context.0.into(),
+            self.event.into(),
+            self.slice.into(),
+        ]
     }
 
-    /// `key` came from [`Row::key`], so it fits.
-    fn set_key(&mut self, dimension: Dimension, key: u64) {
-        match dimension {
-            Dimension::Location => self.location.0 = key,
-            Dimension::Caller => self.caller.0 = key,
-            Dimension::Stack => self.stack.0 = key as u32,
-            Dimension::Task => self.task.0 = key as u32,
-            Dimension::Cpu => self.cpu = key as u16,
-            Dimension::Context => self.context.0 = key as u8,
-            Dimension::Event => self.event = key as u8,
-            Dimension::Slice => self.slice = key as u32,
+    /// The numbers that `key` gives came from [`Row::keys`], so they fit.
+    #[inline(always)]
+    fn from_keys(key: impl Fn(Dimension) -> u64, values: Values) -> Self {
+        Self {
+            location: Location(key(Dimension::Location)),
+            caller: Location(key(Dimension::Caller)),
+            stack: StackId(key(Dimension::Stack) as u32),
+            task: TaskId(key(Dimension::Task) as u32),
+            cpu: key(Dimension::Cpu) as u16,
+            context: Context(key(Dimension::Context) as u8),
+            event: key(Dimension::Event) as u8,
+            slice: key(Dimension::Slice) as u32,
+            values,
         }
     }
 }
@@ -155,43 +163,59 @@ impl Row {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table {
     len: usize,
-    keys: Vec<(Dimension, Column)>,
-    values: Vec<(Metric, Column)>,
+    /// By [`Dimension`]; `None` for those that it does not have.
+    keys: [Option<Column>; Dimension::COUNT],
+    /// By [`Metric`], likewise.
+    values: [Option<Column>; Metric::ALL.len()],
+    count: Metric,
 }
 
 impl Table {
     /// The first of `metrics` is the one that counts what happened.
     pub fn new(dimensions: &[Dimension], metrics: &[Metric]) -> Self {
+        let has = |index| {
+            dimensions
+                .iter()
+                .any(|&dimension| dimension as usize == index)
+        };
         Self {
             len: 0,
-            keys: dimensions.iter().map(|&d| (d, Column::default())).collect(),
-            values: metrics.iter().map(|&m| (m, Column::default())).collect(),
+            keys: std::array::from_fn(|index| has(index).then(Column::default)),
+            values: Metric::ALL.map(|metric| metrics.contains(&metric).then(Column::default)),
+            count: metrics[0],
         }
     }
 
     /// A table with the same columns and other rows.
     pub fn with_rows(&self, rows: impl IntoIterator<Item = Row>) -> Self {
-        let dimensions = Vec::from_iter(self.keys.iter().map(|&(dimension, _)| dimension));
-        let mut table = Self::new(&dimensions, &Vec::from_iter(self.metrics()));
+        let emptied = |column: &Option<Column>| column.as_ref().map(|_| Column::default());
+        let mut table = Self {
+            len: 0,
+            keys: self.keys.each_ref().map(emptied),
+            values: self.values.each_ref().map(emptied),
+            count: self.count,
+        };
         rows.into_iter().for_each(|row| table.push(&row));
         table
     }
 
     pub fn has(&self, dimension: Dimension) -> bool {
-        self.keys.iter().any(|&(other, _)| other == dimension)
-    }
-
-    pub fn metrics(&self) -> impl Iterator<Item = Metric> {
-        self.values.iter().map(|&(metric, _)| metric)
+        self.keys[dimension as usize].is_some()
     }
 
     pub fn measures(&self, metric: Metric) -> bool {
-        self.metrics().any(|other| other == metric)
+        self.values[metric as usize].is_some()
+    }
+
+    pub fn metrics(&self) -> impl Iterator<Item = Metric> {
+        Metric::ALL
+            .into_iter()
+            .filter(|&metric| self.measures(metric))
     }
 
     /// The metric that counts what happened: samples, calls or switches.
     pub fn count(&self) -> Metric {
-        self.values[0].0
+        self.count
     }
 
     pub fn len(&self) -> usize {
@@ -203,26 +227,27 @@ impl Table {
     }
 
     /// Adds a row, without whatever this table has no column for.
+    #[inline]
     pub fn push(&mut self, row: &Row) {
         self.len += 1;
-        for (dimension, column) in &mut self.keys {
-            column.push(row.key(*dimension));
+        for (column, key) in self.keys.iter_mut().zip(row.keys()) {
+            column.iter_mut().for_each(|column| column.push(key));
         }
-        for (metric, column) in &mut self.values {
-            column.push(row.values[*metric]);
+        for (column, value) in self.values.iter_mut().zip(row.values.0) {
+            column.iter_mut().for_each(|column| column.push(value));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, index: usize) -> Row {
-        let mut row = Row::default();
-        for (dimension, column) in &self.keys {
-            row.set_key(*dimension, column.get(index));
+        let mut values = Values::default();
+        for (value, column) in values.0.iter_mut().zip(&self.values) {
+            *value = number(column, index);
         }
-        for (metric, column) in &self.values {
-            row.values[*metric] = column.get(index);
-        }
-        row
+        Row::from_keys(
+            |dimension| number(&self.keys[dimension as usize], index),
+            values,
+        )
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> + Clone {
@@ -239,22 +264,40 @@ impl Table {
 
     /// One column's numbers; none if the table does not have it.
     pub(super) fn keys(&self, dimension: Dimension) -> impl Iterator<Item = u64> {
-        let found = self.keys.iter().find(|&&(other, _)| other == dimension);
-        found.into_iter().flat_map(|(_, column)| column.iter())
+        self.keys[dimension as usize].iter().flat_map(Column::iter)
     }
 
-    /// Likewise.
-    pub(super) fn values(&self, metric: Metric) -> impl Iterator<Item = u64> {
-        let found = self.values.iter().find(|&&(other, _)| other == metric);
-        found.into_iter().flat_map(|(_, column)| column.iter())
+    /// The largest of them; 0 if there is none.
+    pub(super) fn largest(&self, dimension: Dimension) -> u64 {
+        self.keys[dimension as usize]
+            .as_ref()
+            .map_or(0, |column| column.fold(0, u64::max))
+    }
+
+    /// In 128 bits, which cannot overflow.
+    pub(super) fn wide_sum(&self, metric: Metric) -> u128 {
+        let add = |sum, number| sum + u128::from(number);
+        self.values[metric as usize]
+            .as_ref()
+            .map_or(0, |column| column.fold(0, add))
     }
 
     pub fn sum(&self, metric: Metric) -> u64 {
-        self.values(metric).sum()
+        self.values[metric as usize]
+            .as_ref()
+            .map_or(0, |column| column.fold(0, u64::wrapping_add))
     }
 
     /// The sums of all rows.
     pub fn totals(&self) -> Values {
-        Metric::ALL.map(|metric| (metric, self.sum(metric))).into()
+        Values(Metric::ALL.map(|metric| self.sum(metric)))
+    }
+}
+
+#[inline(always)]
+fn number(column: &Option<Column>, index: usize) -> u64 {
+    match column {
+        Some(column) => column.get(index),
+        None => 0,
     }
 }

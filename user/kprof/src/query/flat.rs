@@ -62,19 +62,19 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
     let whole = whole_of(sort);
     let share = move |entry: &Entry| percent(count(entry, sort), whole);
     let is_large = |count| percent(count, whole) >= query.threshold;
-    let entries = sums.into_entries(sort, is_large, query.limit());
+    let lines = sums.into_lines(sort, is_large, query.limit());
 
     let mut layout = Layout::new(profile);
     add_counts(&mut layout, &sorts, whole_of);
     keys.iter().for_each(|&key| add_key(&mut layout, key));
-    layout.fit(&entries);
-    let shown: u64 = entries.iter().map(|entry| entry.own(Metric::Samples)).sum();
+    layout.fit(lines.iter().map(entry));
+    let shown: u64 = lines.iter().map(|(_, sum)| sum.own[Metric::Samples]).sum();
     Ok(Grid {
         details_of: query.details.then(|| profile.capture.samples()),
         hidden: Some(profile.capture.samples() - shown),
         sorts,
         uses_stacks: has_totals,
-        ..layout.finish(entries.into_iter(), share)
+        ..layout.finish(lines.into_iter().map(|line| entry(&line)), share)
     })
 }
 
@@ -162,6 +162,7 @@ struct Total {
 }
 
 impl Total {
+    #[inline]
     fn add(&mut self, index: u32, row: &Row) {
         if self.last_row.replace(index) != Some(index) {
             self.samples += row.values[Metric::Samples];
@@ -175,7 +176,9 @@ struct Sums<'s, 'p> {
     by_image: bool,
     by_symbol: bool,
     lines: Option<SourceLines>,
-    sums: FxHashMap<Group, Sum>,
+    /// Into `sums`.
+    indexes: FxHashMap<Group, u32>,
+    sums: Vec<(Group, Sum)>,
 }
 
 impl<'s, 'p> Sums<'s, 'p> {
@@ -188,11 +191,17 @@ impl<'s, 'p> Sums<'s, 'p> {
             lines: keys
                 .contains(&Key::Line)
                 .then(|| SourceLines::new(selection.profile)),
-            sums: FxHashMap::default(),
+            indexes: FxHashMap::default(),
+            sums: Vec::new(),
         }
     }
 
     fn sum(&mut self, labels: Labels, function: FunctionId, line: Option<SourcePlace>) -> &mut Sum {
+        let index = self.index(labels, function, line);
+        &mut self.sums[index].1
+    }
+
+    fn index(&mut self, labels: Labels, function: FunctionId, line: Option<SourcePlace>) -> usize {
         let group = Group {
             image: self
                 .by_image
@@ -201,7 +210,11 @@ impl<'s, 'p> Sums<'s, 'p> {
             labels,
             line,
         };
-        self.sums.entry(group).or_default()
+        let index = *self.indexes.entry(group).or_insert_with(|| {
+            self.sums.push((group, Sum::default()));
+            self.sums.len() as u32 - 1
+        });
+        index as usize
     }
 
     fn line(&self, at: Location, is_call: bool) -> Option<SourcePlace> {
@@ -210,80 +223,99 @@ impl<'s, 'p> Sums<'s, 'p> {
 
     fn add_own(&mut self, part: &Part, details: bool) {
         let (selection, count) = (self.selection, part.table.count());
+        // A file's rows are in the order of their locations, so most fall in the same line as the last.
+        let mut last = None;
         for row in part.rows().filter(|row| row.values[count] > 0) {
             let function = selection.profile.leaf(&row);
-            if selection.is_chosen(function.into()) {
-                let sum = self.sum(
-                    self.labeller.of(&row),
-                    function,
-                    self.line(row.location, false),
-                );
-                sum.own += row.values;
-                if details && count == Metric::Samples && row.location != Location::user(0) {
-                    *sum.addresses.entry(row.location).or_default() += row.values[count];
-                }
+            if !selection.is_chosen(function.into()) {
+                continue;
+            }
+            let place = (
+                self.labeller.of(&row),
+                function,
+                self.line(row.location, false),
+            );
+            let index = match last {
+                Some((known, index)) if known == place => index,
+                _ => self.index(place.0, place.1, place.2),
+            };
+            last = Some((place, index));
+            let sum = &mut self.sums[index].1;
+            sum.own += row.values;
+            if details && count == Metric::Samples && row.location != Location::user(0) {
+                *sum.addresses.entry(row.location).or_default() += row.values[count];
             }
         }
     }
 
     fn add_totals(&mut self, part: &Part) {
         let (selection, profile) = (self.selection, self.selection.profile);
-        // Where a line is a function, a frame needs no search for its line.
-        let is_by_function = self.by_symbol && self.labeller.is_empty() && self.lines.is_none();
-        let mut totals = vec![Total::default(); profile.functions().len()];
-        for (index, row) in (0..)
+        let rows = (0..)
             .zip(part.rows())
-            .filter(|(_, row)| row.values[Metric::Samples] > 0)
-        {
-            let labels = self.labeller.of(&row);
-            profile
-                .functions_of(&row)
-                .enumerate()
-                .for_each(|(depth, (function, at))| {
-                    if !selection.is_chosen(function.into()) {
-                        return;
-                    }
-                    if is_by_function {
-                        totals[function.0 as usize].add(index, &row);
-                    } else {
+            .filter(|(_, row)| row.values[Metric::Samples] > 0);
+        if !self.by_symbol || !self.labeller.is_empty() || self.lines.is_some() {
+            for (index, row) in rows {
+                let labels = self.labeller.of(&row);
+                for (depth, (function, at)) in profile.functions_of(&row).enumerate() {
+                    if selection.is_chosen(function.into()) {
                         self.sum(labels, function, self.line(at, depth > 0))
                             .total
                             .add(index, &row);
                     }
-                });
+                }
+            }
+            return;
+        }
+        // Where a line is a function, a frame needs no search for its line.
+        let mut totals = vec![Total::default(); profile.functions().len()];
+        for (index, row) in rows {
+            totals[profile.leaf(&row).0 as usize].add(index, &row);
+            for function in profile.callers(row.stack) {
+                totals[function.0 as usize].add(index, &row);
+            }
         }
         for (function, total) in (0..).map(FunctionId).zip(totals) {
-            if total.samples > 0 {
+            if total.samples > 0 && selection.is_chosen(function.into()) {
                 self.sum(Labels::default(), function, None).total = total;
             }
         }
     }
 
     /// The first `limit` of those that are large in the column `sort`, largest first.
-    fn into_entries(self, sort: Sort, is_large: impl Fn(u64) -> bool, limit: usize) -> Vec<Entry> {
+    fn into_lines(
+        self,
+        sort: Sort,
+        is_large: impl Fn(u64) -> bool,
+        limit: usize,
+    ) -> Vec<(Group, Sum)> {
         let first = |sum: &Sum| match sort {
             Sort::Samples => sum.own[Metric::Samples],
             Sort::Total => sum.total.samples,
             Sort::Calls => sum.own[Metric::Calls],
         };
-        let mut sums = Vec::from_iter(self.sums.iter().filter(|(_, sum)| is_large(first(sum))));
-        sums.sort_unstable_by_key(|&(group, sum)| {
+        let mut sums = self.sums;
+        sums.retain(|(_, sum)| is_large(first(sum)));
+        sums.sort_unstable_by_key(|(group, sum)| {
             (
                 Reverse((first(sum), sum.total.samples, sum.own[Metric::Calls])),
-                group,
+                *group,
             )
         });
-        let entry = |(group, sum): (&Group, &Sum)| Entry {
-            labels: group.labels,
-            image: group.image,
-            frame: group.function.map(Frame::from),
-            own: Some(sum.own),
-            total: [(Metric::Samples, sum.total.samples)].into(),
-            line: group.line,
-            addresses: sum.addresses.clone(),
-            ..Entry::default()
-        };
-        sums.into_iter().take(limit).map(entry).collect()
+        sums.truncate(limit);
+        sums
+    }
+}
+
+fn entry((group, sum): &(Group, Sum)) -> Entry {
+    Entry {
+        labels: group.labels,
+        image: group.image,
+        frame: group.function.map(Frame::from),
+        own: Some(sum.own),
+        total: [(Metric::Samples, sum.total.samples)].into(),
+        line: group.line,
+        addresses: sum.addresses.clone(),
+        ..Entry::default()
     }
 }
 

@@ -67,6 +67,7 @@ impl Profile<'_> {
     }
 
     /// The mark that ends a chain whose walk did not reach the root.
+    #[inline]
     pub fn mark(&self, leaf: Frame, stack: StackId) -> Option<Frame> {
         let lacks_stack = || {
             let image = self.capture.image(self.frame_image(leaf));
@@ -86,7 +87,11 @@ impl Profile<'_> {
     }
 
     /// A stack from its root, or its mark, to `leaf`.
-    pub fn chain(&self, leaf: Frame, stack: StackId) -> impl DoubleEndedIterator<Item = Frame> {
+    pub fn chain(
+        &self,
+        leaf: Frame,
+        stack: StackId,
+    ) -> impl DoubleEndedIterator<Item = Frame> + Clone {
         let callers = self.callers(stack).rev().map(Frame::from);
         self.mark(leaf, stack)
             .into_iter()

@@ -217,13 +217,14 @@ impl<'p> Graph<'p> {
             Measure::for_table(table, query.measure),
         );
         let mut groups = BTreeMap::<Labels, (u64, Vec<u32>)>::new();
-        for (index, row) in part.indexes().zip(part.rows()) {
-            let (size, indexes) = groups.entry(labeller.of(&row)).or_default();
-            *size += measure.of(row.values);
-            indexes.push(index);
-        }
         if labels.is_empty() {
-            groups.entry(Labels::default()).or_default();
+            groups.insert(Labels::default(), (0, part.indexes().collect()));
+        } else {
+            for (index, row) in part.indexes().zip(part.rows()) {
+                let (size, indexes) = groups.entry(labeller.of(&row)).or_default();
+                *size += measure.of(row.values);
+                indexes.push(index);
+            }
         }
         let mut groups = Vec::from_iter(groups);
         groups.sort_by_key(|&(_, (size, _))| Reverse(size));
@@ -243,7 +244,7 @@ impl<'p> Graph<'p> {
     }
 
     /// `None` for a table of counted calls.
-    fn stacks(&self, group: &Group) -> Option<Stacks> {
+    fn stacks(&self, group: &Group) -> Option<Stacks<'p>> {
         let stacks = || Stacks::new(self.profile, group.rows(self.table));
         self.table.has(Dimension::Stack).then(stacks)
     }
@@ -291,7 +292,7 @@ impl<'p> Graph<'p> {
             labels: group.labels,
             ..Entry::default()
         };
-        layout.fit(&Vec::from_iter(self.groups.iter().map(of_group)));
+        layout.fit(self.groups.iter().map(of_group));
         layout
     }
 }

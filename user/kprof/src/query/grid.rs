@@ -7,6 +7,7 @@ use super::question::Sort;
 use crate::model::ImageId;
 use crate::util::text::printable;
 use std::borrow::Cow;
+use std::fmt;
 use std::iter::Peekable;
 
 /// Its text is not yet escaped.
@@ -36,18 +37,30 @@ impl<'p> Cell<'p> {
         Self::Text(text.into())
     }
 
-    /// As a table has it, safe for a terminal.
-    pub fn shown(&self) -> String {
+    /// The characters that it takes in a table.
+    pub fn width(&self) -> usize {
         match self {
-            Self::Absent | Self::Blank | Self::Stack(_) => String::new(),
-            Self::NotMeasured => "-".into(),
-            Self::Count(count) => count.to_string(),
-            Self::Nanoseconds(time) => format!("{:.3}", *time as f64 / 1e6),
-            Self::Percent(share) => format!("{share:.2}%"),
-            Self::Number(number) => format!("{number:.0}"),
-            Self::Flag(flag) => flag.to_string(),
-            Self::Text(text) => printable(text).into(),
-            Self::Nested(depth, text) => "  ".repeat(*depth) + &printable(text),
+            Self::Count(count) => count.checked_ilog10().unwrap_or(0) as usize + 1,
+            Self::Percent(_) => PERCENT_WIDTH,
+            Self::Text(text) => printable(text).chars().count(),
+            _ => self.to_string().chars().count(),
+        }
+    }
+}
+
+/// As a table has it, safe for a terminal.
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Absent | Self::Blank | Self::Stack(_) => Ok(()),
+            Self::NotMeasured => out.write_str("-"),
+            Self::Count(count) => write!(out, "{count}"),
+            Self::Nanoseconds(time) => write!(out, "{:.3}", *time as f64 / 1e6),
+            Self::Percent(share) => write!(out, "{share:.2}%"),
+            Self::Number(number) => write!(out, "{number:.0}"),
+            Self::Flag(flag) => write!(out, "{flag}"),
+            Self::Text(text) => out.write_str(&printable(text)),
+            Self::Nested(depth, text) => write!(out, "{:1$}{2}", "", 2 * depth, printable(text)),
         }
     }
 }
@@ -79,7 +92,8 @@ pub struct Column {
 }
 
 /// One long name must not push every other line's columns off the screen.
-pub(super) const MAX_WIDTH: usize = 48;
+const MAX_WIDTH: usize = 48;
+const PERCENT_WIDTH: usize = "100.00%".len();
 
 impl Column {
     pub const FOR_PROGRAMS: &[Output] = &[Output::Csv, Output::Json];
@@ -104,7 +118,7 @@ impl Column {
     }
 
     pub fn percents(key: &'static str) -> Self {
-        Self::numbers(key).headed("%").at_least("100.00%".len())
+        Self::numbers(key).headed("%").at_least(PERCENT_WIDTH)
     }
 
     pub fn json(key: &'static str) -> Self {
@@ -124,9 +138,13 @@ impl Column {
         Self { outputs, ..self }
     }
 
-    pub fn at_least(self, width: usize) -> Self {
-        let width = self.width.max(width.min(MAX_WIDTH));
-        Self { width, ..self }
+    pub fn at_least(mut self, width: usize) -> Self {
+        self.widen(width);
+        self
+    }
+
+    pub(super) fn widen(&mut self, width: usize) {
+        self.width = self.width.max(width.min(MAX_WIDTH));
     }
 
     pub fn is_in(&self, output: Output) -> bool {

@@ -170,6 +170,7 @@ impl Labeller {
         self.keys.is_empty()
     }
 
+    #[inline]
     pub fn of(&self, row: &Row) -> Labels {
         let mut labels = Labels::default();
         for (key, firsts) in &self.keys {

@@ -8,6 +8,7 @@ use super::measure::Measure;
 use super::profile::{Profile, UNKNOWN};
 use crate::model::{ImageId, Location, Metric, Table, TaskId, Values};
 use crate::util::percent;
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 /// The narrowest column of counts.
@@ -84,7 +85,7 @@ impl<'p> Layout<'p> {
         self.add(counts(key, whole[count]), move |e| {
             measured(e, Cell::Count(e.total[count]))
         });
-        let width = Cell::Nanoseconds(Measure::OffCpu.of(whole)).shown().len();
+        let width = Cell::Nanoseconds(Measure::OffCpu.of(whole)).width();
         for (metric, key, heading) in [
             (Metric::AsleepNs, "asleep_ns", "asleep ms"),
             (Metric::WaitingNs, "waiting_ns", "waiting ms"),
@@ -165,16 +166,15 @@ impl<'p> Layout<'p> {
     }
 
     /// Widens the columns so far, until each holds its cell of every entry.
-    pub fn fit(&mut self, entries: &[Entry]) {
-        for (column, read) in self
-            .columns
-            .iter_mut()
-            .filter(|(column, _)| column.is_in(Output::Table))
-        {
-            let widths = entries
-                .iter()
-                .map(|entry| read(entry).shown().chars().count());
-            *column = column.clone().at_least(widths.max().unwrap_or(0));
+    pub fn fit(&mut self, entries: impl IntoIterator<Item = impl Borrow<Entry>>) {
+        for entry in entries {
+            for (column, read) in self
+                .columns
+                .iter_mut()
+                .filter(|(column, _)| column.is_in(Output::Table))
+            {
+                column.widen(read(entry.borrow()).width());
+            }
         }
     }
 

@@ -37,5 +37,5 @@ pub use question::{Query, Shape, Sort};
 pub use run::run;
 pub use selection::{Part, Selection};
 pub use site::Sites;
-pub use stacks::{Edge, Share, StackEnds, Stacks, counted_calls};
+pub use stacks::{Edge, StackEnds, Stacks, counted_calls};
 pub use tree::Direction;

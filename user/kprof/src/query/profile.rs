@@ -5,6 +5,7 @@ use crate::model::{
     Capture, Dimension, Doubt, ImageId, ImageKind, Location, Row, StackId, Symbol, TaskId,
 };
 use crate::symbols::debug::Lines;
+use crate::util::Column;
 use rustc_hash::FxHashMap;
 
 /// Stands for a name that was not kept, or could not be found.
@@ -84,6 +85,8 @@ pub struct Profile<'c> {
     pub lines: Lines,
     functions: Vec<Function<'c>>,
     by_location: FxHashMap<Location, FunctionId>,
+    /// The function of each of the capture's frames, which spares views a search for each.
+    by_frame: Column,
     /// What stands for each task's user-mode time that has no file.
     by_task: FxHashMap<TaskId, FunctionId>,
     image_labels: Vec<String>,
@@ -101,6 +104,7 @@ impl<'c> Profile<'c> {
             lines: Lines::default(),
             functions: Vec::new(),
             by_location: FxHashMap::default(),
+            by_frame: Column::default(),
             by_task: FxHashMap::default(),
             image_labels: image_labels(capture),
         };
@@ -120,18 +124,27 @@ impl<'c> Profile<'c> {
             let why = image.doubt.map_or(why, Unknown::Doubt);
             profile.add(id, UNKNOWN.into(), Origin::Unknown(why));
         }
+        let mut function_at = |location: Location| {
+            *profile.by_location.entry(location).or_insert_with(|| {
+                let image = capture.image(location.image());
+                let index = image
+                    .symbol_at(location.offset())
+                    .unwrap_or(image.symbols.len());
+                FunctionId((first_ids[location.image().0 as usize] + index) as u32)
+            })
+        };
         capture
-            .locations()
+            .row_locations()
             .chain([Location::NONE])
-            .for_each(|location| {
-                profile.by_location.entry(location).or_insert_with(|| {
-                    let image = capture.image(location.image());
-                    let index = image
-                        .symbol_at(location.offset())
-                        .unwrap_or(image.symbols.len());
-                    FunctionId((first_ids[location.image().0 as usize] + index) as u32)
-                });
-            });
+            .for_each(|at| _ = function_at(at));
+        let mut by_frame = Column::with_room(capture.frames.len(), profile.functions.len() as u64);
+        by_frame.extend(
+            capture
+                .frames
+                .iter()
+                .map(|&frame| function_at(frame).0.into()),
+        );
+        profile.by_frame = by_frame;
         if profile
             .by_location
             .keys()
@@ -185,11 +198,13 @@ impl<'c> Profile<'c> {
     /// # Panics
     ///
     /// If the location is not one of the capture's.
+    #[inline]
     pub fn function_at(&self, location: Location) -> FunctionId {
         self.by_location[&location]
     }
 
     /// The function that a row's location is in.
+    #[inline]
     pub fn leaf(&self, row: &Row) -> FunctionId {
         if is_process(row) {
             self.by_task[&row.task]
@@ -198,12 +213,18 @@ impl<'c> Profile<'c> {
         }
     }
 
+    /// The function of one of the capture's frames.
+    #[inline]
+    pub(super) fn function_of_frame(&self, index: usize) -> FunctionId {
+        FunctionId(self.by_frame.get(index) as u32)
+    }
+
     /// The functions of a stack's frames, innermost first.
-    pub fn callers(&self, stack: StackId) -> impl DoubleEndedIterator<Item = FunctionId> {
+    pub fn callers(&self, stack: StackId) -> impl DoubleEndedIterator<Item = FunctionId> + Clone {
         self.capture
-            .callers(stack)
-            .iter()
-            .map(|&frame| self.function_at(frame))
+            .stack(stack)
+            .frames()
+            .map(|index| self.function_of_frame(index))
     }
 
     /// Every function that a row holds, with the place in it: its own, and then its callers.
@@ -211,15 +232,14 @@ impl<'c> Profile<'c> {
         &self,
         row: &Row,
     ) -> impl Iterator<Item = (FunctionId, Location)> + use<'_, 'c> {
-        let counted = (row.caller != Location::NONE).then_some(row.caller);
-        let callers = self
-            .capture
-            .callers(row.stack)
-            .iter()
-            .copied()
-            .chain(counted);
+        let frames = self.capture.stack(row.stack).frames();
+        let callers =
+            frames.map(|index| (self.function_of_frame(index), self.capture.frames[index]));
+        let counted =
+            (row.caller != Location::NONE).then(|| (self.function_at(row.caller), row.caller));
         std::iter::once((self.leaf(row), row.location))
-            .chain(callers.map(|at| (self.function_at(at), at)))
+            .chain(callers)
+            .chain(counted)
     }
 
     /// An image's name, with `@` and the start of its build ID if another image has that name.

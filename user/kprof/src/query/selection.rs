@@ -284,6 +284,7 @@ impl<'p> Selection<'p> {
     }
 
     /// Whether `--image` and `--symbol` let a frame through.
+    #[inline]
     pub fn is_chosen(&self, frame: Frame) -> bool {
         self.chosen
             .as_ref()

@@ -6,7 +6,6 @@ use super::profile::Profile;
 use crate::model::{Capture, Metric, Row, StackEnd, StackId, Values};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 /// How many samples or sleeps had a walk that ended in each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -48,94 +47,115 @@ pub struct Edge {
     pub callee: Frame,
 }
 
-/// Chains of frames, each with its values. Chains that differ only in their call sites can repeat.
-pub struct Stacks {
-    frames: Vec<Frame>,
-    chains: Vec<(Range<usize>, Values)>,
-    frame_count: usize,
+/// The rows that have one stack and end in one function.
+#[derive(Clone, Copy)]
+pub struct Chain {
+    stack: StackId,
+    pub leaf: Frame,
+    pub values: Values,
 }
 
-impl Stacks {
+/// Chains of frames, each with its values. Chains that differ only in their call sites can repeat.
+pub struct Stacks<'p> {
+    profile: &'p Profile<'p>,
+    chains: Vec<Chain>,
+}
+
+impl<'p> Stacks<'p> {
     /// A row of a table without stacks is a chain of one.
-    pub fn new(profile: &Profile, rows: impl IntoIterator<Item = Row>) -> Self {
-        let mut sums = FxHashMap::<(StackId, Frame), Values>::default();
-        for row in rows {
-            *sums
-                .entry((row.stack, profile.leaf(&row).into()))
-                .or_default() += row.values;
-        }
-        let mut leaves = Vec::from_iter(sums);
-        leaves.sort_unstable_by_key(|&(leaf, _)| leaf);
-
-        let mut frames = Vec::new();
-        let mut chain = |((stack, leaf), values)| {
-            let start = frames.len();
-            frames.extend(profile.chain(leaf, stack));
-            (start..frames.len(), values)
-        };
-        let chains = leaves.into_iter().map(&mut chain).collect();
-        Self {
-            frames,
-            chains,
-            frame_count: profile.frames().len(),
-        }
+    pub fn new(profile: &'p Profile<'p>, rows: impl IntoIterator<Item = Row>) -> Self {
+        let mut chains = Vec::from_iter(rows.into_iter().map(|row| Chain {
+            stack: row.stack,
+            leaf: profile.leaf(&row).into(),
+            values: row.values,
+        }));
+        chains.sort_unstable_by_key(|chain| (chain.stack, chain.leaf));
+        chains.dedup_by(|next, kept| {
+            let is_same = (next.stack, next.leaf) == (kept.stack, kept.leaf);
+            if is_same {
+                kept.values += next.values;
+            }
+            is_same
+        });
+        Self { profile, chains }
     }
 
-    /// Each chain, from its root to its leaf. None is empty.
-    pub fn chains(&self) -> impl ExactSizeIterator<Item = (&[Frame], Values)> {
-        (0..self.chains.len()).map(|index| self.chain(index))
+    pub fn chains(&self) -> &[Chain] {
+        &self.chains
     }
 
-    pub(super) fn chain(&self, index: usize) -> (&[Frame], Values) {
-        let (range, values) = &self.chains[index];
-        (&self.frames[range.clone()], *values)
+    /// A chain's frames, from its root to its leaf.
+    pub fn frames(
+        &self,
+        chain: &Chain,
+    ) -> impl DoubleEndedIterator<Item = Frame> + Clone + use<'p> {
+        self.profile.chain(chain.leaf, chain.stack)
+    }
+
+    /// How many frames lie above a chain's leaf.
+    #[inline]
+    pub(super) fn height(&self, chain: &Chain) -> usize {
+        let mark = self.profile.mark(chain.leaf, chain.stack);
+        usize::from(self.profile.capture.stack(chain.stack).depth) + usize::from(mark.is_some())
+    }
+
+    /// The frame that lies `steps` above a chain's leaf, if it is that long.
+    #[inline]
+    pub(super) fn above(&self, chain: &Chain, steps: usize) -> Option<Frame> {
+        let callers = self.profile.capture.stack(chain.stack).frames();
+        match steps.checked_sub(1) {
+            None => Some(chain.leaf),
+            Some(at) if at < callers.len() => {
+                Some(self.profile.function_of_frame(callers.start + at).into())
+            }
+            Some(at) => self
+                .profile
+                .mark(chain.leaf, chain.stack)
+                .filter(|_| at == callers.len()),
+        }
     }
 
     pub fn total(&self) -> Values {
-        self.chains.iter().map(|&(_, values)| values).sum()
+        self.chains.iter().map(|chain| chain.values).sum()
     }
 
     /// One frame's share.
     pub fn share(&self, frame: Frame) -> Share {
         let mut share = Share::default();
-        for (chain, values) in self.chains().filter(|(chain, _)| chain.contains(&frame)) {
-            share.total += values;
-            if chain.last() == Some(&frame) {
-                share.own += values;
+        for chain in self
+            .chains
+            .iter()
+            .filter(|chain| self.frames(chain).any(|f| f == frame))
+        {
+            share.total += chain.values;
+            if chain.leaf == frame {
+                share.own += chain.values;
             }
         }
         share
     }
 
-    /// Every frame's share, by [`Frame::index`].
-    pub fn shares(&self) -> Vec<Share> {
-        let mut shares = vec![Share::default(); self.frame_count];
-        let mut last_chain = vec![usize::MAX; self.frame_count];
-        for (index, (chain, values)) in self.chains().enumerate() {
-            shares[chain[chain.len() - 1].index()].own += values;
-            for frame in chain {
-                if std::mem::replace(&mut last_chain[frame.index()], index) != index {
-                    shares[frame.index()].total += values;
-                }
-            }
+    /// The values of the chains that end in each frame, by [`Frame::index`].
+    pub fn by_leaf(&self) -> Vec<Values> {
+        let mut sums = vec![Values::default(); self.profile.frames().len()];
+        for chain in &self.chains {
+            sums[chain.leaf.index()] += chain.values;
         }
-        shares
+        sums
     }
 
     /// The calls that `keep` accepts, in order, each with the values of the chains that hold it,
     /// however often.
     pub fn edges(&self, keep: impl Fn(Edge) -> bool) -> Vec<(Edge, Values)> {
         let mut edges = FxHashMap::<Edge, (Values, usize)>::default();
-        for (index, (chain, values)) in self.chains().enumerate() {
-            let calls = chain.windows(2).map(|pair| Edge {
-                caller: pair[0],
-                callee: pair[1],
-            });
+        for (index, chain) in self.chains.iter().enumerate() {
+            let pairs = self.frames(chain).zip(self.frames(chain).skip(1));
+            let calls = pairs.map(|(caller, callee)| Edge { caller, callee });
             for edge in calls.filter(|&edge| keep(edge)) {
                 let (sum, last_chain) =
                     edges.entry(edge).or_insert((Values::default(), usize::MAX));
                 if std::mem::replace(last_chain, index) != index {
-                    *sum += values;
+                    *sum += chain.values;
                 }
             }
         }

@@ -29,16 +29,16 @@ pub struct Node {
     members: Range<usize>,
 }
 
-pub struct Tree {
-    stacks: Stacks,
+pub struct Tree<'p> {
+    stacks: Stacks<'p>,
     direction: Direction,
     measure: Measure,
     /// The chains' indexes. Each opened node's members are sorted by their next frame.
     order: Vec<(Option<Frame>, u32)>,
 }
 
-impl Tree {
-    pub fn new(stacks: Stacks, direction: Direction, measure: Measure) -> Self {
+impl<'p> Tree<'p> {
+    pub fn new(stacks: Stacks<'p>, direction: Direction, measure: Measure) -> Self {
         let indexes = 0..stacks.chains().len() as u32;
         Self {
             stacks,
@@ -55,13 +55,16 @@ impl Tree {
             Some(node) => (node.members.clone(), node.depth + 1),
             None => (0..self.order.len(), 0),
         };
-        let mut start = members.start;
+        let (stacks, mut start) = (&self.stacks, members.start);
         let members = &mut self.order[members];
         for (next, index) in members.iter_mut() {
-            let mut chain = self.stacks.chain(*index as usize).0.iter().copied();
+            let chain = &stacks.chains()[*index as usize];
             *next = match self.direction {
-                Direction::TopDown => chain.nth(depth),
-                Direction::BottomUp => chain.nth_back(depth),
+                Direction::TopDown => stacks
+                    .height(chain)
+                    .checked_sub(depth)
+                    .and_then(|steps| stacks.above(chain, steps)),
+                Direction::BottomUp => stacks.above(chain, depth),
             };
         }
         members.sort_by_key(|&(next, _)| next);
@@ -73,15 +76,15 @@ impl Tree {
             let Some(frame) = group[0].0 else { continue };
             let (mut own, mut total) = (Values::default(), Values::default());
             for &(_, index) in group {
-                let (chain, values) = self.stacks.chain(index as usize);
+                let chain = &stacks.chains()[index as usize];
                 let leaf_depth = match self.direction {
-                    Direction::TopDown => chain.len() - 1,
+                    Direction::TopDown => stacks.height(chain),
                     Direction::BottomUp => 0,
                 };
                 if depth == leaf_depth {
-                    own += values;
+                    own += chain.values;
                 }
-                total += values;
+                total += chain.values;
             }
             children.push(Node {
                 frame,

@@ -250,9 +250,7 @@ impl Table {
         colour: bool,
     ) -> Self {
         let fitted = |(column, read): (Column, Reader)| {
-            let widths = changes
-                .clone()
-                .map(|change| read(change, quantity).shown().chars().count());
+            let widths = changes.clone().map(|change| read(change, quantity).width());
             column.at_least(widths.max().unwrap_or(0))
         };
         let columns = columns().map(fitted).into();

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The one line of facts that comes with every answer.
 
-use crate::model::{Capture, Run};
+use crate::model::{Capture, Run, Source};
 use crate::query::{Measure, Selection};
 use crate::util::percent;
 use crate::util::text::{counted, some_of};
@@ -61,7 +61,8 @@ fn filtered(run: &Run) -> Option<String> {
         let targets = some_of(targets.iter().map(ToString::to_string), 3);
         format!("outside {targets}, such as in kernel threads")
     } else if what == "samples" {
-        "in user mode".into()
+        // A counter for the kernel alone has only the few whose interrupt came late.
+        (run.settings.source == Source::Timer).then(|| "in user mode".into())?
     } else {
         "on other CPUs".to_owned()
     };

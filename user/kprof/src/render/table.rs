@@ -4,9 +4,12 @@
 use crate::query::{Align, Cell, Column, Grid, Line, Output};
 use crate::util::percent;
 use crate::util::text::printable;
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 const STACK_INDENT: usize = 12;
+/// Room for most lines.
+const LINE_SIZE: usize = 256;
 
 pub(super) fn write(out: &mut impl Write, grid: Grid) -> io::Result<()> {
     writeln!(out, "{}", headings(&grid.columns))?;
@@ -24,25 +27,31 @@ pub(super) fn write(out: &mut impl Write, grid: Grid) -> io::Result<()> {
 }
 
 pub(super) fn headings(columns: &[Column]) -> String {
-    join(columns, |index| columns[index].heading.into())
+    join(columns, |index| columns[index].heading)
 }
 
 pub(super) fn cells(columns: &[Column], line: &Line) -> String {
-    join(columns, |index| line.cells[index].shown())
+    join(columns, |index| &line.cells[index])
 }
 
-fn join(columns: &[Column], text: impl Fn(usize) -> String) -> String {
-    let mut line = String::new();
+fn join<T: Display>(columns: &[Column], cell: impl Fn(usize) -> T) -> String {
+    let (mut line, mut text) = (
+        String::with_capacity(LINE_SIZE),
+        String::with_capacity(LINE_SIZE),
+    );
     for (index, column) in columns
         .iter()
         .enumerate()
         .filter(|(_, c)| c.is_in(Output::Table))
     {
-        let (text, width) = (text(index), column.width);
-        line += &match column.align {
-            Align::Left => format!("{text:width$}  "),
-            Align::Right => format!("{text:>width$}  "),
-        };
+        text.clear();
+        let _ = write!(text, "{}", cell(index));
+        let padding = std::iter::repeat_n(' ', column.width.saturating_sub(text.chars().count()));
+        match column.align {
+            Align::Left => line.extend(text.chars().chain(padding)),
+            Align::Right => line.extend(padding.chain(text.chars())),
+        }
+        line += "  ";
     }
     line.truncate(line.trim_end().len());
     line

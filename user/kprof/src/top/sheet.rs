@@ -75,7 +75,11 @@ pub(super) fn of_grid(profile: &Profile, grid: Grid, key: Key) -> Sheet {
         .take_while(|(_, c)| c.align == Align::Right && is_figure(c.key))
         .count();
     let item = |line: Line| {
-        let mut cells = Vec::from_iter(shown.clone().map(|(index, _)| line.cells[index].shown()));
+        let mut cells = Vec::from_iter(
+            shown
+                .clone()
+                .map(|(index, _)| line.cells[index].to_string()),
+        );
         let names = cells.split_off(numbers);
         let is_centre = names.len() > 2 && names[0] == "self";
         Item {

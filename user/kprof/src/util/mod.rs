@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Plumbing that knows nothing of profiles.
 
+mod column;
 pub mod cpus;
 pub mod input;
 mod pattern;
 pub mod text;
 
+pub(crate) use column::Column;
 pub use pattern::Pattern;
 
 /// A share in percent. Of nothing, it is 0.

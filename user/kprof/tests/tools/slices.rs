@@ -227,8 +227,8 @@ fn one_line_of_facts_names_the_file_its_date_and_its_command() {
     assert_eq!(
         folder.run("kprof report --image nic").stderr,
         "kprof: kprof.data (2023-11-14T22:13:20Z, `kprof record -g`): 100 samples of cycles, period \
-         100000, source direct, 1.00 s on 2 CPUs, cost 0.00% of CPU time; samples filtered: 25 of 125 \
-         (20.0%), in user mode; --image nic keeps 10 samples (10.0%), and 40 with their \
+         100000, source direct, 1.00 s on 2 CPUs, cost 0.00% of CPU time; \
+         --image nic keeps 10 samples (10.0%), and 40 with their \
          callees; the watchdog is on\n"
     );
     // The broken stacks are not among those, and change no figure by CPU.

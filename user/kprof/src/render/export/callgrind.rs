@@ -26,9 +26,9 @@ fn calls_in_stacks(
 ) -> BTreeMap<(Caller, Frame), Call> {
     let mut calls = BTreeMap::<_, Call>::new();
     let mut last_chain = vec![usize::MAX; frames];
-    for (index, (chain, cost)) in stacks.chains().enumerate() {
-        let mut caller = None;
-        for &callee in chain {
+    for (index, chain) in stacks.chains().iter().enumerate() {
+        let (mut caller, cost) = (None, chain.values);
+        for callee in stacks.frames(chain) {
             let call = calls.entry((caller, callee)).or_default();
             call.count = call.count.saturating_add(cost[count]);
             if std::mem::replace(&mut last_chain[callee.index()], index) != index {
@@ -89,14 +89,14 @@ pub fn write(selection: &Selection, mut out: impl Write) -> io::Result<()> {
         describe(selection)
     )?;
     writeln!(out, "summary: {}", values(stacks.total()))?;
-    let shares = stacks.shares();
+    let by_leaf = stacks.by_leaf();
     let mut names = Names {
         profile,
         defined: HashSet::new(),
     };
     let mut calls = calls.into_iter().peekable();
     for function in std::iter::once(None).chain(profile.frames().map(Some)) {
-        let own = function.map_or(Values::default(), |frame| shares[frame.index()].own);
+        let own = function.map_or(Values::default(), |frame| by_leaf[frame.index()]);
         let is_caller = calls
             .peek()
             .is_some_and(|((caller, _), _)| *caller == function);

@@ -43,11 +43,16 @@ pub fn write(diff: &Diff, out: impl Write) -> Result<(), Error> {
         let has_changed = |row: &Row| frames[sites.of(row).index()].1;
         for changed in [false, true] {
             let rows = part.rows().filter(|row| has_changed(row) == changed);
-            for (chain, values) in Stacks::new(profile, rows).chains() {
-                let shown = &chain[if with_stacks { 0 } else { chain.len() - 1 }..];
+            let stacks = Stacks::new(profile, rows);
+            for chain in stacks.chains() {
+                let shown = if with_stacks {
+                    stacks.frames(chain).collect()
+                } else {
+                    vec![chain.leaf]
+                };
                 let labels: Vec<_> = shown.iter().map(|f| frames[f.index()].0.as_str()).collect();
                 let entry = chains.entry(labels.join(";")).or_default();
-                entry.0[side] += measure.of(values) as f64 * main.scales[side];
+                entry.0[side] += measure.of(chain.values) as f64 * main.scales[side];
                 entry.1 = changed;
             }
         }

@@ -6,6 +6,7 @@ use super::names::one_line;
 use crate::query::{Frame, Key, Labeller, Measure, Profile, Selection, Stacks};
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 
 /// What the stacks of a folded file or of a flame graph weigh, and start with.
 #[derive(Clone, Debug, Default)]
@@ -53,11 +54,6 @@ pub fn write(selection: &Selection, options: &Options, mut out: impl Write) -> R
         .iter()
         .map(|name| sorted.partition_point(|other| *other < name))
         .collect();
-    let order = |a: &[Frame], b: &[Frame]| {
-        let rank = |frame: &Frame| ranks[frame.index()];
-        a.iter().map(rank).cmp(b.iter().map(rank))
-    };
-
     let labeller = Labeller::new(profile, &options.by);
     let mut groups = BTreeMap::<_, Vec<u32>>::new();
     for (index, row) in part.indexes().zip(part.rows()) {
@@ -73,24 +69,34 @@ pub fn write(selection: &Selection, options: &Options, mut out: impl Write) -> R
             profile,
             indexes.iter().map(|&index| part.table.row(index as usize)),
         );
-        let mut chains = Vec::from_iter(
-            stacks
-                .chains()
-                .map(|(chain, values)| (chain, measure.of(values))),
-        );
-        chains.retain(|&(_, weight)| weight > 0);
-        chains.sort_unstable_by(|a, b| order(a.0, b.0));
-        for same in chains.chunk_by(|a, b| order(a.0, b.0).is_eq()) {
+        let mut keys = Vec::new();
+        let mut chains = Vec::new();
+        for chain in stacks
+            .chains()
+            .iter()
+            .filter(|chain| measure.of(chain.values) > 0)
+        {
+            let start = keys.len();
+            keys.extend(
+                stacks
+                    .frames(chain)
+                    .map(|frame| ranks[frame.index()] as u32),
+            );
+            chains.push((start..keys.len(), measure.of(chain.values)));
+        }
+        let key = |(range, _): &(Range<usize>, u64)| &keys[range.clone()];
+        chains.sort_unstable_by_key(key);
+        for same in chains.chunk_by(|a, b| key(a) == key(b)) {
             let mut separator = prefix.as_str();
-            for frame in same[0].0 {
+            for &rank in key(&same[0]) {
                 out.write_all(separator.as_bytes())?;
-                out.write_all(names[frame.index()].as_bytes())?;
+                out.write_all(sorted[rank as usize].as_bytes())?;
                 separator = ";";
             }
             writeln!(
                 out,
                 " {}",
-                same.iter().map(|&(_, weight)| weight).sum::<u64>()
+                same.iter().map(|(_, weight)| weight).sum::<u64>()
             )?;
         }
     }

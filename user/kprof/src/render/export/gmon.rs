@@ -75,11 +75,8 @@ impl<'p> Gmon<'p> {
             return Err(Error::TooLarge("calls"));
         }
 
-        let shares = stacks.shares();
-        let mut used: Vec<_> = shares
-            .iter()
-            .map(|share| share.own[Metric::Samples] > 0)
-            .collect();
+        let by_leaf = stacks.by_leaf();
+        let mut used: Vec<_> = by_leaf.iter().map(|own| own[Metric::Samples] > 0).collect();
         for (edge, _) in &arcs {
             (used[edge.caller.index()], used[edge.callee.index()]) = (true, true);
         }
@@ -110,7 +107,7 @@ impl<'p> Gmon<'p> {
             let function = Placed {
                 frame,
                 address: end.max(base + offset).next_multiple_of(BIN_BYTES),
-                samples: shares[frame.index()].own[Metric::Samples],
+                samples: by_leaf[frame.index()][Metric::Samples],
             };
             end = function.address + function.bins() * BIN_BYTES;
             function
