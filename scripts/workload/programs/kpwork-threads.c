@@ -21,6 +21,7 @@ static void *work(void *argument)
 
 	for (unsigned long round = 0; round < worker->rounds; round++)
 		must(read(zero, worker->buffer, sizeof(worker->buffer)));
+	must(close(zero));
 	return NULL;
 }
 

@@ -12,6 +12,10 @@ const CONTEXT: usize = 4;
 /// The least share of the function's samples that is marked, in percent.
 const HOT: f64 = 5.0;
 
+/// The least share of its total that its callees must have for totals to be shown, in percent. The
+/// odd interrupt, which any function has as a callee, is no reason for two more columns.
+const CALLEES: f64 = 1.0;
+
 /// What a line is, for a view that has colours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -45,8 +49,9 @@ impl Annotation {
                 text,
             });
         };
-        // Totals get columns only if the function's callees have samples.
-        let total = self.total.filter(|&total| total > self.samples);
+        let total = self
+            .total
+            .filter(|&total| percent(total - self.samples, total) >= CALLEES);
         let digits = total
             .unwrap_or(self.samples)
             .to_string()
@@ -66,7 +71,7 @@ impl Annotation {
         };
         let counts = |samples, with_callees: Option<u64>| {
             let mut text = pair(samples, self.samples);
-            let weight = with_callees.unwrap_or(samples);
+            let weight = total.and(with_callees).unwrap_or(samples);
             text.extend(total.map(|total| format!("  {}", pair(weight, total))));
             let tone = match percent(weight, total.unwrap_or(self.samples)) {
                 _ if weight == 0 => Tone::Cold,

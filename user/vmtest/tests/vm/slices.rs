@@ -41,7 +41,7 @@ fn tells_tasks_apart() {
         section processes; kprof report --by process --process brief --format json
         section cgroups; kprof report --by cgroup,process,image --format json
         section jobs; kprof report --cgroup jobs --by cgroup --format json
-        kprof record -c 5003 --command-only -- kpwork-threads 0 1000
+        kprof record -c 5003 --command-only -- kpwork-threads 1 1000
         section exits; kprof report --by name --format json
         kprof record --mode sched -- bash -c "$(declare -f join); groups=$groups; join naps; sleep 0.1"
         section sleeps; kprof report --cgroup /naps --by thread --format json
