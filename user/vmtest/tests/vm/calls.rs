@@ -12,7 +12,12 @@ pub fn scenarios() -> Vec<Trial> {
 
 fn calls(report: &Report, keep: impl Fn(&serde_json::Value) -> bool) -> f64 {
     let kept = report.rows().iter().filter(|row| keep(row));
-    kept.map(|row| row["calls"].as_f64().unwrap()).sum()
+    kept.map(|row| {
+        // Only its samples can list a function of which no call was counted.
+        assert!(row["calls"].is_number() || row["samples"].as_u64() > Some(0));
+        row["calls"].as_f64().unwrap_or(0.0)
+    })
+    .sum()
 }
 
 /// The module adds `calls` up from its parts, so this shows only that the rows are whole. A call

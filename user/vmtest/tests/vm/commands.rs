@@ -130,7 +130,7 @@ fn recording() {
     );
     out.assert_has(
         "exit",
-        &["loading ./kprof.ko", "wrote kprof.data", "status 42"],
+        &["loaded ./kprof.ko", "wrote kprof.data", "status 42"],
     );
     out.assert_has("signal", &["status 138"]);
     assert_eq!(out.section("mode"), "600");
