@@ -110,6 +110,7 @@ pub mod bindings {
         pub fn kprof_c_ns_of_pid(_: *mut pid) -> *mut c_void;
         pub fn kprof_c_queue_work(_: *mut delayed_work, _: u32);
         pub fn kprof_c_task_tgid(_: *mut task_struct) -> *mut pid;
+        pub fn kprof_c_task_leader(_: *mut task_struct) -> *mut task_struct;
         pub fn pid_task(_: *mut pid, _: u32) -> *mut task_struct;
         pub fn put_pid(_: *mut pid);
         pub fn smp_call_function_single(_: i32, _: Callback<c_void>, _: *mut c_void, _: bool) -> i32;

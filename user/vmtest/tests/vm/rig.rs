@@ -82,7 +82,7 @@ fn map_is_debians() {
     let vm = Vm::new().smp(1).share(share.path());
     vm.run("cp System.map /share/made");
     let out = vm.debug_files().run(
-        "cmp System.map /usr/lib/debug/boot/System.map-*
+        "cmp System.map $(find /usr/lib/debug -type f -name 'System.map*')
          insmod kprof.ko period=100000; kpwork-tcp 2000; kprof stop
          section real; kprof-read -m System.map
          section made; kprof-read -m /share/made",
