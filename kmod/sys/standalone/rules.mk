@@ -32,10 +32,11 @@ $(obj)/kernel_generated.rs: $(standalone)/bindings.h $(standalone)/glue.h \
 		$(src)/kmod/sys/helpers.h FORCE
 	$(call if_changed,kprof_bindgen)
 
-# The compiler's name is in the command so that another compiler rebuilds everything.
+# The compiler's name and the whole path are in the command so that another compiler, or a tree that
+# has been moved, rebuilds everything.
 quiet_cmd_standalone_flags = FLAGS   $@
       cmd_standalone_flags = : '$(shell $(RUSTC) --version)'; \
-	$(BASH) $< $(RUSTC) $(objtree)/include/config/auto.conf $@ $(KBUILD_CFLAGS)
+	$(BASH) $< $(RUSTC) $(objtree)/include/config/auto.conf $(abspath $@) $(KBUILD_CFLAGS)
 $(obj)/rustc.flags: $(standalone)/rustc-flags FORCE
 	$(call if_changed,standalone_flags)
 
