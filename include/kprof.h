@@ -161,7 +161,14 @@ struct kprof_books {
 	__u64 unwind_fallbacks;		/* stacks left to the kernel's unwinder */
 	__u64 unwind_checked;		/* KPROF_FLAG_CHECK_UNWIND: stacks walked both ways */
 	__u64 unwind_mismatches;	/* ... and those that differed */
-	__u64 reserved[7];
+	/*
+	 * The parts of without_stack, without_task and without_name that fitted at first, and were
+	 * folded later. They belong to no CPU, so only the books of a status include them.
+	 */
+	__u64 folded_stack;
+	__u64 folded_task;
+	__u64 folded_name;
+	__u64 reserved[4];
 };
 
 enum kprof_state {
@@ -174,7 +181,7 @@ struct kprof_status {
 	__u32 state;			/* enum kprof_state */
 	__u32 step;			/* bytes a bin of read()'s histogram */
 	__u64 run_id;			/* random, never 0 */
-	__u64 resets;
+	__u64 resets;			/* folds included, since they too change indexes */
 	__u64 started_ns;		/* CLOCK_REALTIME of the start, or of the last reset */
 	__u64 duration_ns;		/* time spent running since then */
 	__u64 text_start;		/* the running kernel's _stext */
@@ -184,7 +191,8 @@ struct kprof_status {
 	__u32 cpus;			/* how many the run has covered */
 	__u32 cpus_failed;		/* how many it could not: no free counter, or no memory */
 	__u64 targets;			/* how many; a snapshot lists them */
-	__u64 reserved[5];
+	__u64 folds;			/* how many of `resets` were folds, which clear no count */
+	__u64 reserved[4];
 	struct kprof_books books;	/* all CPUs together */
 	struct kprof_config config;	/* with the defaults and the source filled in */
 	/* Why `auto` did not pick `direct`, and what would change that; else empty. */
@@ -230,6 +238,21 @@ struct kprof_info {
  */
 #define KPROF_LOCATION_USER	0x8000000000000000ULL
 #define KPROF_INIT_OFFSET	0x80000000U	/* where a module's init text starts */
+
+/*
+ * When the totals are full, cold rows, arcs and sleeps are folded: they give up some detail, and
+ * those that are then alike become one. A stack or a task that is given up becomes 0, and a
+ * user-mode address too. These stand for the rest.
+ */
+#define KPROF_FOLDED_LOCATION	2		/* in KPROF_IMAGE_UNKNOWN */
+#define KPROF_FOLDED_ID		0x7fffffff	/* a task's pid or tid; its local one is 0 */
+#define KPROF_FOLDED_CPU	0xffff		/* only in KPROF_SECTION_FOLDED_ROWS */
+/*
+ * The rows of KPROF_SECTION_ROWS always have a true CPU, and add up to its books. So what a CPU has
+ * in KPROF_SECTION_FOLDED_ROWS is also there, as one row at this location in KPROF_IMAGE_UNKNOWN.
+ * A program that reads both sections skips those rows.
+ */
+#define KPROF_STAND_IN_LOCATION	3
 
 enum kprof_image_id {
 	KPROF_IMAGE_UNKNOWN = 0,	/* nothing claims the address; the offset is its low half */
@@ -368,6 +391,7 @@ enum kprof_section_kind {
 	KPROF_SECTION_SLEEPS = 11,
 	KPROF_SECTION_CGROUPS = 12,
 	KPROF_SECTION_TARGETS = 13,	/* struct kprof_target, as they were given; without `pid` */
+	KPROF_SECTION_FOLDED_ROWS = 14,	/* rows of several CPUs; they change only in a fold */
 };
 
 struct kprof_section {

@@ -21,6 +21,10 @@ pub const KPROF_MAX_TARGETS: u32 = 64;
 pub const KPROF_TEXT_LEN: u32 = 256;
 pub const KPROF_LOCATION_USER: i64 = -9223372036854775808;
 pub const KPROF_INIT_OFFSET: u32 = 2147483648;
+pub const KPROF_FOLDED_LOCATION: u32 = 2;
+pub const KPROF_FOLDED_ID: u32 = 2147483647;
+pub const KPROF_FOLDED_CPU: u32 = 65535;
+pub const KPROF_STAND_IN_LOCATION: u32 = 3;
 pub const KPROF_SNAPSHOT_MAGIC: u64 = 5782989516089283152;
 pub type __u8 = ::core::ffi::c_uchar;
 pub type __u16 = ::core::ffi::c_ushort;
@@ -140,7 +144,10 @@ pub struct kprof_books {
     pub unwind_fallbacks: __u64,
     pub unwind_checked: __u64,
     pub unwind_mismatches: __u64,
-    pub reserved: [__u64; 7usize],
+    pub folded_stack: __u64,
+    pub folded_task: __u64,
+    pub folded_name: __u64,
+    pub reserved: [__u64; 4usize],
 }
 pub const KPROF_STATE_IDLE: kprof_state = 0;
 pub const KPROF_STATE_RUNNING: kprof_state = 1;
@@ -164,7 +171,8 @@ pub struct kprof_status {
     pub cpus: __u32,
     pub cpus_failed: __u32,
     pub targets: __u64,
-    pub reserved: [__u64; 5usize],
+    pub folds: __u64,
+    pub reserved: [__u64; 4usize],
     pub books: kprof_books,
     pub config: kprof_config,
     pub note: [__u8; 256usize],
@@ -333,6 +341,7 @@ pub const KPROF_SECTION_ARCS: kprof_section_kind = 10;
 pub const KPROF_SECTION_SLEEPS: kprof_section_kind = 11;
 pub const KPROF_SECTION_CGROUPS: kprof_section_kind = 12;
 pub const KPROF_SECTION_TARGETS: kprof_section_kind = 13;
+pub const KPROF_SECTION_FOLDED_ROWS: kprof_section_kind = 14;
 pub type kprof_section_kind = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(

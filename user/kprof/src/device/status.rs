@@ -25,7 +25,8 @@ impl Status {
             abi::KPROF_STATE_IDLE => None,
             state => Some(Run {
                 id: status.run_id,
-                resets: status.resets,
+                resets: status.resets.saturating_sub(status.folds),
+                folds: status.folds,
                 running: state == abi::KPROF_STATE_RUNNING,
                 started_ns: status.started_ns,
                 duration_ns: status.duration_ns,

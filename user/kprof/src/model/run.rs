@@ -46,7 +46,10 @@ books!(
     throttled,
     unwind_fallbacks,
     unwind_checked,
-    unwind_mismatches
+    unwind_mismatches,
+    folded_stack,
+    folded_task,
+    folded_name
 );
 
 impl Books {
@@ -60,6 +63,9 @@ impl Books {
             without_stack: operation(self.without_stack),
             without_task: operation(self.without_task),
             without_name: operation(self.without_name),
+            folded_stack: operation(self.folded_stack),
+            folded_task: operation(self.folded_task),
+            folded_name: operation(self.folded_name),
             ..*self
         }
     }
@@ -86,7 +92,10 @@ pub struct Merged {
 #[serde(default)]
 pub struct Run {
     pub id: u64,
+    /// How often its counts were cleared. Unlike the module's figure, this leaves out the folds.
     pub resets: u64,
+    /// How often cold detail was folded away to make room, even before the last reset.
+    pub folds: u64,
     /// Whether it was still going when these facts were read.
     pub running: bool,
     /// Time since the Unix epoch of the start, or of the last reset.
