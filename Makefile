@@ -77,9 +77,9 @@ test-host: ## the tests that need no VM
 test-install: tools ## the preflight, install, uninstall and the packages' contents
 	scripts/package/test
 
-test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their name
+test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their name; LONG=1 adds the long ones
 	scripts/vm --build-only
-	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY)
+	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY) $(if $(LONG),$(if $(filter only,$(LONG)),--ignored,--include-ignored))
 
 test-stock: ## the main job on Debian 13's own kernel, which has no Rust
 	$(MAKE) test-vm KPROF_KERNEL=$(STOCK) KPROF_RUST= ONLY=kernels::

@@ -34,6 +34,11 @@ pub fn scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -
     })
 }
 
+/// A scenario that is too long for CI, which lists it as ignored. `make soak` runs it.
+pub fn long_scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
+    scenario(name, body).with_ignored_flag(true)
+}
+
 /// Asserts that `actual` is at most `tolerance` away from `expected`.
 #[track_caller]
 pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
