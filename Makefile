@@ -15,7 +15,7 @@ export KPROF_KERNEL
 
 MODULE_SOURCES := Kbuild include/kprof.h $(shell find kmod -type f)
 KERNEL_CRATES := kmod/kprof.rs $(addprefix kmod/sys/standalone/,lib.rs builtins.rs)
-GUEST := build/$(KPROF_KERNEL)$(addprefix -,$(KPROF_RUST))
+GUEST := build/$(KPROF_KERNEL)$(addprefix -,$(KPROF_RUST))$(addprefix -,$(KPROF_UNWINDER))
 SCRIPTS = .ci/run $(shell grep -rlE '^\#(!/.*sh$$| shellcheck shell=)' scripts kmod user/kprof/tests)
 
 .PHONY: all module metadata tools user has-cargo install install-module install-tools uninstall deb

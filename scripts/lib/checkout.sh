@@ -4,7 +4,7 @@
 # that is only what the README's three lines need.
 
 # built: the folder in which the module and the workloads are built.
-built() { echo "$TOP/build/$SERIES${KPROF_RUST:+-$KPROF_RUST}"; }
+built() { echo "$TOP/build/$SERIES${KPROF_RUST:+-$KPROF_RUST}${KPROF_UNWINDER:+-$KPROF_UNWINDER}"; }
 
 build_tools() {
 	unset MAKEFLAGS

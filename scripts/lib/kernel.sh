@@ -119,8 +119,14 @@ kernel_has() { grep -q "^CONFIG_$1=[ym]" "$KDIR/.config"; }
 # ensure_debug: sets DEBUG to the debug package's /usr/lib/debug: the real System.map, vmlinux
 # and the modules' DWARF.
 ensure_debug() {
-	step "$KERNEL/debug" "fetching the debug files of Linux $RELEASE (up to 1.2 GB)" \
-		unpack_debs kernel_apt "$KERNEL/debug" "linux-image-$RELEASE-dbg=$VERSION"
+	local dir=$KERNEL/debug
+	if [[ $SERIES == soak ]]; then
+		dir=$SOAK_BUILD/debug
+		step "$dir" "gathering the soak kernel's debug files" make_soak_debug "$dir"
+	else
+		step "$dir" "fetching the debug files of Linux $RELEASE (up to 1.2 GB)" \
+			unpack_debs kernel_apt "$dir" "linux-image-$RELEASE-dbg=$VERSION"
+	fi
 	# shellcheck disable=SC2034
-	DEBUG=$KERNEL/debug/usr/lib/debug
+	DEBUG=$dir/usr/lib/debug
 }

@@ -26,6 +26,12 @@ pub const PMU_MODELS: [&str; 7] = [
     "amd-legacy",
 ];
 
+/// Whether the guests run the soak kernel, which Clang has built and whose checkers make the
+/// kernel's own work many times dearer.
+pub fn on_soak_kernel() -> bool {
+    std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "soak")
+}
+
 /// A test that passes unless `body` panics.
 pub fn scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
     Trial::test(name, || {
