@@ -142,7 +142,7 @@ struct kprof_start_targets {
 	struct kprof_target targets[KPROF_MAX_TARGETS];	/* those past `count` are zero */
 };
 
-/* Each of these but `interrupts` and the calls is in units of the period; sleeps in sched mode. */
+/* Samples are in units of the period, unlike `interrupts`. In sched mode they are sleeps. */
 struct kprof_books {
 	__u64 interrupts;		/* how many there really were */
 	__u64 taken;			/* = recorded + filtered + lost */
@@ -168,7 +168,9 @@ struct kprof_books {
 	__u64 folded_stack;
 	__u64 folded_task;
 	__u64 folded_name;
-	__u64 reserved[4];
+	__u64 reserved[2];
+	__u64 guest;			/* the part of `filtered` taken while a KVM guest ran */
+	__u64 blind_ns;			/* time that a CPU should have sampled, and did not */
 };
 
 enum kprof_state {

@@ -294,6 +294,7 @@ impl Totals {
             throttled
         );
         sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
+        sum!(guest, blind_ns);
         sum
     }
 }

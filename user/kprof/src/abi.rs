@@ -147,7 +147,9 @@ pub struct kprof_books {
     pub folded_stack: __u64,
     pub folded_task: __u64,
     pub folded_name: __u64,
-    pub reserved: [__u64; 4usize],
+    pub reserved: [__u64; 2usize],
+    pub guest: __u64,
+    pub blind_ns: __u64,
 }
 pub const KPROF_STATE_IDLE: kprof_state = 0;
 pub const KPROF_STATE_RUNNING: kprof_state = 1;

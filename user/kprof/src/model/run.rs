@@ -49,7 +49,9 @@ books!(
     unwind_mismatches,
     folded_stack,
     folded_task,
-    folded_name
+    folded_name,
+    guest,
+    blind_ns
 );
 
 impl Books {
@@ -66,6 +68,7 @@ impl Books {
             folded_stack: operation(self.folded_stack),
             folded_task: operation(self.folded_task),
             folded_name: operation(self.folded_name),
+            guest: operation(self.guest),
             ..*self
         }
     }
