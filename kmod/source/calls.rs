@@ -13,7 +13,7 @@ use crate::sys::clock;
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::ftrace::{self, FtraceOps, FunctionEntry};
-use crate::sys::mem::{boxed, List, NoMemory};
+use crate::sys::mem::{boxed, List, NoMemory, Node};
 use crate::sys::module::ModuleRef;
 use crate::sys::percpu::per_cpu_box;
 use crate::sys::prelude::*;
@@ -72,8 +72,8 @@ struct ArcTables;
 impl TableKind for ArcTables {
     type Table = Arcs;
 
-    fn create(&self, run: &Environment) -> Result<(KBox<Arcs>, usize), NoMemory> {
-        let arcs = Arcs::within(run.plan.table_bytes / TABLE_DIVISOR)?;
+    fn create(&self, run: &Environment, node: Node) -> Result<(KBox<Arcs>, usize), NoMemory> {
+        let arcs = Arcs::within(run.plan.table_bytes / TABLE_DIVISOR, node)?;
         let bytes = size_of::<Arcs>() + arcs.memory().len();
         Ok((boxed(arcs)?, bytes))
     }

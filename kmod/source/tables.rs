@@ -10,7 +10,7 @@ use super::environment::Environment;
 use crate::sys::clock;
 use crate::sys::context::HotplugThread;
 use crate::sys::cpu::{self, CpusReadGuard};
-use crate::sys::mem::{List, NoMemory};
+use crate::sys::mem::{List, NoMemory, Node};
 use crate::sys::prelude::*;
 use crate::sys::sync::{new_mutex, Arc, Mutex};
 use crate::sys::work::IrqWork;
@@ -25,7 +25,8 @@ pub(super) trait TableKind: Send + Sync + 'static {
     type Table: Send + 'static;
 
     /// Makes one of a CPU's two tables, and gives the memory that it takes.
-    fn create(&self, run: &Environment) -> Result<(KBox<Self::Table>, usize), NoMemory>;
+    fn create(&self, run: &Environment, node: Node)
+        -> Result<(KBox<Self::Table>, usize), NoMemory>;
     /// Makes an empty table fit to become the active one.
     fn prepare(_: &mut Self::Table, _: &Arc<AddressMap>) {}
     /// Empties a table into the totals, and gives the number of events that it saw.
@@ -52,11 +53,12 @@ impl<R> Recorded<R> {
 impl<R: Row + 'static> TableKind for Recorded<R> {
     type Table = Recorder;
 
-    fn create(&self, run: &Environment) -> Result<(KBox<Recorder>, usize), NoMemory> {
+    fn create(&self, run: &Environment, node: Node) -> Result<(KBox<Recorder>, usize), NoMemory> {
         let recorder = Recorder::new(
             run.plan.flags,
             self.stacks,
             run.probe_bytes,
+            node,
             run.map(),
             run.filter.clone(),
         )?;
@@ -111,7 +113,7 @@ impl<K: TableKind, C> Tables<K, C> {
         })
     }
 
-    /// This CPU's lane. Its memory is local, since this thread allocates it.
+    /// This CPU's lane. Its tables are on its node.
     #[inline(never)]
     pub(super) fn attach(
         &self,
@@ -122,8 +124,9 @@ impl<K: TableKind, C> Tables<K, C> {
         let tables = match &mut cpus[thread.cpu() as usize] {
             Some(tables) => tables,
             vacant => {
+                let node = Node::of(thread.cpu());
                 let ((first, bytes), (second, _)) =
-                    (self.kind.create(run)?, self.kind.create(run)?);
+                    (self.kind.create(run, node)?, self.kind.create(run, node)?);
                 vacant.insert(CpuTables {
                     reader: Reader::new(
                         thread,

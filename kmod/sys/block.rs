@@ -6,7 +6,7 @@ use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
 use core::slice;
 
-use super::mem::{Fixed, NoMemory};
+use super::mem::{Fixed, NoMemory, Node};
 use crate::util::hash::spread;
 use crate::util::plain::Plain;
 
@@ -31,11 +31,11 @@ unsafe impl<T: Send> Send for Block<T> {}
 
 impl<T: Plain> Block<T> {
     /// Makes the longest array within `bytes`, of at least 4 items.
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
         const { assert!(align_of::<T>() <= align_of::<Line>()) };
         let len = (bytes / size_of::<T>()).max(4);
         let lines = (len * size_of::<T>()).div_ceil(size_of::<Line>());
-        let mut lines = Fixed::filled(lines, Line([0; 128]))?;
+        let mut lines = Fixed::filled(lines, Line([0; 128]), node)?;
         // INVARIANT: By the lines above; and a `Fixed` keeps its items in place.
         Ok(Self {
             start: NonNull::from(&mut *lines).cast(),

@@ -218,6 +218,7 @@ unsafe impl Send for Pages {}
 impl Pages {
     /// Has `fill` write the first `len` bytes. They, and the rest of the last page, start zeroed.
     pub(crate) fn new(len: usize, fill: impl FnOnce(&mut [u8])) -> Result<Self> {
+        super::mem::can_spare(len)?;
         // SAFETY: It may sleep, as this may.
         let start = NonNull::new(unsafe { bindings::kprof_c_vmalloc_user(len) })
             .ok_or(ENOMEM)?

@@ -252,6 +252,24 @@ void kprof_c_sleep(unsigned int micros)
 	fsleep(micros);
 }
 
+int kprof_c_cpu_node(unsigned int cpu)
+{
+	return cpu < nr_cpu_ids && cpu_possible(cpu) ? cpu_to_node(cpu) : NUMA_NO_NODE;
+}
+
+unsigned long kprof_c_available_bytes(void)
+{
+	return si_mem_available() << PAGE_SHIFT;
+}
+
+/* Aligned to its size, or to a page. kvmalloc() would round a large size up to a power of two. */
+void *kprof_c_alloc_aligned(size_t size, int node)
+{
+	if (size <= PAGE_SIZE)
+		return kmalloc_node(roundup_pow_of_two(size), GFP_KERNEL | __GFP_NOWARN, node);
+	return vmalloc_node(size, node);
+}
+
 void *kprof_c_vmalloc_user(unsigned long size)
 {
 	return vmalloc_user(size);

@@ -3,11 +3,13 @@
 //! Memory, allocated in process context.
 
 use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
 
 use kernel::alloc::AllocError;
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
 
+use super::bindings;
 use crate::util::plain::Plain;
 
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +29,7 @@ impl From<NoMemory> for Error {
 
 /// A vector, for the files that the host's tests compile too.
 ///
-/// Its memory comes from the node of the CPU that allocates it. Failure is reported to the user
-/// or counted, so it is not logged as well.
+/// Failure is reported to the user or counted, so it is not logged as well.
 pub(crate) struct List<T>(KVVec<T>);
 
 impl<T> List<T> {
@@ -37,6 +38,7 @@ impl<T> List<T> {
     }
 
     pub(crate) fn with_capacity(capacity: usize) -> Result<Self, NoMemory> {
+        can_spare(capacity.saturating_mul(size_of::<T>()))?;
         Ok(Self(KVVec::with_capacity(
             capacity,
             GFP_KERNEL | __GFP_NOWARN,
@@ -82,27 +84,46 @@ impl<T> DerefMut for List<T> {
     }
 }
 
-/// Items that stay in place, in no more memory than they need.
-pub(crate) enum Fixed<T> {
-    Small(KVec<T>),
-    /// `kvmalloc` would round this up to a power of two.
-    Large(VVec<T>),
+/// A NUMA node that the kernel has.
+#[derive(Clone, Copy)]
+pub(crate) struct Node(c_int);
+
+impl Node {
+    pub(crate) fn of(cpu: u32) -> Self {
+        // SAFETY: It takes any number.
+        Self(unsafe { bindings::kprof_c_cpu_node(cpu) })
+    }
 }
 
+/// Items that stay in place, in no more memory than they need.
+///
+/// # Invariants
+///
+/// The items are initialised, in memory of their own that `kvfree` frees.
+pub(crate) struct Fixed<T>(NonNull<[T]>);
+
 impl<T: Copy> Fixed<T> {
-    pub(crate) fn filled(len: usize, item: T) -> Result<Self, NoMemory> {
-        let flags = GFP_KERNEL | __GFP_NOWARN;
-        Ok(match len * size_of::<T>() {
-            ..=PAGE_SIZE => Self::Small(KVec::from_elem(item, len, flags)?),
-            _ => Self::Large(VVec::from_elem(item, len, flags)?),
-        })
+    /// The memory is on `node`, unless that has none left.
+    pub(crate) fn filled(len: usize, item: T, node: Node) -> Result<Self, NoMemory> {
+        const { assert!(align_of::<T>() <= PAGE_SIZE) };
+        let bytes = len.max(1).checked_mul(size_of::<T>()).ok_or(NoMemory)?;
+        can_spare(bytes)?;
+        // SAFETY: It may sleep, as this may.
+        let start = unsafe { bindings::kprof_c_alloc_aligned(bytes, node.0) };
+        let start = NonNull::new(start).ok_or(NoMemory)?.cast::<T>();
+        for index in 0..len {
+            // SAFETY: There is room for `len` items, aligned to their size or to a page.
+            unsafe { start.add(index).write(item) };
+        }
+        // INVARIANT: By the lines above.
+        Ok(Self(NonNull::slice_from_raw_parts(start, len)))
     }
 
     /// The memory that it takes.
     pub(crate) fn bytes(&self) -> usize {
-        match self {
-            Self::Small(items) => items.len() * size_of::<T>(),
-            Self::Large(items) => (items.len() * size_of::<T>()).next_multiple_of(PAGE_SIZE),
+        match size_of_val::<[T]>(self) {
+            bytes @ ..=PAGE_SIZE => bytes,
+            bytes => bytes.next_multiple_of(PAGE_SIZE),
         }
     }
 }
@@ -111,20 +132,37 @@ impl<T> Deref for Fixed<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        match self {
-            Self::Small(items) => items,
-            Self::Large(items) => items,
-        }
+        // SAFETY: By the invariant.
+        unsafe { self.0.as_ref() }
     }
 }
 
 impl<T> DerefMut for Fixed<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        match self {
-            Self::Small(items) => items,
-            Self::Large(items) => items,
-        }
+        // SAFETY: By the invariant; and they are borrowed uniquely.
+        unsafe { self.0.as_mut() }
     }
+}
+
+impl<T> Drop for Fixed<T> {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. The items are `Copy`, so they need no drop.
+        unsafe { bindings::kvfree(self.0.as_ptr().cast()) };
+    }
+}
+
+/// The most that kprof may take at once: half of what the kernel can find without swapping.
+///
+/// `vmalloc` does not fail for lack of memory until it has had other processes killed.
+pub(crate) fn spare_bytes() -> usize {
+    // SAFETY: It has no preconditions.
+    unsafe { bindings::kprof_c_available_bytes() as usize / 2 }
+}
+
+pub(super) fn can_spare(bytes: usize) -> Result<(), NoMemory> {
+    (bytes <= PAGE_SIZE || bytes <= spare_bytes())
+        .then_some(())
+        .ok_or(NoMemory)
 }
 
 pub(crate) fn boxed<T>(value: T) -> Result<KBox<T>, NoMemory> {

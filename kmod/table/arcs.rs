@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::load::Load;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::hash::mix;
 use crate::util::math::add;
 use crate::util::plain::Plain;
@@ -34,8 +34,8 @@ pub(crate) struct Arcs {
 }
 
 impl Arcs {
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
-        let slots = Block::<ArcSlot>::within(bytes)?;
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
+        let slots = Block::<ArcSlot>::within(bytes, node)?;
         Ok(Self {
             load: Load::empty(slots.len()),
             slots,

@@ -10,7 +10,7 @@ use core::ops::Range;
 
 use super::load::Load;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::hash::mix;
 
 /// The longest path. A longer one keeps the leading components that fit before [`ELLIPSIS`].
@@ -33,10 +33,10 @@ pub(crate) struct Cgroups {
 
 impl Cgroups {
     /// Unless `bytes` is 0, there is room for the longest path at least.
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
         let least = if bytes == 0 { 0 } else { HEADER + MAX_PATH };
-        let ids = Block::<u64>::within(bytes / 3)?;
-        let paths = Block::<u8>::within((bytes / 3 * 2).max(least))?;
+        let ids = Block::<u64>::within(bytes / 3, node)?;
+        let paths = Block::<u8>::within((bytes / 3 * 2).max(least), node)?;
         Ok(Self {
             ids_load: Load::empty(ids.len()),
             ids,

@@ -15,13 +15,14 @@ use super::stacks::Stacks;
 use super::tasks::Tasks;
 use crate::image::location::Location;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::sys::prelude::KBox;
 use crate::util::math::add;
 use crate::util::plain::Plain;
 
-/// The sixteenths of the entries within which a new one keeps its stack.
-const STACKS_WITHIN: usize = 10;
+/// The sixteenths of the entries within which a new one keeps its stack, and its process.
+const STACKS_WITHIN: usize = 12;
+const TASKS_WITHIN: usize = 14;
 
 /// A table's own books. What it recorded is the sum of its entries.
 #[derive(Clone, Copy, Default)]
@@ -50,9 +51,8 @@ pub(crate) struct Table {
     pub(crate) has_stacks: bool,
     entries: Block<Entry>,
     load: Load,
-    /// The sixteenths of the entries within which a new one keeps its thread, and its process.
+    /// The sixteenths of the entries within which a new one keeps its thread.
     threads_within: usize,
-    tasks_within: usize,
     /// This is boxed since a table is made on the kernel's small stack.
     pub(crate) tasks: KBox<Tasks>,
     pub(crate) stacks: Stacks,
@@ -69,8 +69,6 @@ struct Shares {
     generated: usize,
     /// The sixteenths of the entries at which the table asks to be emptied.
     crowded_at: usize,
-    /// The sixteenths of the entries within which a new one keeps its task.
-    tasks_within: usize,
 }
 
 impl Shares {
@@ -86,7 +84,6 @@ impl Shares {
         frames: 0,
         generated: 4,
         crowded_at: 12,
-        tasks_within: 14,
     };
 
     /// This leaves a sixteenth for each table's cache of unwinding rules.
@@ -97,8 +94,7 @@ impl Shares {
         stacks: 48,
         frames: 224,
         generated: 1,
-        crowded_at: 8,
-        tasks_within: 12,
+        crowded_at: 10,
     };
 }
 
@@ -106,24 +102,28 @@ impl Table {
     /// Makes one of a CPU's two tables. `share` is the memory for both, and for their
     /// unwinding caches, of `share / 16` each.
     #[inline(never)]
-    pub(crate) fn new(share: usize, stacks: bool, threads: bool) -> Result<Self, NoMemory> {
+    pub(crate) fn new(
+        share: usize,
+        stacks: bool,
+        threads: bool,
+        node: Node,
+    ) -> Result<Self, NoMemory> {
         let shares = if stacks {
             &Shares::WITH_STACKS
         } else {
             &Shares::FLAT
         };
         let bytes = |part: usize| share / Shares::WHOLE * part;
-        let entries = Block::<Entry>::within(bytes(shares.entries))?;
+        let entries = Block::<Entry>::within(bytes(shares.entries), node)?;
         Ok(Self {
             tally: Tally::default(),
             has_stacks: stacks,
             load: Load::crowded_at(entries.len(), shares.crowded_at),
             threads_within: shares.crowded_at + 1,
-            tasks_within: shares.tasks_within,
             entries,
-            tasks: Tasks::within(bytes(shares.tasks), bytes(shares.cgroups), threads)?,
-            stacks: Stacks::within(bytes(shares.stacks), bytes(shares.frames))?,
-            generated: Generated::within(bytes(shares.generated))?,
+            tasks: Tasks::within(bytes(shares.tasks), bytes(shares.cgroups), threads, node)?,
+            stacks: Stacks::within(bytes(shares.stacks), bytes(shares.frames), node)?,
+            generated: Generated::within(bytes(shares.generated), node)?,
         })
     }
 
@@ -188,7 +188,7 @@ impl Table {
             }
             let (within, less) = match (new.detail.stack(), new.detail.task()) {
                 (0, 0) => (Load::MOST, None),
-                (0, _) => (self.tasks_within, Some(new.detail.without_task())),
+                (0, _) => (TASKS_WITHIN, Some(new.detail.without_task())),
                 _ => (STACKS_WITHIN, Some(new.detail.without_stack())),
             };
             if self.load.take(1, within) {

@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::load::Load;
 use crate::image::location::Location;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::plain::Plain;
 
 const MAX_FUNCTIONS: usize = 32;
@@ -46,10 +46,10 @@ pub(crate) struct Generated {
 }
 
 impl Generated {
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
-        let names = Block::<u8>::within(bytes.max(MIN_NAME_BYTES))?;
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
+        let names = Block::<u8>::within(bytes.max(MIN_NAME_BYTES), node)?;
         Ok(Self {
-            functions: Block::within(MAX_FUNCTIONS * size_of::<Known>())?,
+            functions: Block::within(MAX_FUNCTIONS * size_of::<Known>(), node)?,
             len: 0,
             names_load: Load::empty(names.len()),
             names,

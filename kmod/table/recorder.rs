@@ -16,7 +16,7 @@ use crate::image::span::Span;
 use crate::plan::flags::{Flag, Flags};
 use crate::sys::context::IrqsOff;
 use crate::sys::interrupt::Interrupt;
-use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::mem::{boxed, NoMemory, Node};
 use crate::sys::prelude::*;
 use crate::sys::sync::Arc;
 use crate::sys::task::{Pid, PidType, Task};
@@ -53,19 +53,20 @@ impl Recorder {
         flags: Flags,
         stacks: bool,
         share: usize,
+        node: Node,
         map: Arc<AddressMap>,
         filter: Arc<TaskFilter>,
     ) -> Result<KBox<Self>, NoMemory> {
         boxed(Self {
-            table: Table::new(share, stacks, flags.contains(Flag::Threads))?,
+            table: Table::new(share, stacks, flags.contains(Flag::Threads), node)?,
             quick: if stacks { Span::default() } else { map.core },
             last_task: TaskKey::NONE,
             last_detail: Detail::NONE,
             flags,
             map,
             filter,
-            unwinder: Unwinder::within(if stacks { share / CACHE_DIVISOR } else { 0 })?,
-            trace: Trace::new()?,
+            unwinder: Unwinder::within(if stacks { share / CACHE_DIVISOR } else { 0 }, node)?,
+            trace: Trace::new(node)?,
         })
     }
 

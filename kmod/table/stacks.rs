@@ -10,11 +10,14 @@ use super::entry::Detail;
 use super::load::Load;
 use crate::image::location::Location;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::plain::Plain;
 
 /// The sixteenths of the slots that may be in use.
 const STACKS_WITHIN: usize = 14;
+/// The sixteenths of the slots, and of the frames, at which the table asks to be emptied.
+const SLOTS_CROWDED_AT: usize = 10;
+const FRAMES_CROWDED_AT: usize = 12;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -46,15 +49,20 @@ pub(crate) struct Stacks {
 }
 
 impl Stacks {
-    pub(crate) fn within(slot_bytes: usize, frame_bytes: usize) -> Result<Self, NoMemory> {
+    pub(crate) fn within(
+        slot_bytes: usize,
+        frame_bytes: usize,
+        node: Node,
+    ) -> Result<Self, NoMemory> {
         let slots = Block::<StackSlot>::within(
             slot_bytes.min(Detail::MAX_STACKS / 2 * size_of::<StackSlot>()),
+            node,
         )?;
-        let frames = Block::<Location>::within(frame_bytes)?;
+        let frames = Block::<Location>::within(frame_bytes, node)?;
         Ok(Self {
-            load: Load::empty(slots.len()),
+            load: Load::crowded_at(slots.len(), SLOTS_CROWDED_AT),
             slots,
-            frames_load: Load::empty(frames.len()),
+            frames_load: Load::crowded_at(frames.len(), FRAMES_CROWDED_AT),
             frames,
         })
     }

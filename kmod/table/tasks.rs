@@ -8,7 +8,7 @@ use super::cgroups::Cgroups;
 use super::entry::Detail;
 use super::load::Load;
 use crate::sys::block::Block;
-use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::mem::{boxed, NoMemory, Node};
 use crate::sys::prelude::KBox;
 use crate::util::abi::kprof_task;
 use crate::util::hash::mix;
@@ -87,14 +87,15 @@ impl Tasks {
         slot_bytes: usize,
         cgroup_bytes: usize,
         threads: bool,
+        node: Node,
     ) -> Result<KBox<Self>, NoMemory> {
         let most = Detail::MAX_TASKS / 2 * size_of::<TaskSlot>();
-        let slots = Block::<TaskSlot>::within(slot_bytes.min(most))?;
+        let slots = Block::<TaskSlot>::within(slot_bytes.min(most), node)?;
         boxed(Self {
             load: Load::empty(slots.len()),
             slots,
             threads,
-            cgroups: Cgroups::within(if threads { cgroup_bytes } else { 0 })?,
+            cgroups: Cgroups::within(if threads { cgroup_bytes } else { 0 }, node)?,
         })
     }
 

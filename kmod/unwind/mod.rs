@@ -8,7 +8,7 @@ pub(crate) mod trace;
 use crate::image::location::Location;
 use crate::image::rule::Rule;
 use crate::sys::interrupt::Interrupt;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::sys::task::Task;
 use crate::sys::unwind::{has_return_hooks, KernelStack, Walk};
 use crate::util::abi::KPROF_STACK_TOO_DEEP;
@@ -22,9 +22,9 @@ pub(crate) struct Unwinder {
 }
 
 impl Unwinder {
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
         Ok(Self {
-            cache: Cache::within(bytes)?,
+            cache: Cache::within(bytes, node)?,
             interrupt_stack: KernelStack::NONE,
         })
     }

@@ -12,7 +12,7 @@ use crate::image::frame::{Frame, Stack, REGS_BP, REGS_CS, REGS_IP, REGS_SP};
 use crate::image::location::Location;
 use crate::image::rule::{Base, Rule};
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::abi::{KPROF_STACK_ROOT, KPROF_STACK_TOO_DEEP};
 use crate::util::hash::mix;
 use crate::util::plain::Plain;
@@ -93,8 +93,8 @@ impl Step {
 pub(crate) struct Cache(Block<Step>);
 
 impl Cache {
-    pub(crate) fn within(bytes: usize) -> Result<Self, NoMemory> {
-        Block::within(bytes).map(Self)
+    pub(crate) fn within(bytes: usize, node: Node) -> Result<Self, NoMemory> {
+        Block::within(bytes, node).map(Self)
     }
 
     /// Forgets everything, as is due whenever a module has come or gone.

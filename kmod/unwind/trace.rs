@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use crate::image::location::Location;
 use crate::sys::block::Block;
-use crate::sys::mem::NoMemory;
+use crate::sys::mem::{NoMemory, Node};
 use crate::util::abi::KPROF_MAX_DEPTH;
 use crate::util::hash::mix;
 
@@ -35,8 +35,8 @@ pub(crate) struct Frames<'a> {
 }
 
 impl Trace {
-    pub(crate) fn new() -> Result<Self, NoMemory> {
-        let frames = Block::within(MAX_CALLERS * size_of::<Location>())?;
+    pub(crate) fn new(node: Node) -> Result<Self, NoMemory> {
+        let frames = Block::within(MAX_CALLERS * size_of::<Location>(), node)?;
         Ok(Self {
             frames,
             summary: Summary::default(),

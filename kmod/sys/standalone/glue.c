@@ -8,11 +8,6 @@ void *kprof_standalone_kmalloc(size_t size, gfp_t flags)
 	return kmalloc(size, flags);
 }
 
-void *kprof_standalone_vmalloc(size_t size, gfp_t flags)
-{
-	return __vmalloc(size, flags);
-}
-
 void *kprof_standalone_kvmalloc(size_t size, gfp_t flags)
 {
 	return kvmalloc(size, flags);

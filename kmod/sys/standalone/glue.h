@@ -18,7 +18,6 @@ enum kprof_standalone {
 };
 
 void *kprof_standalone_kmalloc(size_t size, gfp_t flags);
-void *kprof_standalone_vmalloc(size_t size, gfp_t flags);
 void *kprof_standalone_kvmalloc(size_t size, gfp_t flags);
 
 void kprof_standalone_mutex_init(struct mutex *lock, const char *name, struct lock_class_key *key);

@@ -45,7 +45,7 @@ pub mod page {
 
 /// What nearly every file uses.
 pub mod prelude {
-    pub use crate::alloc::{KBox, KVVec, KVec, VVec, GFP_KERNEL, __GFP_NOWARN, __GFP_ZERO};
+    pub use crate::alloc::{KBox, KVVec, GFP_KERNEL, __GFP_NOWARN, __GFP_ZERO};
     pub use crate::error::{code::*, Error, Result};
     pub use crate::ffi::*;
     pub use crate::types::CStrExt;

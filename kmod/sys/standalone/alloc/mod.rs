@@ -15,11 +15,7 @@ use crate::page::PAGE_SIZE;
 pub use boxed::KBox;
 pub use vec::Vec;
 
-/// A vector in `kmalloc`'s memory.
-pub type KVec<T> = Vec<T, Kmalloc>;
-/// A vector in `vmalloc`'s memory.
-pub type VVec<T> = Vec<T, Vmalloc>;
-/// A vector in whichever of the two can be had.
+/// A vector in `kmalloc`'s memory or in `vmalloc`'s, whichever can be had.
 pub type KVVec<T> = Vec<T, KVmalloc>;
 
 /// There was no memory.
@@ -71,7 +67,6 @@ macro_rules! allocator {
 }
 
 allocator!(Kmalloc, kprof_standalone_kmalloc);
-allocator!(Vmalloc, kprof_standalone_vmalloc);
 allocator!(KVmalloc, kprof_standalone_kvmalloc);
 
 /// Uninitialised room for `count` items, to be given back by [`free`] with the same count.

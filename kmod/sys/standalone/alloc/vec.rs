@@ -93,13 +93,6 @@ impl<T, A: Allocator> Vec<T, A> {
 }
 
 impl<T: Clone, A: Allocator> Vec<T, A> {
-    /// Holds `count` copies of `item`.
-    pub fn from_elem(item: T, count: usize, flags: Flags) -> Result<Self, AllocError> {
-        let mut vec = Self::with_capacity(count, flags)?;
-        vec.extend_with(count, item, flags)?;
-        Ok(vec)
-    }
-
     /// Adds `count` copies of `item`.
     pub fn extend_with(&mut self, count: usize, item: T, flags: Flags) -> Result<(), AllocError> {
         self.append(count, iter::repeat(item), flags)

@@ -23,16 +23,39 @@ pub fn boxed<T>(value: T) -> Result<Box<T>, NoMemory> {
 
 pub struct List<T>(Vec<T>);
 
-pub type Fixed<T> = List<T>;
+#[derive(Clone, Copy)]
+pub struct Node;
+
+pub struct Fixed<T>(Vec<T>);
+
+impl<T: Copy> Fixed<T> {
+    pub fn filled(len: usize, item: T, _: Node) -> Result<Self, NoMemory> {
+        allocate().map(|()| Self(vec![item; len]))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len() * size_of::<T>()
+    }
+}
+
+impl<T> Deref for Fixed<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Fixed<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
 
 impl<T> List<T> {
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self(Vec::new())
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.len() * size_of::<T>()
     }
 
     pub fn with_capacity(capacity: usize) -> Result<Self, NoMemory> {

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use crate::image::kallsyms::SymbolInfo;
 use crate::image::location::Location;
 use crate::image::span::Span;
+use crate::mem::Node;
 use crate::table::address_map::AddressMap;
 use crate::table::entries::Table;
 use crate::table::generated::Function;
@@ -54,7 +55,7 @@ fn directory(totals: &Totals) -> AddressMap {
 }
 
 fn sample(totals: &mut Totals, address: u64) {
-    let mut table = Table::new(16 << 10, true, false).unwrap();
+    let mut table = Table::new(16 << 10, true, false, Node).unwrap();
     take(
         &mut table,
         directory(totals).find(address).unwrap().0,
@@ -156,7 +157,7 @@ fn init_text_is_a_modules_only_while_it_starts() {
 #[test]
 fn generated_code_goes_by_its_name_and_counts_when_there_is_no_room_for_one() {
     let mut totals = totals(0);
-    let mut table = Table::new(1 << 20, true, false).unwrap();
+    let mut table = Table::new(1 << 20, true, false, Node).unwrap();
     for names in [["bpf_a", "bpf_b"], ["bpf_b", "bpf_c"]] {
         for name in names {
             let location = table.generated.locate(

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 
 use crate::image::location::Location;
 use crate::image::span::Span;
+use crate::mem::Node;
 use crate::sys::mem::{List, ALLOWANCE};
 use crate::table::address_map::AddressMap;
 use crate::table::arcs::Arcs;
@@ -122,13 +123,13 @@ proptest! {
         for sample in &samples {
             *expected.entry(sample.clone()).or_default() += 3;
         }
-        run(&mut totals, &mut Table::new(64 << 10, true, false).unwrap(), samples, true);
+        run(&mut totals, &mut Table::new(64 << 10, true, false, Node).unwrap(), samples, true);
         prop_assert_eq!(rows(&totals), expected);
     }
 
     #[test]
     fn without_room_the_books_balance(samples in samples(3000), prompt: bool, allowance in 0_usize..80) {
-        let (mut totals, mut table, len) = (totals(64), Table::new(16 << 10, true, false).unwrap(), samples.len());
+        let (mut totals, mut table, len) = (totals(64), Table::new(16 << 10, true, false, Node).unwrap(), samples.len());
         ALLOWANCE.set(allowance);
         run(&mut totals, &mut table, samples, prompt);
         ALLOWANCE.set(usize::MAX);
@@ -139,7 +140,7 @@ proptest! {
     #[test]
     fn calls_are_exact_or_counted_as_lost(calls in prop::collection::vec((0..30_u64, 0..30_u64), 0..3000), bytes in 64_usize..40_000) {
         const TEXT: u64 = 0xffff_ffff_8100_0000;
-        let (mut totals, mut arcs, mut expected) = (totals(0), Arcs::within(bytes).unwrap(), BTreeMap::new());
+        let (mut totals, mut arcs, mut expected) = (totals(0), Arcs::within(bytes, Node).unwrap(), BTreeMap::new());
         for &(caller, callee) in &calls {
             arcs.count(TEXT + caller + 1, TEXT + callee);
             *expected.entry((core(caller as u32).0, core(callee as u32).0)).or_insert(0) += 1;
@@ -160,7 +161,7 @@ fn detail_goes_before_samples_do() {
         let samples = (0..20_000).map(|n| (n % 8, n, vec![n, n + 1]));
         run(
             &mut totals,
-            &mut Table::new(table_bytes, true, false).unwrap(),
+            &mut Table::new(table_bytes, true, false, Node).unwrap(),
             samples,
             prompt,
         );
@@ -186,7 +187,7 @@ fn fifty_thousand_stacks_keep_all_their_detail() {
     });
     run(
         &mut totals,
-        &mut Table::new(4 << 20, true, false).unwrap(),
+        &mut Table::new(4 << 20, true, false, Node).unwrap(),
         samples,
         true,
     );
@@ -196,7 +197,7 @@ fn fifty_thousand_stacks_keep_all_their_detail() {
 
 #[test]
 fn stacks_with_one_hash_stay_apart() {
-    let mut stacks = Stacks::within(1024, 1024).unwrap();
+    let mut stacks = Stacks::within(1024, 1024, Node).unwrap();
     let all = [
         (vec![core(1)], 1),
         (vec![core(2)], 1),
@@ -217,10 +218,13 @@ fn stacks_with_one_hash_stay_apart() {
 fn what_handlers_write_has_cache_lines_of_its_own() {
     for share in [0, 16 << 10, 100_000, 4 << 20] {
         let (table, arcs) = (
-            Table::new(share, true, false).unwrap(),
-            Arcs::within(share).unwrap(),
+            Table::new(share, true, false, Node).unwrap(),
+            Arcs::within(share, Node).unwrap(),
         );
-        let (cache, trace) = (Cache::within(share).unwrap(), Trace::new().unwrap());
+        let (cache, trace) = (
+            Cache::within(share, Node).unwrap(),
+            Trace::new(Node).unwrap(),
+        );
         for block in
             table
                 .memory()

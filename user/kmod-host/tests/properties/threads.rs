@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use crate::image::location::Location;
+use crate::mem::Node;
 use crate::table::cgroups::{Cgroups, MAX_PATH};
 use crate::table::entries::Table;
 use crate::table::entry::{Detail, Entry};
@@ -94,7 +95,7 @@ proptest! {
         samples in prop::collection::vec((1..4_u32, 1..60_u32, 1..200_u64, 0..9_u32), 0..2000),
     ) {
         let (mut totals, mut expected) = (totals(0), BTreeMap::new());
-        let mut table = Table::new(256 << 10, true, true).unwrap();
+        let mut table = Table::new(256 << 10, true, true, Node).unwrap();
         for (pid, tid, cgroup, offset) in samples {
             *expected.entry((pid, tid, format!("/pods/pod-{cgroup}"))).or_default() += 1;
             if Thread::new(pid, tid, cgroup).sample(&mut table, offset) {
@@ -110,8 +111,10 @@ proptest! {
 fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
     // The room runs out in the CPU's table, and then in the totals.
     for (totals_kib, prompt) in [(0, false), (1024, true)] {
-        let (mut totals, mut table) =
-            (totals(totals_kib), Table::new(4 << 20, true, true).unwrap());
+        let (mut totals, mut table) = (
+            totals(totals_kib),
+            Table::new(4 << 20, true, true, Node).unwrap(),
+        );
         for (offset, tid) in (0..10).flat_map(|offset| (100..5100).map(move |tid| (offset, tid))) {
             if Thread::new(7, tid, 3).sample(&mut table, offset) && prompt {
                 totals.add_table::<kprof_row>(0, &mut table);
@@ -129,7 +132,7 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
 
 #[test]
 fn a_table_that_is_emptied_late_gives_up_threads_before_stacks() {
-    let (mut totals, mut table) = (totals(0), Table::new(4 << 20, true, true).unwrap());
+    let (mut totals, mut table) = (totals(0), Table::new(4 << 20, true, true, Node).unwrap());
     for (tid, offset) in (100..400).flat_map(|tid| (0..100).map(move |offset| (tid, offset))) {
         Thread::new(7, tid, 3).sample(&mut table, offset);
     }
@@ -143,7 +146,7 @@ fn a_table_that_is_emptied_late_gives_up_threads_before_stacks() {
 
 #[test]
 fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
-    let (mut totals, mut table) = (totals(1024), Table::new(4 << 20, true, true).unwrap());
+    let (mut totals, mut table) = (totals(1024), Table::new(4 << 20, true, true, Node).unwrap());
     let mut sample = |tid, offsets: std::ops::Range<u32>| {
         offsets.for_each(|offset| _ = Thread::new(7, tid, 3).sample(&mut table, offset));
         totals.add_table::<kprof_row>(0, &mut table);
@@ -158,7 +161,7 @@ fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
 
 #[test]
 fn sleeps_on_two_cpus_make_one_row_of_their_thread() {
-    let (mut totals, mut table) = (totals(0), Table::new(1 << 20, true, true).unwrap());
+    let (mut totals, mut table) = (totals(0), Table::new(1 << 20, true, true, Node).unwrap());
     for cpu in 0..2 {
         let detail = Detail::of_task(Thread::new(7, 8, 3).intern(&mut table));
         let location = Location::new(KPROF_IMAGE_VMLINUX, 1);
@@ -197,7 +200,7 @@ fn handed_over(cgroups: &mut Cgroups, room: bool) -> Vec<String> {
 
 #[test]
 fn a_path_is_handed_over_until_it_is_kept() {
-    let mut cgroups = Cgroups::within(4096).unwrap();
+    let mut cgroups = Cgroups::within(4096, Node).unwrap();
     for (room, paths) in [(false, 1), (true, 1), (true, 0)] {
         cgroups.note(1, [].into_iter());
         cgroups.note(1, [].into_iter());
@@ -208,7 +211,7 @@ fn a_path_is_handed_over_until_it_is_kept() {
 #[test]
 fn a_long_path_is_cut_between_components_even_in_the_smallest_table() {
     for (last, whole) in [(254, true), (255, false)] {
-        let mut cgroups = Cgroups::within(1).unwrap();
+        let mut cgroups = Cgroups::within(1, Node).unwrap();
         let names = [254, 254, 254, last].map(|len| "x".repeat(len));
         cgroups.note(1, names.iter().map(String::as_bytes));
         let end = if whole { &names[3] } else { "..." };

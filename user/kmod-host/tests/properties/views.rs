@@ -7,6 +7,7 @@ use zerocopy::FromBytes;
 use crate::device::histogram::{Histogram, Layout};
 use crate::device::snapshot;
 use crate::image::location::Location;
+use crate::mem::Node;
 use crate::table::entries::Table;
 use crate::tables::{take, totals};
 use crate::util::abi::*;
@@ -43,7 +44,7 @@ proptest! {
 
 #[test]
 fn a_snapshots_sections_tile_it() {
-    let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true, false).unwrap());
+    let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true, false, Node).unwrap());
     let here = Location::new(KPROF_IMAGE_VMLINUX, 9);
     take(&mut table, here, 1, &[here; 3], 1);
     totals.add_table::<kprof_row>(6, &mut table);

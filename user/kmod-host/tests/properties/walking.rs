@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use crate::image::frame::{Frame, Stack};
 use crate::image::location::Location;
 use crate::image::rule::{search, Base, Rule};
+use crate::mem::Node;
 use crate::unwind::orc::Cache;
 use crate::unwind::trace::Trace;
 use crate::util::abi::*;
@@ -57,7 +58,7 @@ fn look_up(pc: u64) -> Option<(Location, Rule)> {
 }
 
 fn walk(ip: u64, stacks: &[Words<'_>]) -> Option<(Vec<u64>, u32)> {
-    let (mut cache, mut trace) = (Cache::within(256).unwrap(), Trace::new().unwrap());
+    let (mut cache, mut trace) = (Cache::within(256, Node).unwrap(), Trace::new(Node).unwrap());
     cache.walk(
         Frame {
             ip,
@@ -126,8 +127,8 @@ fn the_depth_limit_is_exact() {
 #[test]
 fn rules_are_looked_up_once_until_the_cache_is_cleared() {
     let (mut cache, mut trace, asked) = (
-        Cache::within(4096).unwrap(),
-        Trace::new().unwrap(),
+        Cache::within(4096, Node).unwrap(),
+        Trace::new(Node).unwrap(),
         Cell::new(0),
     );
     let counting = |pc| look_up(pc).inspect(|_| asked.set(asked.get() + 1));
