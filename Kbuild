@@ -6,7 +6,7 @@
 kprof_rust := $(or $(KPROF_RUST),$(if $(wildcard $(objtree)/rust/libkernel.rmeta),kernel,standalone))
 
 obj-m := kprof.o
-kprof-y := kmod/kprof.o kmod/sys/helpers.o kmod/sys/hooked.o
+kprof-y := kmod/kprof.o $(addprefix kmod/sys/,helpers.o deferred.o parameters.o hooked.o)
 
 include $(src)/kmod/sys/series.mk
 ccflags-y += $(kprof_series_cflags)
@@ -14,6 +14,8 @@ rustflags-y += $(kprof_series_rustflags)
 
 # The callback of ftrace's hooks calls the helpers, so they must not be hooked themselves.
 CFLAGS_REMOVE_kmod/sys/helpers.o := $(CC_FLAGS_FTRACE)
+# Nor should a run count the calls of its own timers.
+CFLAGS_REMOVE_kmod/sys/deferred.o := $(CC_FLAGS_FTRACE)
 
 # They run for every sample and every call, and index nothing that has not been checked.
 UBSAN_SANITIZE_kmod/sys/helpers.o := n
@@ -26,7 +28,7 @@ kprof_functions := kprof_c_.* __register_nmi_handler unregister_nmi_handler \
 	perf_event_create_kernel_counter perf_event_release_kernel (un)?register_reboot_notifier \
 	proc_symlink proc_remove remap_vmalloc_range vfree
 kprof_types := kprof_c_.* nmiaction nmi_handler_t unwind_state stack_info stack_type \
-	perf_event_attr perf_(type|hw)_id perf_sw_ids perf_overflow_handler_t perf_sample_data
+	perf_event_attr perf_(type|hw)_id perf_overflow_handler_t perf_sample_data
 kprof_variables := NMI_LOCAL NMI_FLAG_FIRST tsc_khz __this_module PM_.*_PREPARE
 
 # libclang needs the kernel's headers and configuration, and of the compiler's options only those

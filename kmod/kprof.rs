@@ -35,12 +35,10 @@ use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::plan::event::check_period;
 use crate::plan::flags::Source;
 use crate::sys::device::{Device, ProcProfile};
+use crate::sys::parameters::Parameters;
 use crate::sys::prelude::*;
 use crate::sys::series::parameter;
 use crate::util::abi::{kprof_config, KPROF_EVENT_RAW, KPROF_SOURCE_AUTO};
-
-/// The default of the parameters whose absence has a meaning.
-const UNSET: u64 = u64::MAX;
 
 module! {
     type: Kprof,
@@ -49,14 +47,6 @@ module! {
     description: "Kernel profiler on the x86 PMU, with a /proc/profile-compatible device",
     license: "GPL",
     params: {
-        event: u64 {
-            default: u64::MAX,
-            description: "Event-select value to start sampling with; 0x79 means cycles",
-        },
-        period: u64 {
-            default: u64::MAX,
-            description: "Events between samples; giving it starts sampling",
-        },
         step: u32 {
             default: 4,
             description: "Bytes of kernel text in each bin that read() gives",
@@ -108,7 +98,11 @@ fn refuse(failure: Failure) -> Error {
 
 /// Puts the parameters into `config`. True if they ask for sampling to start.
 fn configure(config: &mut kprof_config) -> Outcome<bool> {
-    let source = sys::module::source_parameter();
+    let Parameters {
+        source,
+        event,
+        period,
+    } = Parameters::given();
     let known = Source::ALL
         .into_iter()
         .find(|known| known.name().as_bytes() == source);
@@ -125,21 +119,17 @@ fn configure(config: &mut kprof_config) -> Outcome<bool> {
         known.ok_or_else(unknown)? as u32
     };
 
-    let (event, period): (u64, u64) = (
-        parameter(module_parameters::event.value()),
-        parameter(module_parameters::period.value()),
-    );
-    if event != UNSET {
+    if let Some(event) = event {
         (config.events[0].kind, config.events[0].select) = (KPROF_EVENT_RAW, event);
         if pmu::event::code_of(event) == pmu::event::P6_CYCLES {
             pr_info!("event 0x79 is the P6's cycles event; using this CPU's\n");
         }
     }
-    if period != UNSET {
+    if let Some(period) = period {
         check_period(period)?;
         config.events[0].period = period;
     }
-    Ok(event != UNSET || period != UNSET)
+    Ok(event.is_some() || period.is_some())
 }
 
 fn link(procfs: u32) -> Outcome<Option<ProcProfile>> {

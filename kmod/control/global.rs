@@ -2,14 +2,14 @@
 
 //! The one profiler, its mutex, and the kernel's notifications that reach it.
 //!
-//! The lock order is that mutex, then the CPU hotplug lock, then the mutex of a probe's tables,
+//! The lock order is that mutex, then the CPU hotplug lock, then a probe's own mutexes,
 //! then that of the address map. ftrace's and the tracepoints' locks nest inside it, and it nests
 //! inside the module and reboot chains' locks. The sleep chain's lock nests inside ftrace's, so its
 //! callbacks only try the mutex. Nothing touches user memory under it, hotplug callbacks never take
 //! it, and neither does `open`, which runs under the lock of all misc devices.
 
 use super::machine::Machine;
-use super::profiler::{Profiler, GOING_DOWN};
+use super::profiler::{Profiler, Works, GOING_DOWN};
 use super::run::Run;
 use crate::source::probes::Probes;
 use crate::sys::atomic::Ordering::Relaxed;
@@ -18,7 +18,7 @@ use crate::sys::mem::List;
 use crate::sys::module::ModuleRef;
 use crate::sys::notifier::{Listener, Notifier};
 use crate::sys::prelude::*;
-use crate::sys::sync::{global_lock, Arc, SetOnce};
+use crate::sys::sync::{global_lock, SetOnce};
 use crate::sys::work::{DelayedWork, Work};
 
 /// How long the way into and out of sleep waits for the mutex: longer than the slowest start.
@@ -65,8 +65,8 @@ fn try_notify(f: impl FnOnce(&mut Profiler)) -> bool {
 /// The profiler's existence, and its ties to the rest of the kernel.
 pub(crate) struct Registrations {
     _notifiers: List<Notifier>,
-    /// This is the last reference, so that the work is cancelled outside the mutex that it takes.
-    _work: Arc<DelayedWork>,
+    /// These are the last references, so that work is cancelled outside the mutex that it takes.
+    _works: Works,
 }
 
 impl Registrations {
@@ -82,14 +82,17 @@ impl Registrations {
         notifiers.push(Notifier::reboot::<Events>()?)?;
         #[cfg(CONFIG_PM_SLEEP)]
         notifiers.push(Notifier::sleep::<Events>()?)?;
-        let work = DelayedWork::new::<Events>()?;
+        let works = Works {
+            spill: DelayedWork::new::<Spill>()?,
+            inspection: DelayedWork::new::<Inspection>()?,
+        };
         // SAFETY: The modules' notifier is registered, and the drop removes the profiler first. A
         // module that is live under the mutex has yet to get past its notification, which takes it.
-        let profiler = unsafe { Profiler::new(machine, work.clone()) }?;
+        let profiler = unsafe { Profiler::new(machine, works.clone()) }?;
         *PROFILER.lock() = Some(profiler);
         Ok(Self {
             _notifiers: notifiers,
-            _work: work,
+            _works: works,
         })
     }
 }
@@ -135,8 +138,18 @@ impl Listener for Events {
     }
 }
 
-impl Work for Events {
+struct Spill;
+
+impl Work for Spill {
     fn run() {
-        notify(Profiler::work);
+        notify(Profiler::spill);
+    }
+}
+
+struct Inspection;
+
+impl Work for Inspection {
+    fn run() {
+        notify(Profiler::inspect);
     }
 }

@@ -10,7 +10,6 @@ use crate::plan::flags::{Flag, Source};
 use crate::source::probes::Probes;
 use crate::source::tables::DrainScope;
 use crate::sys::atomic::{AtomicBool, Ordering::Relaxed};
-use crate::sys::clock::{self, NANOS_PER_MILLI};
 use crate::sys::mem::NoMemory;
 use crate::sys::perf;
 use crate::sys::prelude::*;
@@ -19,10 +18,9 @@ use crate::sys::sync::Arc;
 use crate::sys::work::DelayedWork;
 use crate::util::abi::{kprof_config, kprof_info, kprof_status, kprof_target};
 
-/// How often each CPU's counter is checked.
-const INSPECTION_MILLIS: u32 = 1000;
-/// The least time between two checks. It is a little shorter, since timers are not exact.
-const MIN_INSPECTION_GAP_NS: u64 = INSPECTION_MILLIS as u64 * NANOS_PER_MILLI / 10 * 9;
+/// The time until a run's first inspection. It doubles with each, up to the most.
+const FIRST_INSPECTION_MILLIS: u32 = 1000;
+const MOST_INSPECTION_MILLIS: u32 = 64_000;
 
 /// Whether the machine is on its way to sleep or to another kernel. It is set under the profiler's
 /// mutex, and cleared without it.
@@ -35,6 +33,15 @@ pub(crate) struct Client(pub(crate) usize);
 impl Client {
     /// Whoever loads the module.
     pub(crate) const LOADER: Self = Self(0);
+}
+
+/// What the profiler has the kernel's workers do.
+#[derive(Clone)]
+pub(super) struct Works {
+    /// This calls [`Profiler::spill`].
+    pub(super) spill: Arc<DelayedWork>,
+    /// This calls [`Profiler::inspect`].
+    pub(super) inspection: Arc<DelayedWork>,
 }
 
 /// A run, and the file with whose release it stops.
@@ -54,14 +61,14 @@ impl OwnedRun {
 /// At most one of the two runs is running, and it hears of each module's going.
 pub(crate) struct Profiler {
     machine: Machine,
-    /// This calls [`Self::work`].
-    work: Arc<DelayedWork>,
+    works: Works,
     idle: KBox<kprof_status>,
     /// The run that everyone sees.
     ordinary: Option<OwnedRun>,
     /// A run that only its owner sees.
     background: Option<OwnedRun>,
-    inspected_ns: u64,
+    /// The time from the last inspection to the next.
+    inspection_millis: u32,
 }
 
 impl Profiler {
@@ -69,14 +76,14 @@ impl Profiler {
     ///
     /// From before the first [`Self::start`] until the profiler is dropped, each module's going is
     /// passed to [`Run::module_going`], through [`Self::with_running`], before the module is freed.
-    pub(super) unsafe fn new(machine: Machine, work: Arc<DelayedWork>) -> Result<Self, NoMemory> {
+    pub(super) unsafe fn new(machine: Machine, works: Works) -> Result<Self, NoMemory> {
         Ok(Self {
             idle: idle_status(&machine)?,
             machine,
-            work,
+            works,
             ordinary: None,
             background: None,
-            inspected_ns: 0,
+            inspection_millis: 0,
         })
     }
 
@@ -113,7 +120,7 @@ impl Profiler {
         };
         let start = |run: &mut Run, request| {
             // SAFETY: By the invariant; and no other run is running now.
-            unsafe { run.start(&self.machine, &self.work, request) }
+            unsafe { run.start(&self.machine, &self.works.spill, request) }
         };
         match place {
             Some(old) if plan.has(Flag::Resume) && old.run.can_resume(&request) => {
@@ -138,7 +145,7 @@ impl Profiler {
         if GOING_DOWN.load(Relaxed) {
             self.with_probes(Probes::pause);
         }
-        self.work.queue(INSPECTION_MILLIS);
+        self.inspect_after(FIRST_INSPECTION_MILLIS);
         Ok(self.visible(client).map_or(&*self.idle, |run| &run.status))
     }
 
@@ -148,18 +155,21 @@ impl Profiler {
             .find(|run| run.is_running())
     }
 
-    /// Calls `f` if a run is running.
+    /// Calls `f` if a run is running. Whatever it leaves impaired is soon tried again.
     pub(super) fn with_running(&mut self, f: impl FnOnce(&mut Run, &Machine)) {
         let machine = self.machine;
-        if let Some(run) = self.running() {
-            f(run, &machine);
+        let Some(run) = self.running() else {
+            return;
+        };
+        let was_impaired = run.is_impaired();
+        f(run, &machine);
+        if run.is_impaired() && !was_impaired {
+            self.inspect_after(FIRST_INSPECTION_MILLIS);
         }
     }
 
     pub(super) fn with_probes(&mut self, f: impl FnOnce(&mut Probes)) {
-        if let Some(run) = self.running() {
-            run.with_probes(f);
-        }
+        self.with_running(|run, _| run.with_probes(f));
     }
 
     pub(super) fn go_down(&mut self) {
@@ -167,22 +177,28 @@ impl Profiler {
         self.with_probes(Probes::pause);
     }
 
-    /// Empties the tables that are crowded, and inspects the probes if that is due.
-    pub(super) fn work(&mut self) {
-        if self.running().is_none() {
-            return;
+    /// Empties the tables that are crowded.
+    pub(super) fn spill(&mut self) {
+        self.with_running(|run, _| run.drain(DrainScope::Crowded));
+    }
+
+    pub(super) fn inspect(&mut self) {
+        if !GOING_DOWN.load(Relaxed) {
+            self.with_running(Run::inspect);
         }
-        self.with_running(|run, machine| {
-            run.drain(DrainScope::Crowded);
-            run.relist_modules(machine);
-        });
-        let now_ns = clock::monotonic_ns();
-        let due = now_ns.saturating_sub(self.inspected_ns) >= MIN_INSPECTION_GAP_NS;
-        if due && !GOING_DOWN.load(Relaxed) {
-            self.inspected_ns = now_ns;
-            self.with_probes(Probes::inspect);
+        let millis = if self.running().is_some_and(|run| run.is_impaired()) {
+            FIRST_INSPECTION_MILLIS
+        } else {
+            MOST_INSPECTION_MILLIS.min(2 * self.inspection_millis)
+        };
+        self.inspect_after(millis);
+    }
+
+    fn inspect_after(&mut self, millis: u32) {
+        if let Some(home) = self.running().map(|run| run.home()) {
+            self.inspection_millis = millis;
+            self.works.inspection.schedule(home, millis);
         }
-        self.work.queue(INSPECTION_MILLIS);
     }
 
     /// The run that `client` sees.

@@ -165,7 +165,7 @@ impl Run {
     /// Brings the totals and the status up to date.
     pub(super) fn update(&mut self) {
         self.update_time_and_cpus();
-        self.drain(DrainScope::All);
+        self.drain(DrainScope::Used);
         self.status.books = self.totals.sum();
         self.status.totals_bytes = self.totals.bytes() as u64;
     }
@@ -216,11 +216,26 @@ impl Run {
         self.with_probes(|probes| probes.module_going(module));
     }
 
-    /// Tries again to list the modules, if there was no memory for that.
-    pub(super) fn relist_modules(&mut self, machine: &Machine) {
+    /// Tries again whatever there was no memory for, and renews the probes' measurements.
+    pub(super) fn inspect(&mut self, machine: &Machine) {
         if self.live.as_ref().is_some_and(|live| live.is_bare) {
             self.change_modules(machine, |_| ());
         }
+        if let Some(live) = &mut self.live {
+            live.probes.inspect(&mut self.totals);
+        }
+    }
+
+    /// Whether it is waiting for [`Self::inspect`] to mend something.
+    pub(super) fn is_impaired(&self) -> bool {
+        self.live
+            .as_ref()
+            .is_some_and(|live| live.is_bare || live.probes.is_paused())
+    }
+
+    /// The CPU for its chores, unless any will do.
+    pub(super) fn home(&self) -> Option<u32> {
+        self.live.as_ref()?.environment.home()
     }
 
     /// When this returns, no CPU uses anything of a module that `change` has removed.

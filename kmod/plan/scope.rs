@@ -22,7 +22,11 @@ impl CpuSet<'_> {
     }
 
     pub(crate) fn covers(&self, cpu: u32) -> bool {
-        self.names(cpu) || self.0.iter().all(|&word| word == 0)
+        self.names(cpu) || self.covers_all()
+    }
+
+    pub(crate) fn covers_all(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
     }
 }
 

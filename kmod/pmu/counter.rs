@@ -2,6 +2,8 @@
 
 //! One hardware counter on one CPU: taking it, running it, and leaving it as it was found.
 
+use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+
 use super::event::{Event, EN, INT};
 use super::model::{Identity, Layout, Pmu, Vendor, IA32_FIXED_CTR_CTRL};
 use crate::util::abi::KPROF_EVENT_RAW;
@@ -23,7 +25,10 @@ pub(crate) trait Registers: Identity {
 
 /// Deliver as an NMI, not masked.
 const LVTPC_NMI: u32 = 0x400;
-const LVTPC_MODE_AND_MASK: u32 = 0x1_0700;
+const LVTPC_MASKED: u32 = 0x1_0000;
+const LVTPC_MODE_AND_MASK: u32 = 0x700 | LVTPC_MASKED;
+/// How many NMIs must leave the LVTPC unmasked to prove that delivery never masks it.
+const UNMASKED_PROOF: u8 = 3;
 /// The interrupt-enable bits of IA32_FIXED_CTR_CTRL.
 const FIXED_PMI: u64 = 0x8888_8888;
 
@@ -57,8 +62,11 @@ pub(crate) struct Counter {
     bit: u64,
     layout: Layout,
     top_bit: u64,
-    /// Intel masks the LVTPC whenever it delivers through it.
-    remasks: bool,
+    intel: bool,
+    /// Whether delivery may mask the LVTPC. It does on Intel, and on AMD under some hypervisors.
+    remasks: AtomicBool,
+    /// How many more NMIs [`Self::learn_masking`] is to look at.
+    doubts: AtomicU8,
     select: u64,
     found: Found,
 }
@@ -71,6 +79,16 @@ struct Found {
 }
 
 impl Counter {
+    /// Tells whether [`Self::claim`] would succeed, without the reservation that it needs.
+    ///
+    /// All of perf's counters are set to interrupt. If none is, no handler can see the probing.
+    pub(crate) fn check(cpu: &impl Registers, pmu: &Pmu, event: &Event) -> Result<(), Refusal> {
+        if interrupts_in_use(cpu, pmu) {
+            return Err(Refusal::Held);
+        }
+        Self::claim(cpu, pmu, event).map(drop)
+    }
+
     /// Finds a free counter that really works. Every register is left as it was.
     pub(crate) fn claim(cpu: &impl Registers, pmu: &Pmu, event: &Event) -> Result<Self, Refusal> {
         if !pmu.can_exclude_perf() && interrupts_in_use(cpu, pmu) {
@@ -98,7 +116,9 @@ impl Counter {
                     bit,
                     layout,
                     top_bit,
-                    remasks: intel,
+                    intel,
+                    remasks: AtomicBool::new(true),
+                    doubts: AtomicU8::new(0),
                     select,
                     found,
                 });
@@ -114,13 +134,15 @@ impl Counter {
     /// Starts counting, with the first overflow after `interval` events.
     pub(crate) fn start(&self, cpu: &impl Registers, interval: u64) -> Result<(), Refusal> {
         // An overflow during the check would mask the LVTPC, and look like a refusal.
-        self.reload(cpu, MAX_INTERVAL);
-        cpu.set_lvtpc(LVTPC_NMI);
+        self.remasks.store(true, Relaxed);
+        self.doubts
+            .store(if self.intel { 0 } else { UNMASKED_PROOF }, Relaxed);
+        self.rearm(cpu, MAX_INTERVAL);
         let started = self
             .enable_globally(cpu, true)
             .and_then(|()| cpu.write(self.layout.select, self.select));
         if started.is_some() && self.condition(cpu) == Condition::Intact {
-            self.reload(cpu, interval);
+            self.load(cpu, interval);
             return Ok(());
         }
         Err(Refusal::BadSelect)
@@ -135,23 +157,54 @@ impl Counter {
         (value & self.top_bit == 0).then_some(value)
     }
 
-    /// Sets the next overflow `interval` events away, and acknowledges the last one.
+    /// How many events away the overflow is, unless it has come.
+    pub(crate) fn events_left(&self, cpu: &impl Registers) -> Option<u64> {
+        let value = cpu.rdpmc(self.index);
+        let left = value.wrapping_neg() & self.top_bit.wrapping_sub(1);
+        (value & self.top_bit != 0).then_some(left.clamp(1, MAX_INTERVAL))
+    }
+
+    /// Sets the next overflow `interval` events away.
     #[inline(always)]
-    pub(crate) fn reload(&self, cpu: &impl Registers, interval: u64) {
+    pub(crate) fn load(&self, cpu: &impl Registers, interval: u64) {
         cpu.write_proven(
             self.layout.value,
             interval.wrapping_neg() & self.layout.writable,
         );
+    }
+
+    /// Ends the handling of an overflow, and sets the next one `interval` events away.
+    ///
+    /// The counter is loaded last. Until then it cannot overflow, so no overflow can be lost behind
+    /// a masked LVTPC, however short the interval is and however long an access takes.
+    #[inline(always)]
+    pub(crate) fn rearm(&self, cpu: &impl Registers, interval: u64) {
+        self.acknowledge(cpu);
+        self.unmask(cpu);
+        self.load(cpu, interval);
+    }
+
+    #[inline(always)]
+    fn acknowledge(&self, cpu: &impl Registers) {
         if let Some((_, acknowledge)) = self.layout.global {
             cpu.write_proven(acknowledge, self.bit);
         }
     }
 
-    /// Lets the next interrupt through. This comes last, after [`Self::reload`].
+    /// Lets the next interrupt through.
     #[inline(always)]
     pub(crate) fn unmask(&self, cpu: &impl Registers) {
-        if self.remasks {
+        if self.remasks.load(Relaxed) {
             cpu.set_lvtpc(LVTPC_NMI);
+        }
+    }
+
+    /// Looks, in an overflow's NMI and before [`Self::rearm`], whether unmasking can be spared.
+    pub(crate) fn learn_masking(&self, cpu: &impl Registers) {
+        if let Some(doubts) = self.doubts.load(Relaxed).checked_sub(1) {
+            let masked = cpu.lvtpc() & LVTPC_MASKED != 0;
+            self.remasks.store(masked || doubts != 0, Relaxed);
+            self.doubts.store(if masked { 0 } else { doubts }, Relaxed);
         }
     }
 
@@ -171,9 +224,20 @@ impl Counter {
         cpu.write(self.layout.select, self.found.select);
     }
 
+    /// Goes on after [`Self::halt`].
+    pub(crate) fn resume(&self, cpu: &impl Registers) {
+        cpu.write(self.layout.select, self.select);
+    }
+
+    /// Counts another event until the next [`Self::halt`].
+    pub(crate) fn resume_with(&self, cpu: &impl Registers, event: &Event) {
+        cpu.write(self.layout.select, event.select | INT | EN);
+    }
+
     /// Puts back what was there, once the counter is halted and no interrupt is owed.
     pub(crate) fn restore(&self, cpu: &impl Registers) {
-        self.reload(cpu, self.found.value.wrapping_neg());
+        self.load(cpu, self.found.value.wrapping_neg());
+        self.acknowledge(cpu);
         self.enable_globally(cpu, self.found.enabled_globally);
         cpu.set_lvtpc(self.found.lvtpc);
     }
@@ -218,9 +282,10 @@ fn probe(
     })
 }
 
-/// Whether any counter of an Intel CPU is set to interrupt.
+/// Whether any counter is set to interrupt.
 fn interrupts_in_use(cpu: &impl Registers, pmu: &Pmu) -> bool {
     let mut selects = (0..pmu.counters).filter_map(|n| cpu.read(pmu.layout(n).select));
     selects.any(|select| select & (EN | INT) == EN | INT)
-        || cpu.read(IA32_FIXED_CTR_CTRL).unwrap_or(0) & FIXED_PMI != 0
+        || pmu.vendor == Vendor::Intel
+            && cpu.read(IA32_FIXED_CTR_CTRL).unwrap_or(0) & FIXED_PMI != 0
 }

@@ -9,11 +9,12 @@ use super::probe::{Probe, ProbeKind, Started};
 use super::tables::TableKind;
 use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
 use crate::plan::Uses;
+use crate::sys::atomic::AtomicU64;
 use crate::sys::clock;
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::ftrace::{self, FtraceOps, FunctionEntry};
-use crate::sys::mem::{boxed, List, NoMemory, Node};
+use crate::sys::mem::{boxed, shared, List, NoMemory, Node};
 use crate::sys::module::ModuleRef;
 use crate::sys::percpu::per_cpu_box;
 use crate::sys::prelude::*;
@@ -50,6 +51,18 @@ struct Counting<const CALLERS: bool>;
 
 // SAFETY: It only writes this CPU's table, and queues an irq_work.
 unsafe impl<const CALLERS: bool> FunctionEntry for Counting<CALLERS> {
+    #[inline(always)]
+    fn try_enter(irqs_off: &IrqsOff, callee: u64, return_address: u64) -> bool {
+        let caller = if CALLERS { return_address } else { 0 };
+        ThisCpu::get(irqs_off).is_none_or(|cpu| {
+            cpu.keeps_all
+                && cpu
+                    .lane
+                    .write(irqs_off, |arcs| arcs.count_again(caller, callee))
+                    != Some(false)
+        })
+    }
+
     #[inline(always)]
     fn enter(irqs_off: &IrqsOff, callee: u64, return_address: u64) {
         let Some(cpu) = ThisCpu::get(irqs_off) else {
@@ -115,7 +128,7 @@ impl Probe for Calls {
         self.hooks.enable().map_err(refused)?;
         Ok(Started {
             cpus,
-            event_ticks: time_call().saturating_sub(unhooked),
+            event_ticks: shared(AtomicU64::new(time_call().saturating_sub(unhooked)))?,
             sampling: None,
         })
     }

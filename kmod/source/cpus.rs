@@ -4,16 +4,18 @@
 
 use super::environment::Environment;
 use super::tables::{DrainScope, TableKind, Tables};
-use crate::failure::{Failure, Outcome};
-use crate::sys::context::HotplugThread;
+use crate::failure::{failure, Failure, Outcome};
+use crate::sys::clock;
+use crate::sys::context::CpuControl;
+use crate::sys::cpu::{self, CpusReadGuard};
 use crate::sys::hotplug::{Hotplug, HotplugRegistration};
-use crate::sys::mem::{boxed, shared, NoMemory};
+use crate::sys::mem::{boxed, shared, spare_bytes, NoMemory};
 use crate::sys::prelude::*;
 use crate::sys::sync::{new_mutex, Arc, Mutex};
 use crate::table::lane::Lane;
 use crate::totals::Totals;
 
-/// The part of a probe that each CPU does for itself.
+/// The part of a probe that is done for each CPU.
 pub(super) trait CpuWork: Send + Sync + 'static {
     type Table: Send + 'static;
     /// The token that it writes its tables with.
@@ -26,13 +28,13 @@ pub(super) trait CpuWork: Send + Sync + 'static {
     /// After a failure, [`Self::stop`] must do no harm.
     fn start(
         &self,
-        thread: &mut HotplugThread,
+        cpu: &CpuControl,
         run: &Environment,
         lane: Lane<Self::Table, Self::Context>,
     ) -> Outcome;
-    fn stop(&self, thread: &mut HotplugThread);
-    /// Checks, about once a second, that it still works.
-    fn inspect(&self, _: &Environment) {}
+    fn stop(&self, cpu: &CpuControl);
+    /// Renews what it has measured. This is called now and then, for one of the run's CPUs.
+    fn inspect(&self, _: &CpuControl, _: &Environment) {}
 }
 
 /// What a run does with the CPUs of any probe.
@@ -41,8 +43,9 @@ pub(super) trait ProbeCpus: Send {
     fn pause(&mut self);
     /// Starts every CPU anew. Without the memory for that, it stays paused.
     fn resume(&mut self);
-    /// Resumes if it is paused, and otherwise has the probe check itself.
-    fn inspect(&mut self);
+    fn is_paused(&self) -> bool;
+    /// Has the probe renew its measurements, and books the time that this takes.
+    fn inspect(&self, totals: &mut Totals);
     /// As [`Tables::drain`].
     fn drain(&self, scope: DrainScope, event_ticks: u64, totals: Option<&mut Totals>);
     fn coverage(&self) -> Coverage;
@@ -73,34 +76,52 @@ struct Callbacks<W: CpuWork, K: TableKind> {
     on_failure: Mutex<OnFailure>,
 }
 
-impl<W: CpuWork, K: TableKind<Table = W::Table>> Hotplug for Callbacks<W, K> {
-    fn online(&self, thread: &mut HotplugThread) -> Result {
-        if !self.run.covers(thread.cpu()) && !self.work.needs_every_cpu() {
+impl<W: CpuWork, K: TableKind> Callbacks<W, K> {
+    /// A CPU that takes no part is never touched.
+    fn takes_part(&self, cpu: u32) -> bool {
+        self.run.covers(cpu) || self.work.needs_every_cpu()
+    }
+
+    /// Refuses tables that would leave the machine short, before any is allocated.
+    fn check_memory(&self) -> Outcome {
+        let cpus = cpu::online_from_here()
+            .filter(|&cpu| self.takes_part(cpu))
+            .count();
+        let (needed_kib, spare_kib) = (cpus * (self.run.probe_bytes >> 10), spare_bytes() >> 10);
+        if needed_kib <= spare_kib {
             return Ok(());
         }
-        let lane = self.tables.attach(thread, &self.run).map_err(Failure::from);
-        let Err(failure) = lane.and_then(|lane| self.work.start(thread, &self.run, lane)) else {
-            return Ok(());
+        Err(failure!(NoMemory, "out of memory: tables for {cpus} CPUs need {needed_kib} KiB, and half of what is available is {spare_kib} KiB; free some, lower --table-kib, or choose CPUs with -C"))
+    }
+}
+
+impl<W: CpuWork, K: TableKind<Table = W::Table>> Hotplug for Callbacks<W, K> {
+    fn online(&self, cpu: &CpuControl) {
+        let refused = matches!(*self.on_failure.lock(), OnFailure::Refuse(Some(_)));
+        if refused || !self.takes_part(cpu.id()) {
+            return;
+        }
+        let lane = self.tables.attach(cpu, &self.run).map_err(Failure::from);
+        let Err(failure) = lane.and_then(|lane| self.work.start(cpu, &self.run, lane)) else {
+            return;
         };
         match &mut *self.on_failure.lock() {
-            OnFailure::Refuse(reason) => {
-                *reason = Some(failure);
-                Err(EIO)
-            }
+            OnFailure::Refuse(reason) => *reason = Some(failure),
             OnFailure::Count(count) => {
                 pr_warn!(
                     "CPU {} is left out by one of the run's probes: {}\n",
-                    thread.cpu(),
+                    cpu.id(),
                     failure.text.as_str()
                 );
                 *count = count.saturating_add(1);
-                Ok(())
             }
         }
     }
 
-    fn offline(&self, thread: &mut HotplugThread) {
-        self.work.stop(thread);
+    fn offline(&self, cpu: &CpuControl) {
+        if self.takes_part(cpu.id()) {
+            self.work.stop(cpu);
+        }
     }
 }
 
@@ -121,21 +142,16 @@ impl<W: CpuWork, K: TableKind<Table = W::Table>> EachCpu<W, K> {
             tables: Tables::new(kind)?,
             on_failure: new_mutex!(OnFailure::Refuse(None))?,
         })?;
-        let registration = HotplugRegistration::new(callbacks.clone());
-        // A CPU that failed after that, by coming online just then, must not be lost sight of.
+        callbacks.check_memory()?;
+        let registration = HotplugRegistration::new(callbacks.clone()).map_err(|_| NoMemory)?;
         let so_far = core::mem::replace(&mut *callbacks.on_failure.lock(), OnFailure::Count(0));
         if let OnFailure::Refuse(Some(failure)) = so_far {
             return Err(failure);
         }
-        let registration = Some(registration.map_err(|_| NoMemory)?);
         Ok(boxed(Self {
-            registration,
+            registration: Some(registration),
             callbacks,
         })?)
-    }
-
-    pub(super) fn work(&self) -> &W {
-        &self.callbacks.work
     }
 }
 
@@ -149,12 +165,20 @@ impl<W: CpuWork, K: TableKind<Table = W::Table>> ProbeCpus for EachCpu<W, K> {
         self.registration = HotplugRegistration::new(self.callbacks.clone()).ok();
     }
 
-    fn inspect(&mut self) {
-        if self.registration.is_none() {
-            self.resume();
-        } else {
-            self.work().inspect(&self.callbacks.run);
-        }
+    fn is_paused(&self) -> bool {
+        self.registration.is_none()
+    }
+
+    fn inspect(&self, totals: &mut Totals) {
+        let Callbacks { work, run, .. } = &*self.callbacks;
+        let hotplug_lock = CpusReadGuard::new();
+        let Some(id) = run.home().or_else(|| run.covered().next()) else {
+            return;
+        };
+        let began_ns = clock::running_ns();
+        hotplug_lock.control(id, |cpu| work.inspect(cpu, run));
+        let cost_ns = &mut totals.books[id as usize].cost_ns;
+        *cost_ns = cost_ns.saturating_add(clock::running_ns().saturating_sub(began_ns));
     }
 
     fn drain(&self, scope: DrainScope, event_ticks: u64, totals: Option<&mut Totals>) {

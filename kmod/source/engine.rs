@@ -2,12 +2,14 @@
 
 //! What the sources of samples have in common.
 
-use super::environment::Environment;
 use super::pace::Pace;
+use super::trial::Trial;
 use crate::failure::Outcome;
 use crate::pmu::event::Event;
+use crate::sys::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::sys::clock;
-use crate::sys::context::HotplugThread;
+use crate::sys::context::CpuControl;
+use crate::sys::sync::Arc;
 use crate::table::lane::Lane;
 use crate::table::meters::Meters;
 use crate::table::recorder::Recorder;
@@ -16,27 +18,41 @@ use crate::table::recorder::Recorder;
 pub(super) trait Engine: Send + Sync + 'static {
     /// The token that its handler has.
     type Context: 'static;
-    /// The highest rate that it can keep, whatever a sample costs.
+    /// The highest rate that it is given, whatever a sample costs.
     const MAX_RATE_HZ: Option<u64>;
+    /// Whether [`Self::try_out`] works only on a CPU that is armed.
+    const TRIES_ARMED: bool = false;
+    /// How many of a first trial's interrupts must be seen, to prove that it works.
+    const LEAST_ARRIVALS: u32 = 1;
 
     fn arm(
         &self,
-        thread: &mut HotplugThread,
+        cpu: &CpuControl,
         lane: Lane<Recorder, Self::Context>,
         event: &Event,
-        pace: Pace,
+        pacer: Pacer,
     ) -> Outcome;
-    /// Does nothing on a CPU that is not armed.
-    fn disarm(&self, thread: &mut HotplugThread);
-    /// Checks that each CPU is still being interrupted.
-    fn inspect(&self, _: &Environment) {}
+    /// Does nothing to a CPU that is not armed.
+    fn disarm(&self, cpu: &CpuControl);
+    /// Times interrupts of `event` that are no samples. A run on that CPU goes on.
+    fn try_out(&self, cpu: &CpuControl, event: &Event, trial: &mut Trial<'_>) -> Outcome;
 }
 
-/// Ends a timed sample that `began` then.
-#[inline(always)]
-pub(super) fn review(meters: &Meters, pace: &mut Pace, began: u64) {
-    let now = clock::ticks();
-    let handlers = pace.review(began, now);
-    let own = clock::ticks().wrapping_sub(now);
-    meters.ticks.add(handlers.wrapping_add(own));
+/// A CPU's pace, and the figure that steers it from outside.
+pub(super) struct Pacer {
+    pub(super) pace: Pace,
+    /// The TSC ticks of an interrupt's entry and exit. Trials keep this up to date.
+    pub(super) entry_ticks: Arc<AtomicU64>,
+}
+
+impl Pacer {
+    /// Ends a timed sample that `began` then.
+    #[inline(always)]
+    pub(super) fn review(&mut self, meters: &Meters, began: u64) {
+        let now = clock::ticks();
+        self.pace.set_entry_ticks(self.entry_ticks.load(Relaxed));
+        let handlers = self.pace.review(began, now);
+        let own = self.pace.without_stall(clock::ticks().wrapping_sub(now));
+        meters.ticks.add(handlers.wrapping_add(own));
+    }
 }

@@ -5,6 +5,7 @@
 use crate::plan::scope::CpuSet;
 use crate::plan::Plan;
 use crate::pmu::model::Pmu;
+use crate::sys::cpu;
 use crate::sys::mem::List;
 use crate::sys::sync::{Arc, Mutex};
 use crate::sys::work::DelayedWork;
@@ -28,6 +29,23 @@ pub(crate) struct Environment {
 impl Environment {
     pub(super) fn covers(&self, cpu: u32) -> bool {
         CpuSet(&self.cpus).covers(cpu)
+    }
+
+    /// Whether it has named its CPUs. kprof's own work then keeps off the others.
+    pub(super) fn is_confined(&self) -> bool {
+        !CpuSet(&self.cpus).covers_all()
+    }
+
+    /// The online CPUs that it covers, beginning with this thread's if that is one.
+    pub(super) fn covered(&self) -> impl Iterator<Item = u32> + '_ {
+        cpu::online_from_here().filter(|&cpu| self.covers(cpu))
+    }
+
+    /// The CPU for its chores, or `None` for wherever the kernel does its own.
+    pub(crate) fn home(&self) -> Option<u32> {
+        self.covered()
+            .find(|&cpu| !cpu::is_isolated(cpu))
+            .filter(|_| self.is_confined())
     }
 
     pub(super) fn map(&self) -> Arc<AddressMap> {

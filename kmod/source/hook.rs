@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 use super::cpus::CpuWork;
 use super::environment::Environment;
 use crate::failure::Outcome;
-use crate::sys::context::{HotplugThread, IrqsOff};
+use crate::sys::context::{CpuControl, IrqsOff};
 use crate::sys::cpu_local::{InterruptSafe, PerCpuBox};
 use crate::sys::mem::boxed;
 use crate::sys::sync::Arc;
@@ -22,7 +22,7 @@ pub(super) struct HookCpu<T> {
     /// Whether the run covers this CPU.
     pub(super) covered: bool,
     /// Whether the filter keeps every task. Having this here spares each event a load.
-    keeps_all: bool,
+    pub(super) keeps_all: bool,
     filter: Arc<TaskFilter>,
 }
 
@@ -62,23 +62,18 @@ impl<T: Send + 'static, B: PerCpuBox<Value = HookCpu<T>>> CpuWork for Hook<B> {
         self.every_cpu
     }
 
-    fn start(
-        &self,
-        thread: &mut HotplugThread,
-        run: &Environment,
-        lane: Lane<T, IrqsOff>,
-    ) -> Outcome {
-        let cpu = boxed(HookCpu {
+    fn start(&self, cpu: &CpuControl, run: &Environment, lane: Lane<T, IrqsOff>) -> Outcome {
+        let state = boxed(HookCpu {
             lane,
-            covered: run.covers(thread.cpu()),
+            covered: run.covers(cpu.id()),
             keeps_all: run.filter.keeps_all(),
             filter: run.filter.clone(),
         })?;
-        B::replace(thread, Some(cpu));
+        B::replace(cpu, Some(state));
         Ok(())
     }
 
-    fn stop(&self, thread: &mut HotplugThread) {
-        B::replace(thread, None);
+    fn stop(&self, cpu: &CpuControl) {
+        B::replace(cpu, None);
     }
 }

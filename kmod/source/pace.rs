@@ -13,7 +13,7 @@ pub(crate) const WINDOW: u64 = 32;
 /// What a [`Pace`] must keep to.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
-    /// In the source's unit: events, or nanoseconds.
+    /// In the source's unit: events, or TSC ticks.
     pub(crate) period: u64,
     /// The longest interval that the source can be given, in the same unit.
     pub(crate) max_interval: u64,
@@ -24,8 +24,6 @@ pub(crate) struct Limits {
     pub(crate) entry_ticks: u64,
     /// The least mean time from one sample to the next, whatever they cost.
     pub(crate) min_gap_ticks: u64,
-    /// The most samples from one review to the next.
-    pub(crate) window: u64,
 }
 
 pub(crate) struct Pace {
@@ -42,6 +40,8 @@ pub(crate) struct Pace {
     handler_ticks: u64,
     /// The mean time between samples, as last seen.
     gap: u64,
+    /// What [`Self::back_off`] has added to the least gap.
+    extra_gap: u64,
     limits: Limits,
 }
 
@@ -57,6 +57,7 @@ impl Pace {
             reviewed: now,
             handler_ticks: 0,
             gap: limits.period_ticks,
+            extra_gap: 0,
             limits,
         };
         let needed = pace.gap_needed();
@@ -92,6 +93,11 @@ impl Pace {
         self.next().wrapping_sub(late.min(self.spread / 2))
     }
 
+    /// The mean of the intervals now given out.
+    pub(crate) fn mean(&self) -> u64 {
+        self.limits.period.saturating_mul(self.stretch)
+    }
+
     /// Counts a sample. True if it is to be timed, and passed to [`Self::review`].
     #[inline(always)]
     pub(crate) fn is_due(&mut self) -> bool {
@@ -113,17 +119,33 @@ impl Pace {
         }
     }
 
-    /// Halves the highest rate for good, after the source found it too high.
+    /// Halves the highest rate, after the source found it too high. It creeps back over the next
+    /// few hundred reviews.
     pub(crate) fn back_off(&mut self) {
-        self.limits.min_gap_ticks = self.limits.min_gap_ticks.saturating_mul(2);
+        self.extra_gap = self
+            .extra_gap
+            .saturating_mul(2)
+            .saturating_add(self.limits.min_gap_ticks);
         self.stretch_to(self.stretch.saturating_mul(2));
+    }
+
+    /// The next review goes by this.
+    pub(crate) fn set_entry_ticks(&mut self, ticks: u64) {
+        self.limits.entry_ticks = ticks;
+    }
+
+    /// What a handler that took `ticks` counts for. A stall, such as an SMI or stolen time, says
+    /// little about the samples that it stands for.
+    pub(crate) fn without_stall(&self, ticks: u64) -> u64 {
+        let usual = self.handler_ticks.max(self.limits.entry_ticks).max(1);
+        ticks.min(usual.saturating_mul(8))
     }
 
     /// The time that there must be from one sample to the next.
     fn gap_needed(&self) -> u64 {
         let cost = self.limits.entry_ticks.saturating_add(self.handler_ticks);
         div_or_keep(cost.saturating_mul(100), self.limits.budget_percent)
-            .max(self.limits.min_gap_ticks)
+            .max(self.limits.min_gap_ticks.saturating_add(self.extra_gap))
     }
 
     /// Adapts the stretch, after a sample whose handler ran from `began` to `now`.
@@ -131,18 +153,9 @@ impl Pace {
     /// Gives an estimate of the time in all handlers since the last review.
     #[cold]
     pub(crate) fn review(&mut self, began: u64, now: u64) -> u64 {
-        let (ticks, samples) = (now.wrapping_sub(began), self.window);
-        // A stall, such as an SMI, says little about the samples to come.
-        let likely = self
-            .handler_ticks
-            .max(self.limits.entry_ticks)
-            .max(1)
-            .saturating_mul(8);
-        self.handler_ticks = self
-            .handler_ticks
-            .saturating_mul(3)
-            .saturating_add(ticks.min(likely))
-            / 4;
+        let (ticks, samples) = (self.without_stall(now.wrapping_sub(began)), self.window);
+        self.handler_ticks = self.handler_ticks.saturating_mul(3).saturating_add(ticks) / 4;
+        self.extra_gap = self.extra_gap.saturating_sub(self.extra_gap.div_ceil(128));
         self.gap = div_or_keep(now.wrapping_sub(self.reviewed), samples);
         self.reviewed = now;
         let wanted =
@@ -155,7 +168,7 @@ impl Pace {
         } else {
             samples.saturating_mul(2)
         };
-        self.window = window.min(self.limits.window).max(1);
+        self.window = window.min(WINDOW);
         self.left = self.window;
         let stretch = wanted.max(self.stretch.wrapping_add(1) / 2).min(most);
         if stretch != self.stretch {
@@ -172,7 +185,7 @@ impl Pace {
         } = self.limits;
         let most = div_or_keep((max_interval / 5).saturating_mul(4), period);
         self.stretch = stretch.min(most).max(1);
-        let mean = period.saturating_mul(self.stretch);
+        let mean = self.mean();
         self.shortest = mean.saturating_sub(mean / 4);
         self.spread = ((mean / 4) << 1) | 1;
     }

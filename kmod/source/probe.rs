@@ -7,6 +7,7 @@ use super::environment::Environment;
 use crate::failure::{Outcome, Text};
 use crate::plan::flags::Source;
 use crate::plan::Uses;
+use crate::sys::atomic::AtomicU64;
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
 use crate::sys::sync::Arc;
@@ -35,7 +36,7 @@ pub(super) trait Probe: Send {
 pub(super) struct Started {
     pub(super) cpus: KBox<dyn ProbeCpus>,
     /// The TSC ticks that each event costs beyond what the probe adds to its meters.
-    pub(super) event_ticks: u64,
+    pub(super) event_ticks: Arc<AtomicU64>,
     /// What takes its samples, if it takes any.
     pub(super) sampling: Option<Sampling>,
 }

@@ -8,6 +8,7 @@ use super::probe::{Probe, ProbeKind, Sampling, Started};
 use super::tables::DrainScope;
 use crate::failure::Outcome;
 use crate::plan::Uses;
+use crate::sys::atomic::Ordering::Relaxed;
 use crate::sys::mem::List;
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
@@ -72,9 +73,11 @@ impl Probes {
     /// Empties the CPUs' tables into `totals`, or with `None` into nothing.
     pub(crate) fn drain(&self, scope: DrainScope, mut totals: Option<&mut Totals>) {
         for probe in self.started.iter() {
-            probe
-                .cpus
-                .drain(scope, probe.event_ticks, totals.as_deref_mut());
+            probe.cpus.drain(
+                scope,
+                probe.event_ticks.load(Relaxed),
+                totals.as_deref_mut(),
+            );
         }
     }
 
@@ -99,11 +102,19 @@ impl Probes {
             .for_each(|probe| probe.cpus.resume());
     }
 
-    /// Has each probe check that it still runs.
-    pub(crate) fn inspect(&mut self) {
-        self.started
-            .iter_mut()
-            .for_each(|probe| probe.cpus.inspect());
+    pub(crate) fn is_paused(&self) -> bool {
+        self.started.iter().any(|probe| probe.cpus.is_paused())
+    }
+
+    /// Resumes the probes that are paused, and has the others renew their measurements.
+    pub(crate) fn inspect(&mut self, totals: &mut Totals) {
+        for Started { cpus, .. } in self.started.iter_mut() {
+            if cpus.is_paused() {
+                cpus.resume();
+            } else {
+                cpus.inspect(totals);
+            }
+        }
     }
 
     pub(crate) fn module_coming(&mut self, module: ModuleRef<'_>) {

@@ -4,38 +4,33 @@
 
 use super::cpus::{CpuWork, EachCpu};
 use super::direct::Direct;
-use super::engine::Engine;
+use super::engine::{Engine, Pacer};
+use super::entry_cost::EntryCost;
 use super::environment::Environment;
-use super::pace::{Limits, Pace, WINDOW};
-use super::perf::Perf;
+use super::pace::{Limits, Pace};
 use super::probe::{Probe, ProbeKind, Sampling, Started};
+use super::shared::Shared;
 use super::tables::Recorded;
+use super::timer::Timer;
+use super::trial::Trial;
 use crate::failure::{failure, Cause, Failure, Outcome, Text};
 use crate::plan::flags::Source;
-use crate::plan::Uses;
+use crate::plan::{Plan, Uses};
 use crate::pmu::counter::MAX_INTERVAL;
 use crate::pmu::event::Event;
 use crate::pmu::model::Pmu;
 use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use crate::sys::context::HotplugThread;
-use crate::sys::mem::boxed;
+use crate::sys::context::CpuControl;
+use crate::sys::mem::{boxed, shared};
 use crate::sys::pmu::core_type;
-use crate::sys::sync::Arc;
+use crate::sys::sync::{new_mutex, Arc, Mutex};
 use crate::sys::{self, clock};
 use crate::table::lane::Lane;
-use crate::table::meters::Meter;
 use crate::table::recorder::Recorder;
-use crate::util::abi::{kprof_row, KPROF_EVENT_RAW, KPROF_MAX_BUDGET};
-use crate::util::sort::sort_by_key;
+use crate::util::abi::{kprof_row, KPROF_EVENT_RAW};
 
 pub(super) const FLAT: ProbeKind = kind::<false>();
 pub(super) const WITH_STACKS: ProbeKind = kind::<true>();
-
-/// Calibration: the period, the number of samples, and how long to wait for the first and for all.
-const TRIAL_PERIOD: u64 = 100_000;
-const TRIAL_SAMPLES: usize = 9;
-const TRIAL_FIRST_MILLIS: u64 = 2000;
-const TRIAL_ALL_MILLIS: u64 = 50;
 
 const fn kind<const STACKS: bool>() -> ProbeKind {
     ProbeKind {
@@ -59,8 +54,8 @@ impl Probe for Samples {
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
         let start = |source| match source {
             Source::Direct => self.start_on(Direct::new(&run.pmu, &run.plan.event)?, run),
-            Source::Shared => self.start_on(Perf::Counter, run),
-            Source::Timer => self.start_on(Perf::Timer, run),
+            Source::Shared => self.start_on(Shared, run),
+            Source::Timer => self.start_on(Timer, run),
         };
         let (source, started, note) = match run.plan.source {
             Some(source) => (source, start(source)?, Text::EMPTY),
@@ -75,15 +70,16 @@ impl Probe for Samples {
 
 impl Samples {
     fn start_on<E: Engine>(&self, engine: E, run: &Arc<Environment>) -> Outcome<Started> {
+        let entry_ticks = shared(AtomicU64::new(0))?;
         let sampler = Sampler {
             engine,
-            entry_ticks: AtomicU64::new(0),
+            entry_cost: new_mutex!(EntryCost::default())?,
+            entry_ticks: entry_ticks.clone(),
             core_type: AtomicU32::new(0),
         };
-        let cpus = EachCpu::start(sampler, Recorded::<kprof_row>::new(self.stacks), run)?;
         Ok(Started {
-            event_ticks: cpus.work().entry_ticks.load(Relaxed),
-            cpus,
+            cpus: EachCpu::start(sampler, Recorded::<kprof_row>::new(self.stacks), run)?,
+            event_ticks: entry_ticks,
             sampling: None,
         })
     }
@@ -91,8 +87,10 @@ impl Samples {
 
 struct Sampler<E> {
     engine: E,
-    /// The TSC ticks of an interrupt's entry and exit; 0 until measured.
-    entry_ticks: AtomicU64,
+    /// The lock is taken inside the CPU hotplug lock, and held for a trial.
+    entry_cost: Mutex<EntryCost>,
+    /// What that says, for handlers to read; 0 until a trial has succeeded.
+    entry_ticks: Arc<AtomicU64>,
     /// The kind of core that a raw event was first started on.
     core_type: AtomicU32,
 }
@@ -103,13 +101,13 @@ impl<E: Engine> CpuWork for Sampler<E> {
 
     fn start(
         &self,
-        thread: &mut HotplugThread,
+        cpu: &CpuControl,
         run: &Environment,
         lane: Lane<Recorder, E::Context>,
     ) -> Outcome {
-        let plan = &run.plan;
-        if plan.event.kind == KPROF_EVENT_RAW {
-            let here = core_type(thread);
+        let Plan { event, period, .. } = &run.plan;
+        if event.kind == KPROF_EVENT_RAW {
+            let here = core_type(cpu);
             if self
                 .core_type
                 .compare_exchange(0, here, Relaxed, Relaxed)
@@ -119,86 +117,89 @@ impl<E: Engine> CpuWork for Sampler<E> {
             }
         }
         if self.entry_ticks.load(Relaxed) == 0 {
-            let ticks = self.calibrate(thread, run, &lane)?;
-            self.entry_ticks.store(ticks.max(1), Relaxed);
+            self.calibrate(cpu, run, &lane)?;
         }
-        let pace = self.pace(&plan.event, plan.period, plan.budget_percent, WINDOW);
-        self.engine.arm(thread, lane, &plan.event, pace)
+        lane.mark_used();
+        self.engine.arm(cpu, lane, event, self.pacer(run, *period))
     }
 
-    fn stop(&self, thread: &mut HotplugThread) {
-        self.engine.disarm(thread);
+    fn stop(&self, cpu: &CpuControl) {
+        self.engine.disarm(cpu);
     }
 
-    fn inspect(&self, run: &Environment) {
-        self.engine.inspect(run);
+    /// Times a few more interrupts. Without a counter or the memory for that, the old figure stands.
+    fn inspect(&self, cpu: &CpuControl, run: &Environment) {
+        if self.entry_ticks.load(Relaxed) != 0 {
+            let cost = &mut *self.entry_cost.lock();
+            let _ = self
+                .engine
+                .try_out(cpu, &trial_event(run), &mut Trial::again(cost));
+            self.publish(cost);
+        }
     }
 }
 
 impl<E: Engine> Sampler<E> {
-    fn pace(&self, event: &Event, period: u64, budget_percent: u64, window: u64) -> Pace {
+    fn pacer(&self, run: &Environment, period: u64) -> Pacer {
         let tsc_hz = u64::from(clock::tsc_khz()) * 1000;
         let limits = Limits {
             period,
             max_interval: MAX_INTERVAL,
-            period_ticks: if event.is_cycles() { period } else { 0 },
-            budget_percent,
-            window,
+            period_ticks: if run.plan.event.is_cycles() {
+                period
+            } else {
+                0
+            },
+            budget_percent: run.plan.budget_percent,
             entry_ticks: self.entry_ticks.load(Relaxed),
             min_gap_ticks: E::MAX_RATE_HZ.map_or(0, |rate_hz| tsc_hz / rate_hz),
         };
-        Pace::new(limits, sys::random(), clock::ticks())
+        Pacer {
+            pace: Pace::new(limits, sys::random(), clock::ticks()),
+            entry_ticks: self.entry_ticks.clone(),
+        }
     }
 
-    /// Measures what a sample costs outside the handler, and proves that samples come at all.
-    ///
-    /// The run discards the samples that this takes.
+    /// Proves that interrupts come at all, and measures their cost for the first time.
+    #[inline(never)]
     fn calibrate(
         &self,
-        thread: &mut HotplugThread,
+        cpu: &CpuControl,
         run: &Environment,
         lane: &Lane<Recorder, E::Context>,
-    ) -> Outcome<u64> {
-        let (asked, cycles) = (run.plan.event, Event::kernel_cycles(&run.pmu));
-        let event = if asked.is_cycles() || cycles.exists_on(&run.pmu) {
-            cycles
-        } else {
-            asked
-        };
-        let pace = self.pace(&event, TRIAL_PERIOD, KPROF_MAX_BUDGET.into(), 1);
-        self.engine.arm(thread, lane.clone(), &event, pace)?;
-        let ticks = median_gap(&lane.meters().ticks);
-        self.engine.disarm(thread);
-        ticks.ok_or_else(|| failure!(Broken, "the counter's interrupt never arrived; check the firmware's or the hypervisor's PMU settings, or use the timer source"))
+    ) -> Outcome {
+        let (event, cost) = (trial_event(run), &mut *self.entry_cost.lock());
+        if E::TRIES_ARMED {
+            self.engine
+                .arm(cpu, lane.clone(), &event, self.pacer(run, MAX_INTERVAL / 2))?;
+        }
+        let mut trial = Trial::first(cost);
+        let tried = self.engine.try_out(cpu, &event, &mut trial);
+        if E::TRIES_ARMED {
+            self.engine.disarm(cpu);
+        }
+        tried?;
+        if trial.arrivals < E::LEAST_ARRIVALS {
+            return Err(failure!(Broken, "the counter's interrupts do not arrive; check the firmware's or the hypervisor's PMU settings, or use the timer source"));
+        }
+        self.publish(cost);
+        Ok(())
+    }
+
+    fn publish(&self, cost: &EntryCost) {
+        self.entry_ticks
+            .store(cost.ticks().unwrap_or(0).max(1), Relaxed);
     }
 }
 
-/// Spins on the TSC while a few samples are taken. Each shows as a gap, of which the handler's own
-/// meter explains a part. Gives the median of the rest, or `None` if no sample came.
-fn median_gap(handler_ticks: &Meter) -> Option<u64> {
-    let (mut gaps, mut count) = ([0; TRIAL_SAMPLES], 0);
-    let khz = u64::from(clock::tsc_khz());
-    let began = clock::ticks();
-    let (mut before, mut metered) = (began, handler_ticks.get());
-    let patience = |count| {
-        khz * if count == 0 {
-            TRIAL_FIRST_MILLIS
-        } else {
-            TRIAL_ALL_MILLIS
-        }
-    };
-    while count < TRIAL_SAMPLES && before.wrapping_sub(began) < patience(count) {
-        let (now, spent) = (clock::ticks(), handler_ticks.get());
-        if spent != metered {
-            gaps[count] = clock::ticks()
-                .wrapping_sub(before)
-                .saturating_sub(spent.wrapping_sub(metered));
-            (count, metered) = (count + 1, spent);
-        }
-        before = now;
+/// An event that a spinning CPU is sure to have, if there is one.
+fn trial_event(run: &Environment) -> Event {
+    let (asked, cycles) = (run.plan.event, Event::kernel_cycles(&run.pmu));
+    if asked.is_cycles() || cycles.exists_on(&run.pmu) {
+        cycles
+    } else {
+        asked
     }
-    sort_by_key(&mut gaps[..count], |&gap| gap);
-    gaps[..count].get(count.saturating_sub(1) / 2).copied()
 }
 
 /// Why `auto` does not try `direct` here, if it does not.

@@ -11,6 +11,7 @@ use super::sleepers::Sleepers;
 use super::tables::Recorded;
 use crate::failure::{failure, Outcome};
 use crate::plan::Uses;
+use crate::sys::atomic::AtomicU64;
 use crate::sys::clock;
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
@@ -57,7 +58,7 @@ impl Probe for Sleeps {
         self.0 = Some(SchedTracepoints::new(sleepers).map_err(|_| NoMemory)?);
         Ok(Started {
             cpus,
-            event_ticks: 0,
+            event_ticks: shared(AtomicU64::new(0))?,
             sampling: None,
         })
     }

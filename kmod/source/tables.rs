@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 
 use super::environment::Environment;
 use crate::sys::clock;
-use crate::sys::context::HotplugThread;
+use crate::sys::context::CpuControl;
 use crate::sys::cpu::{self, CpusReadGuard};
 use crate::sys::mem::{List, NoMemory, Node};
 use crate::sys::prelude::*;
@@ -85,6 +85,8 @@ impl<R: Row + 'static> TableKind for Recorded<R> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum DrainScope {
     All,
+    /// Those that may have counted anything. The others are not woken.
+    Used,
     Crowded,
 }
 
@@ -92,7 +94,7 @@ struct CpuTables<K: TableKind, C> {
     reader: Reader<K::Table, C>,
     bytes: usize,
     /// The meters at the last drain.
-    metered: [u64; 4],
+    metered: [u64; 5],
 }
 
 /// Tables of the kind `K`, which are written in the context `C`.
@@ -113,32 +115,32 @@ impl<K: TableKind, C> Tables<K, C> {
         })
     }
 
-    /// This CPU's lane. Its tables are on its node.
+    /// The CPU's lane. Its tables are on its node.
     #[inline(never)]
     pub(super) fn attach(
         &self,
-        thread: &HotplugThread,
+        cpu: &CpuControl,
         run: &Environment,
     ) -> Result<Lane<K::Table, C>, NoMemory> {
         let mut cpus = self.cpus.lock();
-        let tables = match &mut cpus[thread.cpu() as usize] {
+        let tables = match &mut cpus[cpu.id() as usize] {
             Some(tables) => tables,
             vacant => {
-                let node = Node::of(thread.cpu());
+                let node = Node::of(cpu.id());
                 let ((first, bytes), (second, _)) =
                     (self.kind.create(run, node)?, self.kind.create(run, node)?);
                 vacant.insert(CpuTables {
                     reader: Reader::new(
-                        thread,
+                        cpu,
                         [first, second],
-                        IrqWork::new(run.drain_work.clone())?,
+                        IrqWork::new(run.drain_work.clone(), run.is_confined())?,
                     )?,
                     bytes: Reader::<K::Table, C>::BYTES + 2 * bytes,
-                    metered: [0; 4],
+                    metered: [0; 5],
                 })
             }
         };
-        tables.reader.lane(thread).ok_or(NoMemory)
+        tables.reader.lane(cpu).ok_or(NoMemory)
     }
 
     /// How many CPUs have tables, and the memory of each.
@@ -162,10 +164,12 @@ impl<K: TableKind, C> Tables<K, C> {
         let hotplug_lock = CpusReadGuard::new();
         for (cpu, tables) in (0..).zip(self.cpus.lock().iter_mut()) {
             let Some(tables) = tables else { continue };
-            if scope == DrainScope::Crowded && !tables.reader.is_crowded() {
-                continue;
+            match scope {
+                DrainScope::Used if tables.reader.is_unused() => continue,
+                DrainScope::Crowded if !tables.reader.is_crowded() => continue,
+                _ => cpu::cond_resched(),
             }
-            let began_ns = clock::monotonic_ns();
+            let began_ns = clock::running_ns();
             tables.reader.with_spare(|table| {
                 K::prepare(table, map);
                 if totals.is_none() {
@@ -173,7 +177,7 @@ impl<K: TableKind, C> Tables<K, C> {
                 }
             });
             tables.reader.swap(&hotplug_lock);
-            let [ticks, idle_interrupts, disturbed, throttled] = tables.take_meters();
+            let [ticks, idle_interrupts, disturbed, throttled, blind_ns] = tables.take_meters();
             let Some(totals) = totals.as_deref_mut() else {
                 tables.reader.with_spare(K::discard);
                 continue;
@@ -186,19 +190,20 @@ impl<K: TableKind, C> Tables<K, C> {
             let mut cost_ns = clock::ticks_to_ns(ticks);
             // A spill is part of what the run costs. Reading it is the reader's.
             if scope == DrainScope::Crowded {
-                cost_ns = cost_ns.saturating_add(clock::monotonic_ns().saturating_sub(began_ns));
+                cost_ns = cost_ns.saturating_add(clock::running_ns().saturating_sub(began_ns));
             }
             let books = &mut totals.books[cpu as usize];
             books.cost_ns = books.cost_ns.saturating_add(cost_ns);
             books.disturbed += disturbed;
             books.throttled += throttled;
+            books.blind_ns = books.blind_ns.saturating_add(blind_ns);
         }
     }
 }
 
 impl<K: TableKind, C> CpuTables<K, C> {
     /// How far each meter has risen since the last call.
-    fn take_meters(&mut self) -> [u64; 4] {
+    fn take_meters(&mut self) -> [u64; 5] {
         let before = core::mem::replace(&mut self.metered, self.reader.meters().read());
         core::array::from_fn(|i| self.metered[i].wrapping_sub(before[i]))
     }

@@ -24,10 +24,20 @@ pub(crate) fn ticks_to_ns(ticks: u64) -> u64 {
     scale(ticks, NANOS_PER_MILLI, tsc_khz().into())
 }
 
+pub(crate) fn micros_to_ticks(micros: u64) -> u64 {
+    micros.wrapping_mul(tsc_khz().into()) / 1000
+}
+
 /// CLOCK_MONOTONIC, from any context.
 pub(crate) fn monotonic_ns() -> u64 {
     // SAFETY: It has no preconditions.
     unsafe { bindings::ktime_get_mono_fast_ns() }
+}
+
+/// A clock for timing this thread's own work, which leaves out the time that it is preempted.
+pub(crate) fn running_ns() -> u64 {
+    // SAFETY: It has no preconditions.
+    unsafe { bindings::kprof_c_running_ns() }
 }
 
 pub(crate) fn real_ns() -> u64 {
@@ -41,14 +51,10 @@ pub(crate) fn sleep_micros(micros: u32) {
     unsafe { bindings::kprof_c_sleep(micros) }
 }
 
-/// Spins until `done`, for at most `micros`. False if the time ran out.
-pub(crate) fn spin_until(micros: u64, mut done: impl FnMut() -> bool) -> bool {
-    let start = monotonic_ns();
-    while monotonic_ns().saturating_sub(start) < micros * 1000 {
-        if done() {
-            return true;
-        }
+/// Spins for that long, in any context.
+pub(crate) fn delay_micros(micros: u64) {
+    let (began, length) = (ticks(), micros_to_ticks(micros));
+    while ticks().wrapping_sub(began) < length {
         core::hint::spin_loop();
     }
-    done()
 }

@@ -35,16 +35,19 @@ impl InNmi {
     }
 }
 
-/// This is a CPU's hotplug thread, which stays on that CPU and may sleep. It is no RCU reader.
-pub(crate) struct HotplugThread {
+/// This thread may sleep, and a certain CPU stays online. The thread need not be on that CPU.
+///
+/// It is only lent, to closures that are [`Send`] and to callbacks that are [`Sync`]. So a value
+/// that is not `Send`, and was made with one of these, never meets another CPU's.
+pub(crate) struct CpuControl {
     cpu: u32,
     not_send: NotSend,
 }
 
-impl HotplugThread {
+impl CpuControl {
     /// # Safety
     ///
-    /// This is the hotplug thread of `cpu`, which has no other such value.
+    /// All of the above holds for as long as the value lasts.
     pub(super) unsafe fn new(cpu: u32) -> Self {
         Self {
             cpu,
@@ -52,7 +55,7 @@ impl HotplugThread {
         }
     }
 
-    pub(crate) fn cpu(&self) -> u32 {
+    pub(crate) fn id(&self) -> u32 {
         self.cpu
     }
 }

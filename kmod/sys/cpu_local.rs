@@ -4,21 +4,21 @@
 
 use core::cell::UnsafeCell;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{compiler_fence, Ordering};
 
-use super::context::{HotplugThread, InNmi, IrqsOff};
+use super::context::{CpuControl, InNmi, IrqsOff};
 use super::prelude::KBox;
 
 /// What [`Sync`] is between CPUs, between the contexts of one CPU.
 ///
 /// # Safety
 ///
-/// Shared references may be used at once by a thread and by the handlers that interrupt it.
+/// Shared references may be used at once by handlers that interrupt each other. A thread on another
+/// CPU may make the value and drop it.
 pub(crate) unsafe trait InterruptSafe: 'static {}
 
 /// A box that each CPU has or lacks for itself. `per_cpu_box!` declares one.
 ///
-/// The value never leaves its CPU, so it need not be [`Send`].
+/// Only that CPU's handlers borrow the value, so it need not be [`Sync`].
 ///
 /// # Safety
 ///
@@ -36,31 +36,42 @@ pub(crate) unsafe trait PerCpuBox: 'static {
 
     #[inline(always)]
     fn get(_: &IrqsOff) -> Option<&Self::Value> {
-        // SAFETY: The pointer is null or a box that `replace` leaked. Only this CPU's hotplug
-        // thread takes it back. That cannot preempt this, and its token cannot be brought into code
-        // that has interrupts off, since such code is a handler or a closure that is `Send`.
+        // SAFETY: The pointer is null or a box that `replace` leaked, and only that takes it back,
+        // in an IPI. This CPU serves none while the token lasts. Nor can this code call `replace`
+        // itself, since it is a handler or a closure that is `Send`, and so has no `CpuControl`.
         unsafe { Self::load().as_ref() }
     }
 
-    fn get_own(_: &HotplugThread) -> Option<&Self::Value> {
-        // SAFETY: Taking the box back needs a unique borrow of the token that this has borrowed.
-        unsafe { Self::load().as_ref() }
+    /// Runs `f` on the CPU, with interrupts off, if that has a value.
+    ///
+    /// # Safety
+    ///
+    /// `f` does not sleep.
+    unsafe fn call<R: Send>(
+        cpu: &CpuControl,
+        f: impl FnOnce(&Self::Value, &IrqsOff) -> R + Send,
+    ) -> Option<R> {
+        // SAFETY: By the caller's promise.
+        unsafe { cpu.call(|irqs_off| Some(f(Self::get(irqs_off)?, irqs_off))) }.flatten()
     }
 
-    /// Once this returns, no handler has the old value: they all run to their end before the
-    /// thread that they interrupt goes on.
-    fn replace(_: &mut HotplugThread, new: Option<KBox<Self::Value>>) -> Option<KBox<Self::Value>>
+    /// Once this returns, no handler has the old value. The exchange is an IPI, which interrupts
+    /// none of them, and any NMI that interrupts it ends first.
+    fn replace(cpu: &CpuControl, new: Option<KBox<Self::Value>>) -> Option<KBox<Self::Value>>
     where
         Self::Value: InterruptSafe,
     {
-        let old = Self::load();
-        // The fences order the values' accesses against this CPU's own interrupts.
-        compiler_fence(Ordering::SeqCst);
-        // SAFETY: This is `replace`.
-        unsafe { Self::store(new.map_or(ptr::null_mut(), KBox::into_raw)) };
-        compiler_fence(Ordering::SeqCst);
-        // SAFETY: It was leaked by an earlier call, and is now out of reach.
-        NonNull::new(old).map(|old| unsafe { KBox::from_raw(old.as_ptr()) })
+        let new = new.map_or(ptr::null_mut(), KBox::into_raw) as usize;
+        let exchange = |_: &IrqsOff| {
+            let old = Self::load() as usize;
+            // SAFETY: This is `replace`.
+            unsafe { Self::store(new as *mut Self::Value) };
+            old
+        };
+        // SAFETY: The exchange does not sleep.
+        let unused = unsafe { cpu.call(exchange) }.unwrap_or(new) as *mut Self::Value;
+        // SAFETY: It was leaked by this call or an earlier one, and no CPU can reach it.
+        NonNull::new(unused).map(|unused| unsafe { KBox::from_raw(unused.as_ptr()) })
     }
 }
 

@@ -9,12 +9,19 @@ pub(crate) const AVAILABLE: bool = cfg!(CONFIG_DYNAMIC_FTRACE);
 
 /// # Safety
 ///
-/// The callback neither sleeps nor takes a lock.
+/// The callbacks neither sleep nor take a lock.
 pub(crate) unsafe trait FunctionEntry {
     /// Runs with interrupts off, and never in an NMI. It runs again inside itself if it calls a
     /// hooked function, which no Rust function and none of `helpers.c` is.
     #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
     fn enter(irqs_off: &IrqsOff, callee: u64, return_address: u64);
+
+    /// Runs first, in the same way, and gives true if it has done all that is needed. If it makes
+    /// no call, few registers need saving.
+    #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
+    fn try_enter(_: &IrqsOff, _callee: u64, _return_address: u64) -> bool {
+        false
+    }
 }
 
 /// Calls a function that does nothing, and that every set of [`FtraceOps`] includes.
@@ -65,7 +72,7 @@ mod present {
     use kernel::types::Opaque;
 
     use super::{bindings, FunctionEntry};
-    use crate::sys::cpu::with_irqs_off;
+    use crate::sys::cpu::IrqGuard;
     use crate::sys::module::{collect, ModuleRef};
     use crate::sys::percpu;
     use crate::util::abi::KPROF_TEXT_LEN;
@@ -92,12 +99,19 @@ mod present {
                 _: *mut bindings::ftrace_regs,
             ) {
                 if percpu::irq_count() & bindings::KPROF_C_NMI_MASK == 0 {
-                    // SAFETY: The callback does not sleep, and is given no other token.
-                    unsafe {
-                        with_irqs_off(|irqs_off| E::enter(irqs_off, ip as u64, parent as u64))
-                    };
+                    // SAFETY: The callbacks do not sleep, and are given no other token.
+                    let guard = unsafe { IrqGuard::new() };
+                    if !E::try_enter(guard.irqs_off(), ip as u64, parent as u64) {
+                        enter::<E>(guard, ip as u64, parent as u64);
+                    }
                 }
             }
+
+            #[inline(never)]
+            fn enter<E: FunctionEntry>(guard: IrqGuard, ip: u64, parent: u64) {
+                E::enter(guard.irqs_off(), ip, parent);
+            }
+
             let ops = KBox::new(Opaque::<bindings::ftrace_ops>::zeroed(), GFP_KERNEL)?;
             // SAFETY: Zeroes are a valid `ftrace_ops`, and nothing else knows of it yet.
             unsafe { (*ops.get()).func = Some(trampoline::<E>) };

@@ -12,15 +12,6 @@
 #include "../../include/kprof.h"
 #pragma GCC diagnostic pop
 
-static char *source = "auto";
-module_param(source, charp, 0444);
-MODULE_PARM_DESC(source, "What takes the samples: auto, direct, shared or timer");
-
-const char *kprof_c_source_parameter(void)
-{
-	return source;
-}
-
 unsigned int kprof_c_cpu_ids(void)
 {
 	return nr_cpu_ids;
@@ -29,6 +20,37 @@ unsigned int kprof_c_cpu_ids(void)
 bool kprof_c_cpu_online(unsigned int cpu)
 {
 	return cpu < nr_cpu_ids && cpu_online(cpu);
+}
+
+bool kprof_c_cpu_isolated(unsigned int cpu)
+{
+	bool chores;
+
+	rcu_read_lock();
+	chores = cpu < nr_cpu_ids && housekeeping_test_cpu(cpu, HK_TYPE_DOMAIN) &&
+		 housekeeping_test_cpu(cpu, HK_TYPE_WQ);
+	rcu_read_unlock();
+	return !chores;
+}
+
+unsigned int kprof_c_this_cpu(void)
+{
+	return raw_smp_processor_id();
+}
+
+unsigned int kprof_c_get_cpu(void)
+{
+	return get_cpu();
+}
+
+void kprof_c_put_cpu(void)
+{
+	put_cpu();
+}
+
+void kprof_c_cond_resched(void)
+{
+	cond_resched();
 }
 
 void kprof_c_cpus_read_lock(void)
@@ -68,12 +90,12 @@ void kprof_c_hotplug_remove(int state)
 
 int kprof_c_hotplug_add(int state, struct hlist_node *node)
 {
-	return cpuhp_state_add_instance(state, node);
+	return cpuhp_state_add_instance_nocalls(state, node);
 }
 
 void kprof_c_hotplug_delete(int state, struct hlist_node *node)
 {
-	cpuhp_state_remove_instance(state, node);
+	cpuhp_state_remove_instance_nocalls(state, node);
 }
 
 int kprof_c_rdmsr_safe(u32 msr, u64 *value)
@@ -203,6 +225,11 @@ int kprof_c_allow_profiling(void)
 	return kprof_allow_kernel() ?: kprof_allow_cpu();
 }
 
+u64 kprof_c_perf_period(struct perf_event *event)
+{
+	return event->hw.sample_period;
+}
+
 void kprof_c_perf_set_period(struct perf_event *event, u64 period)
 {
 	event->hw.sample_period = period;
@@ -223,28 +250,18 @@ void kprof_c_tracepoints_synchronize(void)
 	tracepoint_synchronize_unregister();
 }
 
-/*
- * A real-time kernel would otherwise run it in a thread. Some of those still use the work after
- * irq_work_sync() has returned, and its owner has freed it.
- */
-void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *))
+/* A clock that stands still while this task waits for a CPU, if the kernel keeps that time. */
+u64 kprof_c_running_ns(void)
 {
-	*work = IRQ_WORK_INIT_HARD(func);
-}
+	u64 now;
 
-void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func)
-{
-	INIT_DELAYED_WORK(work, func);
-}
-
-void kprof_c_queue_work(struct delayed_work *work, unsigned int millis)
-{
-	queue_delayed_work(system_dfl_wq, work, msecs_to_jiffies(millis));
-}
-
-void kprof_c_hasten_work(struct delayed_work *work)
-{
-	mod_delayed_work(system_dfl_wq, work, 0);
+	preempt_disable();
+	now = ktime_get_mono_fast_ns();
+#ifdef CONFIG_SCHED_INFO
+	now -= current->sched_info.run_delay;
+#endif
+	preempt_enable();
+	return now;
 }
 
 void kprof_c_sleep(unsigned int micros)

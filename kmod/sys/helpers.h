@@ -14,6 +14,7 @@
 #include <linux/proc_fs.h>
 #include <linux/profile.h>
 #include <linux/reboot.h>
+#include <linux/sched/isolation.h>
 #include <linux/suspend.h>
 #include <linux/tracepoint.h>
 #include <linux/vmalloc.h>
@@ -33,6 +34,7 @@ enum kprof_c_constant {
 	KPROF_C_HARDIRQ_MASK = HARDIRQ_MASK,
 	KPROF_C_HARDIRQ_OFFSET = HARDIRQ_OFFSET,
 	KPROF_C_SOFTIRQ_OFFSET = SOFTIRQ_OFFSET,
+	KPROF_C_PF_VCPU = PF_VCPU,
 	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
 	KPROF_C_REGS_CS = offsetof(struct pt_regs, cs),
 #ifdef CONFIG_CGROUPS
@@ -46,14 +48,34 @@ enum kprof_c_address {
 	KPROF_C_MODULES_START = MODULES_VADDR,
 };
 
+struct kprof_c_number {
+	u64 value;
+	bool given;
+};
+
+struct kprof_c_parameters {
+	char *source;
+	struct kprof_c_number event, period;
+};
+
+struct kprof_c_work;
+struct kprof_c_hrtimer;
+struct kprof_c_ticker;
+
+typedef u64 (*kprof_c_expiry_fn)(struct pt_regs *regs, u64 due_ns);
 typedef int (*kprof_c_hotplug_fn)(unsigned int cpu, struct hlist_node *node);
 typedef long (*kprof_c_ioctl_fn)(struct file *file, unsigned int command, unsigned long argument);
 
-const char *kprof_c_source_parameter(void);
+const struct kprof_c_parameters *kprof_c_given_parameters(void);
 void kprof_c_hooked(void);
 
 unsigned int kprof_c_cpu_ids(void);
 bool kprof_c_cpu_online(unsigned int cpu);
+bool kprof_c_cpu_isolated(unsigned int cpu);
+unsigned int kprof_c_this_cpu(void);
+unsigned int kprof_c_get_cpu(void);
+void kprof_c_put_cpu(void);
+void kprof_c_cond_resched(void);
 void kprof_c_cpus_read_lock(void);
 void kprof_c_cpus_read_unlock(void);
 unsigned int kprof_c_preempt_count(void);
@@ -90,15 +112,24 @@ bool kprof_c_has_proc_profile(void);
 kprof_c_ioctl_fn kprof_c_compat_ioctl(void);
 
 int kprof_c_allow_profiling(void);
+u64 kprof_c_perf_period(struct perf_event *event);
 void kprof_c_perf_set_period(struct perf_event *event, u64 period);
 bool kprof_c_perf_active(struct perf_event *event);
 u64 kprof_c_perf_interrupts(struct perf_event *event);
 void kprof_c_tracepoints_synchronize(void);
 
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));
-void kprof_c_init_delayed_work(struct delayed_work *work, work_func_t func);
-void kprof_c_queue_work(struct delayed_work *work, unsigned int millis);
-void kprof_c_hasten_work(struct delayed_work *work);
+struct kprof_c_work *kprof_c_work_new(void (*run)(void));
+void kprof_c_work_schedule(struct kprof_c_work *work, unsigned int cpu, unsigned int millis);
+void kprof_c_work_hasten(struct kprof_c_work *work, bool here);
+void kprof_c_work_free(struct kprof_c_work *work);
+struct kprof_c_hrtimer *kprof_c_hrtimer_new(kprof_c_expiry_fn expire);
+void kprof_c_hrtimer_start(struct kprof_c_hrtimer *timer, u64 delay_ns);
+void kprof_c_hrtimer_free(struct kprof_c_hrtimer *timer);
+struct kprof_c_ticker *kprof_c_ticker_new(unsigned int cpu, void (*tick)(void));
+void kprof_c_ticker_free(struct kprof_c_ticker *ticker);
+
+u64 kprof_c_running_ns(void);
 void kprof_c_sleep(unsigned int micros);
 int kprof_c_cpu_node(unsigned int cpu);
 unsigned long kprof_c_available_bytes(void);

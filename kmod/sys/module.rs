@@ -232,9 +232,3 @@ pub(super) fn collect(
         list = List::with_capacity(needed + 8)?;
     }
 }
-
-/// The module's `source` parameter, which `module!` cannot declare since it is a string.
-pub(crate) fn source_parameter() -> &'static [u8] {
-    // SAFETY: The parameter is a string that cannot be changed after loading.
-    unsafe { CStr::from_char_ptr(bindings::kprof_c_source_parameter()) }.to_bytes()
-}

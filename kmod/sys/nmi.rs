@@ -8,7 +8,7 @@ use kernel::error::to_result;
 use kernel::prelude::*;
 use kernel::types::Opaque;
 
-use super::bindings::{self, pt_regs};
+use super::bindings;
 use super::context::InNmi;
 use super::interrupt::Interrupt;
 
@@ -18,6 +18,35 @@ use super::interrupt::Interrupt;
 pub(crate) unsafe trait NmiHandler {
     /// Runs for every NMI on every CPU, and never inside itself. True claims the NMI.
     fn handle(nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool;
+}
+
+/// An [`NmiHandler`] as the kernel calls it. [`nmi_entry!`] makes one.
+pub(crate) type Entry = unsafe extern "C" fn(u32, *mut Registers) -> i32;
+pub(crate) type Registers = bindings::pt_regs;
+
+/// Defines the entry of a handler. The kernel logs its name, which is therefore a plain one.
+macro_rules! nmi_entry {
+    ($name:ident, $handler:ty) => {
+        /// # Safety
+        ///
+        /// Only the kernel calls this, through the one `NmiRegistration`.
+        #[no_mangle]
+        unsafe extern "C" fn $name(_: u32, regs: *mut $crate::sys::nmi::Registers) -> i32 {
+            // SAFETY: The kernel passes the NMI's registers, and calls no other entry.
+            unsafe { $crate::sys::nmi::enter::<$handler>(regs) }
+        }
+    };
+}
+pub(crate) use nmi_entry;
+
+/// # Safety
+///
+/// `regs` are those of the NMI that is being handled, which makes no other call of this.
+#[inline(always)]
+pub(crate) unsafe fn enter<H: NmiHandler>(regs: *mut Registers) -> i32 {
+    // SAFETY: By the caller's promise; and nothing else makes the token.
+    let (mut nmi, interrupt) = unsafe { (InNmi::new(), Interrupt::new(regs)) };
+    H::handle(&mut nmi, interrupt).into()
 }
 
 /// A handler that runs before all others. There is at most one, as the kernel knows it by name.
@@ -36,16 +65,11 @@ static REGISTERED: AtomicBool = AtomicBool::new(false);
 
 impl NmiRegistration {
     /// Fails with `EBUSY` if there is one already.
-    pub(crate) fn new<H: NmiHandler>() -> Result<Self> {
-        /// # Safety
-        ///
-        /// `regs` are those of the NMI that is being handled.
-        unsafe extern "C" fn trampoline<H: NmiHandler>(_: c_uint, regs: *mut pt_regs) -> c_int {
-            // SAFETY: The kernel passes the NMI's registers, and this is the only handler that
-            // makes a token.
-            let (mut nmi, interrupt) = unsafe { (InNmi::new(), Interrupt::new(regs)) };
-            H::handle(&mut nmi, interrupt).into()
-        }
+    ///
+    /// # Safety
+    ///
+    /// [`nmi_entry!`] has made `entry`.
+    pub(crate) unsafe fn new(entry: Entry) -> Result<Self> {
         let action = KBox::new(Opaque::<bindings::nmiaction>::zeroed(), GFP_KERNEL)?;
         if REGISTERED.swap(true, Ordering::Acquire) {
             return Err(EBUSY);
@@ -58,7 +82,7 @@ impl NmiRegistration {
                 next: list,
                 prev: list,
             };
-            (*raw).handler = Some(trampoline::<H>);
+            (*raw).handler = Some(entry);
             (*raw).flags = bindings::NMI_FLAG_FIRST as c_ulong;
             (*raw).name = NAME.as_char_ptr();
             bindings::__register_nmi_handler(bindings::NMI_LOCAL, raw)

@@ -60,9 +60,9 @@ pub(super) fn irq_count() -> u32 {
 
 /// Declares a type that implements `PerCpuBox`, with a per-CPU variable of its own.
 macro_rules! per_cpu_box {
-    ($(#[$attribute:meta])* struct $name:ident($value:ty);) => {
+    ($(#[$attribute:meta])* $visibility:vis struct $name:ident($value:ty);) => {
         $(#[$attribute])*
-        struct $name;
+        $visibility struct $name;
 
         const _: () = {
             // This is what DEFINE_PER_CPU() does. The loader gives each CPU a copy of the section.

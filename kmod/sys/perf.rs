@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Counters and timers that perf runs on kprof's behalf.
+//! Counters that perf runs on kprof's behalf.
 
 use core::ptr::{self, NonNull};
 
@@ -8,7 +8,7 @@ use kernel::error::from_err_ptr;
 use kernel::prelude::*;
 
 use super::bindings;
-use super::context::HotplugThread;
+use super::context::CpuControl;
 use super::interrupt::Interrupt;
 use crate::pmu::event::Event;
 use crate::util::abi::{
@@ -21,7 +21,7 @@ use crate::util::abi::{
 ///
 /// The handler neither sleeps nor takes a lock.
 pub(crate) unsafe trait Overflow {
-    /// Runs on the event's CPU: in an NMI for a counter, in a hard interrupt for a timer.
+    /// Runs on the event's CPU, in an NMI. Some hypervisors send a hard interrupt instead.
     fn overflow(interrupt: Interrupt<'_>, event: OverflowingEvent<'_>);
 }
 
@@ -32,6 +32,11 @@ pub(crate) struct OverflowingEvent<'a>(
 );
 
 impl OverflowingEvent<'_> {
+    pub(crate) fn period(&self) -> u64 {
+        // SAFETY: The event is live.
+        unsafe { bindings::kprof_c_perf_period(self.0) }
+    }
+
     /// Sets the length of the intervals that perf has yet to start.
     pub(crate) fn set_period(&self, period: u64) {
         // SAFETY: The event is live, and in its callback nothing else uses its period.
@@ -57,12 +62,7 @@ unsafe impl Send for PerfEvent {}
 unsafe impl Sync for PerfEvent {}
 
 impl PerfEvent {
-    /// Counts `event`, or with `None` nanoseconds in every mode, on this CPU.
-    pub(crate) fn new<H: Overflow>(
-        thread: &HotplugThread,
-        event: Option<&Event>,
-        period: u64,
-    ) -> Result<Self> {
+    pub(crate) fn new<H: Overflow>(cpu: &CpuControl, event: &Event, period: u64) -> Result<Self> {
         /// # Safety
         ///
         /// Only perf calls this, as a live event's overflow handler.
@@ -79,26 +79,20 @@ impl PerfEvent {
             );
         }
         let mut attr = bindings::perf_event_attr::default();
-        (attr.type_, attr.config) = match event {
-            Some(event) => encode(event),
-            None => (
-                bindings::PERF_TYPE_SOFTWARE,
-                bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
-            ),
-        };
+        (attr.type_, attr.config) = encode(event);
         attr.size = size_of_val(&attr) as u32;
         // This is `sample_period`, which bindgen hides in a union of its own making.
         attr.__bindgen_anon_1.bindgen_union_field = period;
         attr.set_pinned(1);
         // A counter that runs in guests would keep KVM from giving them a mediated PMU.
-        attr.set_exclude_guest(event.is_some().into());
-        attr.set_exclude_user(event.is_some_and(|event| !event.counts_user()).into());
-        attr.set_exclude_kernel(event.is_some_and(|event| !event.counts_kernel()).into());
+        attr.set_exclude_guest(super::pmu::is_mediated().into());
+        attr.set_exclude_user((!event.counts_user()).into());
+        attr.set_exclude_kernel((!event.counts_kernel()).into());
         // SAFETY: perf copies `attr`, and the callback needs no context.
         let raw = from_err_ptr(unsafe {
             bindings::perf_event_create_kernel_counter(
                 &mut attr,
-                thread.cpu() as c_int,
+                cpu.id() as c_int,
                 ptr::null_mut(),
                 Some(trampoline::<H>),
                 ptr::null_mut(),

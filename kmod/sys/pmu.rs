@@ -5,8 +5,10 @@
 use core::arch::asm;
 
 use super::bindings;
-use super::context::HotplugThread;
+use super::context::{CpuControl, IrqsOff};
 use super::cpu::with_irqs_off;
+use super::module::ModuleRef;
+use super::sync::rcu;
 use crate::pmu::counter::{Condition, Counter, Refusal, Registers};
 use crate::pmu::event::Event;
 use crate::pmu::model::{self, Identity, Pmu};
@@ -94,59 +96,61 @@ pub(crate) fn detect() -> Pmu {
     unsafe { with_irqs_off(|_| Pmu::detect(&Hardware)) }
 }
 
-/// Finds out whether the CPU that this runs on has a counter for `event`.
-pub(crate) fn check_counter(event: &Event) -> Result<(), Refusal> {
-    // SAFETY: As in `detect`.
-    unsafe { with_irqs_off(|_| claim(event).map(drop)) }
+/// Whether KVM lends the counters to its guests, and tells only perf.
+pub(crate) fn is_mediated() -> bool {
+    ModuleRef::all(&rcu::read_lock())
+        .any(|module| module.name().starts_with(b"kvm") && module.has_flag(c"enable_mediated_pmu"))
 }
 
-/// Each CPU is asked for itself: firmware, and hybrid processors, make them differ.
-fn claim(event: &Event) -> Result<Counter, Refusal> {
-    Counter::claim(&Hardware, &Pmu::detect(&Hardware), event)
+/// Finds out whether the CPU that this runs on has a counter for `event`, and no other user.
+/// Nobody can tell that it was asked.
+pub(crate) fn check_counter(event: &Event) -> Result<(), Refusal> {
+    // SAFETY: As in `detect`.
+    unsafe { with_irqs_off(|_| Counter::check(&Hardware, &Pmu::detect(&Hardware), event)) }
 }
 
 /// Which kind of core of a hybrid processor this is; 0 on any other processor.
-pub(crate) fn core_type(_: &HotplugThread) -> u32 {
-    model::core_type(&Hardware)
+pub(crate) fn core_type(cpu: &CpuControl) -> u32 {
+    // SAFETY: As in `detect`.
+    unsafe { cpu.call(|_| model::core_type(&Hardware)) }.unwrap_or(0)
 }
 
-/// A [`Counter`] that cannot leave the CPU on which it was claimed.
+/// A [`Counter`] that only the CPU on which it was claimed can use. Using it takes [`IrqsOff`], and
+/// a value that is not [`Send`] can meet that token only in the CPU's `PerCpuBox`.
 pub(crate) struct LocalCounter(Counter, NotThreadSafe);
 
+/// Defines methods that are [`Counter`]'s, on this CPU's registers.
+macro_rules! on_this_cpu {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(&self, _: &IrqsOff, $($argument: $type),*) $(-> $result)? {
+            self.0.$name(&Hardware, $($argument),*)
+        }
+    )*};
+}
+
 impl LocalCounter {
-    pub(crate) fn claim(_: &HotplugThread, event: &Event) -> Result<Self, Refusal> {
-        claim(event).map(|counter| Self(counter, NotThreadSafe))
+    /// Each CPU is asked for itself: firmware, and hybrid processors, make them differ.
+    pub(crate) fn claim(cpu: &CpuControl, event: &Event) -> Result<Self, Refusal> {
+        // SAFETY: As in `detect`.
+        let counter =
+            unsafe { cpu.call(|_| Counter::claim(&Hardware, &Pmu::detect(&Hardware), event)) };
+        Ok(Self(counter.ok_or(Refusal::NoneWorks)??, NotThreadSafe))
     }
 
-    pub(crate) fn start(&self, interval: u64) -> Result<(), Refusal> {
-        self.0.start(&Hardware, interval)
-    }
-
-    #[inline(always)]
-    pub(crate) fn overflowed(&self) -> Option<u64> {
-        self.0.overflowed(&Hardware)
-    }
-
-    #[inline(always)]
-    pub(crate) fn reload(&self, interval: u64) {
-        self.0.reload(&Hardware, interval);
-    }
-
-    #[inline(always)]
-    pub(crate) fn unmask(&self) {
-        self.0.unmask(&Hardware);
-    }
-
-    pub(crate) fn condition(&self) -> Condition {
-        self.0.condition(&Hardware)
-    }
-
-    pub(crate) fn halt(&self) {
-        self.0.halt(&Hardware);
-    }
-
-    pub(crate) fn restore(&self) {
-        self.0.restore(&Hardware);
+    on_this_cpu! {
+        fn start(interval: u64) -> Result<(), Refusal>;
+        fn overflowed() -> Option<u64>;
+        fn events_left() -> Option<u64>;
+        fn load(interval: u64);
+        fn rearm(interval: u64);
+        fn unmask();
+        fn learn_masking();
+        fn condition() -> Condition;
+        fn halt();
+        fn resume();
+        fn resume_with(event: &Event);
+        fn restore();
     }
 }
 

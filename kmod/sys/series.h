@@ -30,6 +30,15 @@ static_assert(sizeof(current_task) == 8 && sizeof(__preempt_count) >= 4);
 #define system_dfl_wq system_unbound_wq
 #endif
 
+#ifndef KPROF_HAS_hrtimer_setup
+#define hrtimer_setup(timer, callback, clock, mode) \
+	(hrtimer_init(timer, clock, mode), (timer)->function = (callback))
+#endif
+
+#ifndef KPROF_HAS_timer_delete_sync
+#define timer_delete_sync del_timer_sync
+#endif
+
 #ifndef KPROF_HAS_vm_flags_clear
 #define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
 #endif

@@ -12,6 +12,8 @@ kprof_found := \
 	$(call kprof_exports,perf_allow_cpu) \
 	$(call kprof_exports,system_dfl_wq) \
 	$(call kprof_exports,pcpu_hot) \
+	$(call kprof_exports,hrtimer_setup) \
+	$(call kprof_exports,timer_delete_sync) \
 	$(call kprof_declares,perf_allow_attr,perf_allow_kernel.struct, include/linux/perf_event.h) \
 	$(call kprof_declares,module_layout,^struct module_layout, include/linux/module.h) \
 	$(call kprof_declares,vm_flags_clear,void vm_flags_clear, include/linux/mm.h) \

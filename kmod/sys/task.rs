@@ -63,6 +63,12 @@ impl<'a> Task<'a> {
         field!(self.raw, pid) == 0
     }
 
+    /// Whether it is on its way into, inside, or just back from a KVM guest.
+    #[inline(always)]
+    pub(crate) fn runs_guest(self) -> bool {
+        field!(self.raw, flags) & bindings::KPROF_C_PF_VCPU != 0
+    }
+
     /// A number that stays the same for the task's life, as its id does not across `exec`.
     pub(crate) fn address(self) -> u64 {
         self.raw as u64

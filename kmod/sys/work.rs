@@ -2,6 +2,8 @@
 
 //! Deferred work, and a way to ask for it from an NMI.
 
+use core::ptr::NonNull;
+
 use kernel::prelude::*;
 use kernel::sync::Arc;
 use kernel::types::Opaque;
@@ -10,7 +12,7 @@ use super::bindings;
 use super::mem::{boxed, shared, NoMemory};
 
 pub(crate) trait Work {
-    /// Runs in process context, and never twice at once.
+    /// Runs in process context.
     fn run();
 }
 
@@ -19,8 +21,8 @@ pub(crate) trait Work {
 ///
 /// # Invariants
 ///
-/// The structure has been initialised in its box.
-pub(crate) struct DelayedWork(KBox<Opaque<bindings::delayed_work>>);
+/// It owns what `kprof_c_work_new` gave.
+pub(crate) struct DelayedWork(NonNull<bindings::kprof_c_work>);
 
 // SAFETY: The workqueue code synchronises all use of it.
 unsafe impl Send for DelayedWork {}
@@ -29,26 +31,29 @@ unsafe impl Sync for DelayedWork {}
 
 impl DelayedWork {
     pub(crate) fn new<W: Work>() -> Result<Arc<Self>, NoMemory> {
-        extern "C" fn trampoline<W: Work>(_: *mut bindings::work_struct) {
+        extern "C" fn trampoline<W: Work>() {
             W::run();
         }
-        let work = boxed(Opaque::uninit())?;
-        // SAFETY: Nothing else knows of it yet, and the box keeps it in place.
-        unsafe { bindings::kprof_c_init_delayed_work(work.get(), Some(trampoline::<W>)) };
-        shared(Self(work))
+        // SAFETY: It may sleep, as this may.
+        let work = unsafe { bindings::kprof_c_work_new(Some(trampoline::<W>)) };
+        shared(Self(NonNull::new(work).ok_or(NoMemory)?))
     }
 
-    /// Has the work run within `millis`, unless it is due already.
-    pub(crate) fn queue(&self, millis: u32) {
-        // SAFETY: By the invariant.
-        unsafe { bindings::kprof_c_queue_work(self.0.get(), millis) };
+    /// Has the work run after `millis` instead of when it was due, on `cpu` if that is online.
+    ///
+    /// This takes the CPU hotplug lock.
+    pub(crate) fn schedule(&self, cpu: Option<u32>, millis: u32) {
+        // SAFETY: By the invariant. It takes any number for a CPU.
+        unsafe {
+            bindings::kprof_c_work_schedule(self.0.as_ptr(), cpu.unwrap_or(u32::MAX), millis)
+        };
     }
 }
 
 impl Drop for DelayedWork {
     fn drop(&mut self) {
         // SAFETY: By the invariant. Nothing can queue it again.
-        unsafe { bindings::cancel_delayed_work_sync(self.0.get()) };
+        unsafe { bindings::kprof_c_work_free(self.0.as_ptr()) };
     }
 }
 
@@ -56,6 +61,7 @@ impl Drop for DelayedWork {
 struct IrqWorkInner {
     irq_work: Opaque<bindings::irq_work>,
     work: Arc<DelayedWork>,
+    stays: bool,
 }
 
 /// Has a [`DelayedWork`] run at once, from any context.
@@ -71,7 +77,9 @@ unsafe impl Send for IrqWork {}
 unsafe impl Sync for IrqWork {}
 
 impl IrqWork {
-    pub(crate) fn new(work: Arc<DelayedWork>) -> Result<Self, NoMemory> {
+    /// If it `stays`, the work runs on the CPU that asks for it, unless that is isolated or keeps
+    /// it waiting.
+    pub(crate) fn new(work: Arc<DelayedWork>, stays: bool) -> Result<Self, NoMemory> {
         /// # Safety
         ///
         /// `irq_work` is the first field of a live [`IrqWorkInner`].
@@ -79,12 +87,13 @@ impl IrqWork {
             // SAFETY: By the caller's promise, and the work's invariant.
             unsafe {
                 let inner = &*irq_work.cast::<IrqWorkInner>();
-                bindings::kprof_c_hasten_work(inner.work.0.get());
+                bindings::kprof_c_work_hasten(inner.work.0.as_ptr(), inner.stays);
             }
         }
         let inner = boxed(IrqWorkInner {
             irq_work: Opaque::zeroed(),
             work,
+            stays,
         })?;
         // SAFETY: Nothing else knows of it yet.
         unsafe { bindings::kprof_c_init_irq_work(inner.irq_work.get(), Some(trampoline)) };

@@ -25,6 +25,11 @@ struct ArcSlot {
 // SAFETY: Two integers.
 unsafe impl Plain for ArcSlot {}
 
+#[inline(always)]
+fn key_of(caller: u64, callee: u64) -> u64 {
+    (caller << 32) | u64::from(callee as u32)
+}
+
 #[repr(align(128))]
 pub(crate) struct Arcs {
     slots: Block<ArcSlot>,
@@ -44,12 +49,27 @@ impl Arcs {
         })
     }
 
+    /// As [`Self::count`], for an arc that the table has. For any other it gives false.
+    #[inline(always)]
+    pub(crate) fn count_again(&mut self, caller: u64, callee: u64) -> bool {
+        let key = key_of(caller, callee);
+        let (mut index, mut slot) = self.slots.home(mix(0, key));
+        while slot.key != key {
+            if slot.key == 0 {
+                return false;
+            }
+            (index, slot) = self.slots.after(index);
+        }
+        add(&mut slot.calls, 1);
+        true
+    }
+
     /// Counts a call of `callee` that will return to `caller`, which is 0 if it is not wanted.
     ///
     /// True if the table should now be emptied.
     #[inline(always)]
     pub(crate) fn count(&mut self, caller: u64, callee: u64) -> bool {
-        let key = (caller << 32) | u64::from(callee as u32);
+        let key = key_of(caller, callee);
         let (mut index, mut slot) = self.slots.home(mix(0, key));
         loop {
             if slot.key == key {

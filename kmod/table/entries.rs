@@ -30,6 +30,8 @@ pub(crate) struct Tally {
     pub(crate) interrupts: u64,
     pub(crate) taken: u64,
     pub(crate) filtered: u64,
+    /// The part of `filtered` that a KVM guest ran for.
+    pub(crate) guest: u64,
     pub(crate) lost: u64,
     pub(crate) unwind_fallbacks: u64,
     pub(crate) unwind_checked: u64,

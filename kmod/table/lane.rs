@@ -7,11 +7,12 @@
 //! unique.
 
 use core::marker::PhantomData;
+use core::sync::atomic::compiler_fence;
 
 use super::double_buffer::DoubleBuffer;
 use super::meters::Meters;
-use crate::sys::atomic::{AtomicBool, Ordering};
-use crate::sys::context::{HotplugThread, InNmi, IrqsOff};
+use crate::sys::atomic::{AtomicBool, AtomicU32, Ordering};
+use crate::sys::context::{CpuControl, InNmi, IrqsOff};
 use crate::sys::cpu::CpusReadGuard;
 use crate::sys::cpu_local::InterruptSafe;
 use crate::sys::mem::{shared, NoMemory};
@@ -19,12 +20,18 @@ use crate::sys::prelude::KBox;
 use crate::sys::sync::Arc;
 use crate::sys::work::IrqWork;
 
+/// What is known of the active table. Of a probe that never calls [`Lane::mark_used`], nothing is.
+const UNKNOWN: u32 = 0;
+const USED: u32 = 1;
+const UNUSED: u32 = 2;
+
 #[repr(align(128))]
 struct Shared<T> {
     tables: DoubleBuffer<KBox<T>>,
     meters: Meters,
     /// Whether a drain has been asked for since the last swap.
     crowded: AtomicBool,
+    usage: AtomicU32,
     drain: IrqWork,
 }
 
@@ -32,7 +39,8 @@ struct Shared<T> {
 ///
 /// # Invariants
 ///
-/// It is on the CPU of its [`Reader`], since it was made there and is neither `Send` nor `Sync`.
+/// It meets a token only on the CPU of its [`Reader`]. It was made with that CPU's [`CpuControl`],
+/// and is neither `Send` nor `Sync`, so its one way into a handler is that CPU's `PerCpuBox`.
 /// All lanes into the same tables have the same `C`.
 pub(crate) struct Lane<T, C> {
     shared: Arc<Shared<T>>,
@@ -86,6 +94,13 @@ impl<T, C> Lane<T, C> {
         &self.shared.meters
     }
 
+    /// A probe that calls this when it starts must also call it with each table's first entry.
+    /// Reading the run then leaves a CPU asleep that has nothing new.
+    #[inline(always)]
+    pub(crate) fn mark_used(&self) {
+        self.shared.usage.store(USED, Ordering::Relaxed);
+    }
+
     /// Has the table emptied soon.
     #[cold]
     pub(crate) fn request_drain(&self) {
@@ -103,9 +118,9 @@ pub(crate) struct Reader<T, C> {
 }
 
 impl<T: Send, C> Reader<T, C> {
-    /// Makes `tables` those of the thread's CPU. `drain` is queued when one is crowded.
+    /// Makes `tables` those of `cpu`. `drain` is queued when one is crowded.
     pub(crate) fn new(
-        thread: &HotplugThread,
+        cpu: &CpuControl,
         [first, second]: [KBox<T>; 2],
         drain: IrqWork,
     ) -> Result<Self, NoMemory> {
@@ -114,9 +129,10 @@ impl<T: Send, C> Reader<T, C> {
                 tables: DoubleBuffer::new(first, second),
                 meters: Meters::default(),
                 crowded: AtomicBool::new(false),
+                usage: AtomicU32::new(UNKNOWN),
                 drain,
             })?,
-            cpu: thread.cpu(),
+            cpu: cpu.id(),
             context: PhantomData,
         })
     }
@@ -124,10 +140,10 @@ impl<T: Send, C> Reader<T, C> {
     /// The memory that a pair takes besides its tables.
     pub(crate) const BYTES: usize = size_of::<Shared<T>>();
 
-    /// Gives `None` on any other CPU than the tables' own.
-    pub(crate) fn lane(&self, thread: &HotplugThread) -> Option<Lane<T, C>> {
-        // INVARIANT: The thread stays on its CPU.
-        (thread.cpu() == self.cpu).then(|| Lane {
+    /// Gives `None` for any other CPU than the tables' own.
+    pub(crate) fn lane(&self, cpu: &CpuControl) -> Option<Lane<T, C>> {
+        // INVARIANT: By the comparison.
+        (cpu.id() == self.cpu).then(|| Lane {
             shared: self.shared.clone(),
             context: PhantomData,
         })
@@ -141,6 +157,10 @@ impl<T: Send, C> Reader<T, C> {
         self.shared.crowded.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn is_unused(&self) -> bool {
+        self.shared.usage.load(Ordering::Relaxed) == UNUSED
+    }
+
     pub(crate) fn with_spare<R>(&mut self, f: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: Only a reader reads and swaps, and this one is unique and borrowed uniquely.
         unsafe { self.shared.tables.read(|table| f(table)) }
@@ -150,13 +170,23 @@ impl<T: Send, C> Reader<T, C> {
     pub(crate) fn swap(&mut self, hotplug_lock: &CpusReadGuard) {
         let shared = &*self.shared;
         let swap = || {
+            // This comes first, so that the mark of an NMI that follows the swap stays.
+            if shared.usage.load(Ordering::Relaxed) == USED {
+                shared.usage.store(UNUSED, Ordering::Relaxed);
+            }
+            compiler_fence(Ordering::SeqCst);
             // SAFETY: This is an IPI on the lanes' CPU, which interrupts no write, and which the
             // reader waits for; or else that CPU is offline, and stays so.
             unsafe { shared.tables.swap() };
             shared.crowded.store(false, Ordering::Relaxed);
         };
         // SAFETY: The swap does not sleep.
-        if !unsafe { hotplug_lock.call(self.cpu, |_| swap()) } {
+        let on_its_cpu = |cpu: &CpuControl| unsafe { cpu.call(|_| swap()) };
+        if hotplug_lock
+            .control(self.cpu, on_its_cpu)
+            .flatten()
+            .is_none()
+        {
             swap();
         }
     }

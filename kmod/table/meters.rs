@@ -30,16 +30,19 @@ pub(crate) struct Meters {
     pub(crate) idle_interrupts: Meter,
     pub(crate) disturbed: Meter,
     pub(crate) throttled: Meter,
+    /// Time for which no interrupt could come.
+    pub(crate) blind_ns: Meter,
 }
 
 impl Meters {
-    /// All four, in the order of the fields.
-    pub(crate) fn read(&self) -> [u64; 4] {
+    /// All of them, in the order of the fields.
+    pub(crate) fn read(&self) -> [u64; 5] {
         [
             &self.ticks,
             &self.idle_interrupts,
             &self.disturbed,
             &self.throttled,
+            &self.blind_ns,
         ]
         .map(Meter::get)
     }

@@ -11,6 +11,7 @@ use super::entry::Entry;
 use super::filter::TaskFilter;
 use super::locate::locate;
 use super::tasks::{Describe, Tasks};
+use crate::image::frame::{HARDIRQ, SOFTIRQ};
 use crate::image::location::Location;
 use crate::image::span::Span;
 use crate::plan::flags::{Flag, Flags};
@@ -102,7 +103,9 @@ impl Recorder {
         else {
             return false;
         };
-        let counted = Task::current(interrupt.irqs_off()).key() == self.last_task
+        let task = Task::current(interrupt.irqs_off());
+        let counted = task.key() == self.last_task
+            && !task.runs_guest()
             && self.table.try_sample(
                 location,
                 self.last_detail.in_context(interrupt.context()),
@@ -133,7 +136,14 @@ impl Recorder {
         if interrupt.in_user_mode() {
             return self.sample_user(ip, self.last_detail, weight);
         }
-        let mut detail = self.last_detail.in_context(interrupt.context());
+        let context = interrupt.context();
+        // An interrupt ends a guest's run, and then finds only KVM's way out of it.
+        if task.runs_guest() && context & (HARDIRQ | SOFTIRQ) == 0 {
+            add(&mut self.table.tally.filtered, weight);
+            add(&mut self.table.tally.guest, weight);
+            return false;
+        }
+        let mut detail = self.last_detail.in_context(context);
         if self.table.has_stacks {
             detail = detail.with_stack(self.stack(interrupt, task));
         }

@@ -92,6 +92,7 @@ impl Totals {
         books.interrupts += table.tally.interrupts;
         books.taken += table.tally.taken;
         books.filtered += table.tally.filtered;
+        books.guest += table.tally.guest;
         books.lost += table.tally.lost;
         books.unwind_fallbacks += table.tally.unwind_fallbacks;
         books.unwind_checked += table.tally.unwind_checked;

@@ -90,11 +90,6 @@ unsafe impl Integer for u32 {
     const OPS: *const bindings::kernel_param_ops = &raw const bindings::param_ops_uint;
 }
 
-// SAFETY: It is C's `unsigned long long`.
-unsafe impl Integer for u64 {
-    const OPS: *const bindings::kernel_param_ops = &raw const bindings::param_ops_ullong;
-}
-
 /// Tells the loader of a [`Parameter`], from the section `__param`.
 #[repr(transparent)]
 pub struct ParameterEntry(kernel_param);

@@ -49,9 +49,11 @@ macro_rules! refused {
 }
 
 refused! {
-    replace_while_borrowed: E0502,
+    value_leaves_its_cpu: E0277,
+    lane_outlives_control: E0277,
+    lane_given_to_another_cpu: E0277,
     replace_with_irqs_off: E0277,
-    task_from_hotplug_thread: E0308,
+    task_from_thread: E0308,
     task_outlives_irqs_off: E0521,
     forge_irqs_off: E0624,
     queue_work_before_set_up: E0423,

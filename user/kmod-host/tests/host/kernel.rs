@@ -3,6 +3,8 @@
 
 pub mod prelude {
     pub use core::ffi::{c_int, c_void};
+    #[allow(non_camel_case_types)]
+    pub type c_ulong = usize;
     pub use std::boxed::Box as KBox;
     pub type Result<T = (), E = ()> = core::result::Result<T, E>;
     pub const ENODEV: () = ();
@@ -69,12 +71,12 @@ pub mod series {
 pub mod bindings {
     use core::ffi::c_void;
 
-    pub enum delayed_work {}
     pub enum irq_work {}
+    pub enum kprof_c_work {}
     pub enum pid {}
-    pub enum work_struct {}
 
     pub struct task_struct {
+        pub flags: u32,
         pub pid: i32,
         pub tgid: i32,
         pub comm: [u8; 16],
@@ -84,6 +86,7 @@ pub mod bindings {
         pub real_parent: *mut task_struct,
     }
 
+    pub const KPROF_C_PF_VCPU: u32 = 1;
     pub type pid_type = u32;
     pub const pid_type_PIDTYPE_PID: u32 = 0;
     pub const pid_type_PIDTYPE_TGID: u32 = 1;
@@ -92,25 +95,30 @@ pub mod bindings {
 
     extern "C" {
         pub fn __task_pid_nr_ns(_: *mut task_struct, _: u32, _: *mut c_void) -> i32;
-        pub fn cancel_delayed_work_sync(_: *mut delayed_work);
         pub fn find_vpid(_: i32) -> *mut pid;
         pub fn get_task_pid(_: *mut task_struct, _: u32) -> *mut pid;
         pub fn irq_work_queue(_: *mut irq_work);
         pub fn irq_work_sync(_: *mut irq_work);
+        pub fn kprof_c_cond_resched();
         pub fn kprof_c_cpu_ids() -> u32;
+        pub fn kprof_c_cpu_isolated(_: u32) -> bool;
         pub fn kprof_c_cpu_online(_: u32) -> bool;
         pub fn kprof_c_cpus_read_lock();
         pub fn kprof_c_cpus_read_unlock();
-        pub fn kprof_c_hasten_work(_: *mut delayed_work);
+        pub fn kprof_c_get_cpu() -> u32;
         pub fn kprof_c_hooked();
-        pub fn kprof_c_init_delayed_work(_: *mut delayed_work, _: Callback<work_struct>);
         pub fn kprof_c_init_irq_work(_: *mut irq_work, _: Callback<irq_work>);
         pub fn kprof_c_irq_restore(_: usize);
         pub fn kprof_c_irq_save() -> usize;
         pub fn kprof_c_ns_of_pid(_: *mut pid) -> *mut c_void;
-        pub fn kprof_c_queue_work(_: *mut delayed_work, _: u32);
+        pub fn kprof_c_put_cpu();
         pub fn kprof_c_task_tgid(_: *mut task_struct) -> *mut pid;
         pub fn kprof_c_task_leader(_: *mut task_struct) -> *mut task_struct;
+        pub fn kprof_c_this_cpu() -> u32;
+        pub fn kprof_c_work_free(_: *mut kprof_c_work);
+        pub fn kprof_c_work_hasten(_: *mut kprof_c_work, _: bool);
+        pub fn kprof_c_work_new(_: Option<unsafe extern "C" fn()>) -> *mut kprof_c_work;
+        pub fn kprof_c_work_schedule(_: *mut kprof_c_work, _: u32, _: u32);
         pub fn pid_task(_: *mut pid, _: u32) -> *mut task_struct;
         pub fn put_pid(_: *mut pid);
         pub fn smp_call_function_single(_: i32, _: Callback<c_void>, _: *mut c_void, _: bool) -> i32;

@@ -35,7 +35,7 @@ mod table {
 }
 
 use prelude::KBox;
-use sys::context::{HotplugThread, InNmi, IrqsOff};
+use sys::context::{CpuControl, InNmi, IrqsOff};
 use sys::cpu::CpusReadGuard;
 use sys::cpu_local::{NmiCell, PerCpuBox};
 use sys::ftrace::FunctionEntry;
@@ -46,41 +46,50 @@ use table::lane::{Lane, Reader};
 type NmiLane = Lane<u64, InNmi>;
 
 fn proper<B: PerCpuBox<Value = NmiLane>, W: Work>(
-    thread: &mut HotplugThread,
+    cpu: &CpuControl,
     irqs_off: &IrqsOff,
     nmi: &mut InNmi,
     reader: &mut Reader<u64, InNmi>,
     process: &Pid,
 ) {
-    B::get_own(thread).unwrap().request_drain();
-    B::replace(thread, None);
+    unsafe { B::call(cpu, |lane, _| lane.request_drain()) };
+    CpusReadGuard::new().control(0, |cpu| drop(B::replace(cpu, reader.lane(cpu).map(KBox::new))));
+    B::replace(cpu, None);
     B::get(irqs_off).unwrap().write(nmi, |count| *count += 1);
     Task::current(irqs_off).descends_from(process);
-    DelayedWork::new::<W>().unwrap().queue(1);
+    DelayedWork::new::<W>().unwrap().schedule(None, 1);
     reader.swap(&CpusReadGuard::new());
     reader.with_spare(|count| *count = 0);
 }
 
-#[cfg(case = "replace_while_borrowed")]
-fn case<B: PerCpuBox<Value = NmiLane>>(thread: &mut HotplugThread) {
-    let lane = B::get_own(thread).unwrap();
-    B::replace(thread, None);
-    lane.request_drain();
+#[cfg(case = "value_leaves_its_cpu")]
+fn case<B: PerCpuBox<Value = NmiLane>>(cpu: &CpuControl) {
+    unsafe { B::call(cpu, |lane, _| lane.clone()) };
+}
+
+#[cfg(case = "lane_outlives_control")]
+fn case(reader: &Reader<u64, InNmi>) {
+    CpusReadGuard::new().control(0, |cpu| reader.lane(cpu));
+}
+
+#[cfg(case = "lane_given_to_another_cpu")]
+fn case<B: PerCpuBox<Value = NmiLane>>(lane: KBox<NmiLane>) {
+    CpusReadGuard::new().control(1, |cpu| drop(B::replace(cpu, Some(lane))));
 }
 
 #[cfg(case = "replace_with_irqs_off")]
-fn case<B: PerCpuBox<Value = NmiLane>>(thread: &mut HotplugThread) {
+fn case<B: PerCpuBox<Value = NmiLane>>(cpu: &CpuControl) {
     let free_in_use = |irqs_off: &IrqsOff| {
         let lane = B::get(irqs_off).unwrap();
-        B::replace(thread, None);
+        B::replace(cpu, None);
         lane.request_drain();
     };
-    unsafe { CpusReadGuard::new().call(0, free_in_use) };
+    unsafe { cpu.call(free_in_use) };
 }
 
-#[cfg(case = "task_from_hotplug_thread")]
-fn case(thread: &HotplugThread, process: &Pid) {
-    Task::current(thread).descends_from(process);
+#[cfg(case = "task_from_thread")]
+fn case(cpu: &CpuControl, process: &Pid) {
+    Task::current(cpu).descends_from(process);
 }
 
 #[cfg(case = "task_outlives_irqs_off")]
@@ -95,7 +104,7 @@ fn case() {
 
 #[cfg(case = "queue_work_before_set_up")]
 fn case() {
-    DelayedWork(KBox::new(types::Opaque::uninit())).queue(1);
+    DelayedWork(core::ptr::NonNull::dangling()).schedule(None, 1);
 }
 
 #[cfg(case = "safe_closure_with_irqs_off")]
@@ -104,8 +113,8 @@ fn case() {
 }
 
 #[cfg(case = "safe_closure_in_ipi")]
-fn case() {
-    CpusReadGuard::new().call(0, |_| drop(mem::boxed(0)));
+fn case(cpu: &CpuControl) {
+    cpu.call(|_| drop(mem::boxed(0)));
 }
 
 #[cfg(case = "safe_handler")]
@@ -132,9 +141,9 @@ fn case(cell: &NmiCell<u64>, nmi: &mut InNmi) {
 }
 
 #[cfg(case = "lane_on_another_cpu")]
-fn case(lane: &Lane<u64, IrqsOff>) {
+fn case(cpu: &CpuControl, lane: &Lane<u64, IrqsOff>) {
     let count = |irqs_off: &IrqsOff| drop(lane.write(irqs_off, |count| *count += 1));
-    unsafe { CpusReadGuard::new().call(1, count) };
+    unsafe { cpu.call(count) };
 }
 
 #[cfg(case = "swap_while_reading")]
@@ -144,6 +153,6 @@ fn case(reader: &mut Reader<u64, InNmi>) {
 }
 
 #[cfg(case = "racy_per_cpu_value")]
-fn case<B: PerCpuBox<Value = core::cell::Cell<u64>>>(thread: &mut HotplugThread) {
-    B::replace(thread, None);
+fn case<B: PerCpuBox<Value = core::cell::Cell<u64>>>(cpu: &CpuControl) {
+    B::replace(cpu, None);
 }

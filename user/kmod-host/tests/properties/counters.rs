@@ -180,6 +180,37 @@ fn on_v6_an_interrupting_counter_shows_that_perf_is_there() {
 }
 
 #[test]
+fn a_check_sees_perf_on_both_vendors_and_changes_nothing() {
+    for cpu in [Fake::intel(4), Fake::zen4()] {
+        let (pmu, found) = (Pmu::detect(&cpu), cpu.state());
+        let check = || Counter::check(&cpu, &pmu, &Event::kernel_cycles(&pmu));
+        assert_eq!((check(), cpu.state()), (Ok(()), found));
+        cpu.write_proven(pmu.layout(2).select, 0x53_0076);
+        assert_eq!(check(), Err(Refusal::Held));
+    }
+}
+
+#[test]
+fn amd_goes_on_unmasking_only_where_delivery_masks() {
+    const MASKED: u32 = 0x1_0400;
+    // Someone else's NMI can find an overflow before its own has been delivered.
+    for (masks, expected) in [([false, true, false], 0x400), ([false; 3], MASKED)] {
+        let cpu = Fake::zen4();
+        let counter = cpu.claim().unwrap();
+        assert!(counter.start(&cpu, 1000).is_ok());
+        for masked in masks {
+            cpu.set_lvtpc(if masked { MASKED } else { 0x400 });
+            counter.learn_masking(&cpu);
+            counter.rearm(&cpu, 1000);
+            assert_eq!(cpu.lvtpc(), 0x400);
+        }
+        cpu.set_lvtpc(MASKED);
+        counter.rearm(&cpu, 1000);
+        assert_eq!(cpu.lvtpc(), expected);
+    }
+}
+
+#[test]
 fn damage_is_told_from_theft() {
     let cpu = Fake::intel(4);
     let counter = cpu.claim().unwrap();
@@ -222,6 +253,7 @@ proptest! {
         prop_assert_eq!(cpu.read(before), Some(global | 1 << free));
         prop_assert_eq!(cpu.rdpmc(free), (1 << 48) - interval);
         prop_assert_eq!(counter.overflowed(&cpu), None);
+        prop_assert_eq!(counter.events_left(&cpu), Some(interval));
         cpu.write_proven(pmu.layout(free).value, 7);
         prop_assert_eq!(counter.overflowed(&cpu), Some(7));
 

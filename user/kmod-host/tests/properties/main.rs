@@ -65,6 +65,7 @@ mod totals;
 #[rustfmt::skip]
 #[path = "../../../../kmod/source"]
 mod source {
+    pub mod entry_cost;
     pub mod pace;
 }
 #[rustfmt::skip]

@@ -4,6 +4,7 @@
 use proptest::prelude::*;
 
 use crate::pmu::counter::MAX_INTERVAL;
+use crate::source::entry_cost::EntryCost;
 use crate::source::pace::{Limits, Pace, WINDOW};
 use crate::util::math::scale;
 
@@ -15,7 +16,6 @@ fn limits(period: u64) -> Limits {
         budget_percent: 25,
         entry_ticks: 800,
         min_gap_ticks: 0,
-        window: WINDOW,
     }
 }
 
@@ -134,4 +134,53 @@ fn the_grace_for_an_echo_shrinks_with_the_period() {
     assert!(echo(1_000_000, 19_999, false) && !echo(1_000_000, 20_000, false));
     assert!(echo(8000, 799, false) && !echo(8000, 800, false));
     assert!(echo(8000, 21_599, true) && !echo(8000, 21_600, true));
+}
+
+#[test]
+fn one_stall_is_not_taken_for_a_whole_windows_cost() {
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(50_000), 1, 0));
+    cpu.run(&mut pace, 50_000, 100, 200);
+    assert_eq!(pace.review(cpu.now, cpu.now + 4_000_000), 8 * 800 * WINDOW);
+}
+
+#[test]
+fn a_spoilt_trial_is_outvoted_by_the_next_and_the_period_returns() {
+    let mut cost = EntryCost::default();
+    assert_eq!(cost.ticks(), None);
+    (0..9).for_each(|_| cost.add(4_000_000));
+    let entry_ticks = cost.ticks().unwrap();
+    let mut pace = Pace::new(
+        Limits {
+            entry_ticks,
+            ..limits(100_000)
+        },
+        1,
+        0,
+    );
+    assert!(pace.weight() > 100);
+    (0..3).for_each(|_| cost.add(800));
+    pace.set_entry_ticks(cost.ticks().unwrap());
+    Cpu::default().run(&mut pace, 100_000, 100, 400);
+    assert_eq!((cost.ticks(), pace.weight()), (Some(800), 1));
+}
+
+#[test]
+fn most_of_a_trial_may_be_stolen() {
+    let mut cost = EntryCost::default();
+    (0..9).for_each(|n| cost.add(if n % 3 == 2 { 800 } else { 4_000_000 }));
+    assert_eq!(cost.ticks(), Some(800));
+}
+
+#[test]
+fn backing_off_wears_off() {
+    let limits = Limits {
+        min_gap_ticks: 20_000,
+        ..limits(30_000)
+    };
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits, 1, 0));
+    (0..3).for_each(|_| pace.back_off());
+    cpu.run(&mut pace, 30_000, 100, 300);
+    assert!(pace.weight() >= 4);
+    cpu.run(&mut pace, 30_000, 100, 20_000);
+    assert_eq!(pace.weight(), 1);
 }

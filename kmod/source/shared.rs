@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `shared` source: a counter that perf runs.
+
+use super::engine::{Engine, Pacer};
+use super::trial::{self, Trial};
+use crate::failure::{failure, Failure, Outcome};
+use crate::pmu::event::Event;
+use crate::sys::atomic::{AtomicBool, Ordering::Relaxed, UnsafeCell};
+use crate::sys::clock;
+use crate::sys::context::{CpuControl, IrqsOff};
+use crate::sys::cpu::without_preemption;
+use crate::sys::cpu_local::{InterruptSafe, PerCpuBox};
+use crate::sys::interrupt::Interrupt;
+use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::percpu::per_cpu_box;
+use crate::sys::perf::{Overflow, OverflowingEvent, PerfEvent};
+use crate::sys::prelude::*;
+use crate::sys::series::Errno;
+use crate::table::lane::Lane;
+use crate::table::recorder::Recorder;
+
+const LONGEST_TICK_MICROS: u64 = 10_000;
+/// The events between a trial's interrupts: at first, and at most.
+const TRIAL_PERIOD: u64 = 50_000;
+const MOST_TRIAL_PERIOD: u64 = TRIAL_PERIOD << 7;
+
+pub(super) struct Shared;
+
+struct Timing {
+    pacer: Pacer,
+    /// The weights of the interval that is running, and of the one after it.
+    weights: [u64; 2],
+    /// When the first sample after a tick was taken, or the last one before it.
+    tick_began: u64,
+}
+
+#[repr(align(128))]
+struct SharedCpu {
+    /// Only the overflow handler uses this.
+    timing: UnsafeCell<Timing>,
+    /// Some hypervisors deliver an overflow by an ordinary interrupt, so the handler has no proof
+    /// of being in an NMI.
+    lane: Lane<Recorder, IrqsOff>,
+    _running: PerfEvent,
+}
+
+// SAFETY: `timing` has one user, which never runs inside itself. The lane is interrupt-safe, and
+// the event is `Send` and `Sync`.
+unsafe impl InterruptSafe for SharedCpu {}
+
+per_cpu_box! {
+    struct ThisCpu(SharedCpu);
+}
+
+impl Engine for Shared {
+    type Context = IrqsOff;
+    /// This is half of perf's default limit, which is on the rate within each tick.
+    const MAX_RATE_HZ: Option<u64> = Some(50_000);
+
+    fn arm(
+        &self,
+        cpu: &CpuControl,
+        lane: Lane<Recorder, IrqsOff>,
+        event: &Event,
+        mut pacer: Pacer,
+    ) -> Outcome {
+        let running = PerfEvent::new::<SharedCpu>(cpu, event, pacer.pace.next())
+            .map_err(|error| refused(error, event))?;
+        let timing = UnsafeCell::new(Timing {
+            weights: [pacer.pace.weight(); 2],
+            tick_began: clock::ticks(),
+            pacer,
+        });
+        let state = boxed(SharedCpu {
+            timing,
+            lane,
+            _running: running,
+        })?;
+        ThisCpu::replace(cpu, Some(state));
+        Ok(())
+    }
+
+    fn disarm(&self, cpu: &CpuControl) {
+        ThisCpu::replace(cpu, None);
+    }
+
+    /// The trial has a counter of its own.
+    fn try_out(&self, cpu: &CpuControl, event: &Event, trial: &mut Trial<'_>) -> Outcome {
+        let _running = PerfEvent::new::<TrialCounter>(cpu, event, TRIAL_PERIOD)
+            .map_err(|error| refused(error, event))?;
+        trial.run(|patience| {
+            let spin = || {
+                trial::gap(
+                    || ARRIVED.store(false, Relaxed),
+                    || ARRIVED.load(Relaxed),
+                    patience,
+                )
+            };
+            // Where it can, it leaves interrupts on: perf may be waiting for a tick.
+            // SAFETY: Spinning does not sleep.
+            unsafe {
+                without_preemption(|here| (here == cpu.id()).then(spin))
+                    .or_else(|| cpu.call(|_| spin()))?
+            }
+        });
+        Ok(())
+    }
+}
+
+fn refused(error: Error, event: &Event) -> Failure {
+    match error {
+        ENOMEM => NoMemory.into(),
+        EBUSY => failure!(Held, "perf has no counter to spare; stop whatever else is counting"),
+        _ if [ENOENT, ENODEV, Errno::NotSupported.into()].contains(&error) => failure!(
+            Missing,
+            "perf has no counter for {} on this CPU; use the direct source, or the timer with cycles",
+            event.name()
+        ),
+        _ => failure!(Broken, "perf refused {} with error {}; choose another event or source", event.name(), -error.to_errno()),
+    }
+}
+
+/// Whether the trial's counter has overflowed since this was cleared. There is one trial at a time.
+static ARRIVED: AtomicBool = AtomicBool::new(false);
+
+struct TrialCounter;
+
+// SAFETY: It only uses its event and an atomic.
+unsafe impl Overflow for TrialCounter {
+    /// No budget holds it back, so it slows down while the trial does not get to run.
+    fn overflow(_: Interrupt<'_>, event: OverflowingEvent<'_>) {
+        let period = if ARRIVED.swap(true, Relaxed) {
+            event.period().saturating_mul(2).min(MOST_TRIAL_PERIOD)
+        } else {
+            event.period()
+        };
+        event.set_period(period);
+    }
+}
+
+// SAFETY: It only uses its event, atomics and this CPU's table, and queues an irq_work.
+unsafe impl Overflow for SharedCpu {
+    fn overflow(interrupt: Interrupt<'_>, event: OverflowingEvent<'_>) {
+        let irqs_off = interrupt.irqs_off();
+        let Some(cpu) = ThisCpu::get(irqs_off) else {
+            return;
+        };
+        let began = clock::ticks();
+        let meters = cpu.lane.meters();
+        // SAFETY: Only this handler uses the timing, and a CPU's overflows do not nest.
+        let timing = cpu.timing.with_mut(|timing| unsafe { &mut *timing });
+        let Timing {
+            pacer,
+            weights,
+            tick_began,
+        } = timing;
+        if cpu
+            .lane
+            .write(irqs_off, |recorder| recorder.sample(interrupt, weights[0]))
+            == Some(true)
+        {
+            cpu.lane.request_drain();
+        }
+        cpu.lane.mark_used();
+        match event.count_in_tick() {
+            // Without ticks, as when idle, a CPU reaches perf's limit at any rate, in time. So the
+            // rate is too high only if it did so within one tick.
+            None if began.wrapping_sub(*tick_began)
+                < clock::micros_to_ticks(LONGEST_TICK_MICROS) =>
+            {
+                meters.throttled.add(1);
+                pacer.pace.back_off();
+                *tick_began = began;
+            }
+            None | Some(..=1) => *tick_began = began,
+            Some(_) => {}
+        }
+
+        if pacer.pace.is_due() {
+            pacer.review(meters, began);
+        }
+        event.set_period(pacer.pace.next());
+        // perf has reloaded the counter before this handler.
+        *weights = [weights[1], pacer.pace.weight()];
+    }
+}
