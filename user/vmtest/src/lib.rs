@@ -7,6 +7,7 @@
 mod crashes;
 mod output;
 mod report;
+mod rival;
 mod vm;
 
 pub use crashes::{CRASHES, Crashes};

@@ -11,7 +11,9 @@ mod fleet;
 mod kernels;
 mod model;
 mod naming;
+mod neighbour;
 mod oracle;
+mod pressure;
 mod quirks;
 mod refusals;
 mod released;
@@ -35,7 +37,9 @@ fn main() {
         kernels::scenarios(),
         model::scenarios(),
         naming::scenarios(),
+        neighbour::scenarios(),
         oracle::scenarios(),
+        pressure::scenarios(),
         quirks::scenarios(),
         refusals::scenarios(),
         released::scenarios(),

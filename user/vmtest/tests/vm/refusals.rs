@@ -50,6 +50,7 @@ fn parameters_and_files() {
         refused source=direct period=8000
         sysctl -q kernel.nmi_watchdog=0
         refused period=1; refused period=5000000000; refused event=0xffffffffffff
+        refused event=0xffffffffffffffff; refused period=0xffffffffffffffff
         refused step=3; refused source=magic
         section device; fails kprof-read -m System.map
 
@@ -67,6 +68,8 @@ fn parameters_and_files() {
     out.assert_has("period=1", &["period 1 ", "1000 to 1000000000"]);
     out.assert_has("period=5000000000", &["1000 to 1000000000"]);
     out.assert_has("event=0xffffffffffff", &["0xffffffffffff"]);
+    out.assert_has("event=0xffffffffffffffff", &["0xffffffffffffffff"]);
+    out.assert_has("period=0xffffffffffffffff", &["1000 to 1000000000"]);
     out.assert_has("step=3", &["step", "power of two"]);
     out.assert_has("source=magic", &["auto, direct, shared or timer"]);
     assert_one_message(&out, "device", "/dev/kprof");
