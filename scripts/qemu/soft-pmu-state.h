@@ -34,8 +34,10 @@ typedef struct {
 } PmuModel;
 
 typedef enum {
+    QUIRK_SKID,
     QUIRK_LATE_NMI,
     QUIRK_MERGED_NMI,
+    QUIRK_AMD_MASK,
     QUIRK_NO_NMI,
     QUIRK_FIRMWARE,
     QUIRK_FIRMWARE_UNEVEN,
@@ -59,9 +61,11 @@ typedef struct {
     uint64_t fixed_control, global_control, global_status;
 
     int64_t counted_to; /* the time up to which `count` is right */
-    bool user, halted;
+    bool user, guest, halted;
     bool rearming;      /* an NMI handler has reloaded a counter and has yet to unmask */
     bool interrupt_due; /* an overflow has not reached the APIC yet */
+    int64_t arrives_at; /* the earliest time at which it may */
+    uint32_t skid_seed;
     int retries;
 
     int64_t deadline;   /* of overflow_timer; never later than the next overflow */

@@ -19,6 +19,7 @@
 
 #define NEVER INT64_MAX
 
+#define MAX_SKID_NS   400
 #define LATE_NMI_NS   50000
 #define MERGE_NS      1000000
 #define RETRY_NS      20000
@@ -59,10 +60,17 @@ static bool event_occurs(uint64_t select)
     unsigned threshold = extract64(select, 24, 8);
     bool known = event == 0xc0 || (is_amd(0) ? event == 0x76 : event == 0x3c || event == 0x13c);
 
-    if (!known || select & SEL_EDGE || (select & (SEL_GUEST | SEL_HOST)) == SEL_GUEST) {
+    if (!known || select & SEL_EDGE) {
         return false;
     }
     return !threshold || (threshold == 1) != !!(select & SEL_INVERT);
+}
+
+/* AMD can count only in a guest, or only outside one. Either choice counts nothing without SVM. */
+static bool on_counted_side(Pmu *pmu, uint64_t select)
+{
+    return !(select & (SEL_GUEST | SEL_HOST)) ||
+           (pmu->cpu->env.efer & MSR_EFER_SVME && select & (pmu->guest ? SEL_GUEST : SEL_HOST));
 }
 
 /* A counter's ring and interrupt bits, in a select's layout; 0 unless it is switched on. */
@@ -75,7 +83,7 @@ static uint64_t counter_mode(Pmu *pmu, int slot)
         return (bits & 1 ? SEL_OS : 0) | (bits & 2 ? SEL_USR : 0) | (bits & 8 ? SEL_INT : 0);
     }
     bits = pmu->select[slot];
-    return bits & SEL_ENABLE && event_occurs(bits) ? bits : 0;
+    return bits & SEL_ENABLE && event_occurs(bits) && on_counted_side(pmu, bits) ? bits : 0;
 }
 
 /* The counters that count right now and have all the bits of `wanted` in their mode. */
@@ -101,6 +109,18 @@ static bool stands_still(Pmu *pmu)
     return pmu->rearming && !icount_enabled();
 }
 
+/* The seed is fixed, so that runs under icount repeat. */
+static int64_t next_skid(Pmu *pmu)
+{
+    pmu->skid_seed = pmu->skid_seed * 1664525 + 1013904223;
+    return has_quirk(QUIRK_SKID) ? 1 + (pmu->skid_seed >> 16) % MAX_SKID_NS : 0;
+}
+
+static bool skidding(Pmu *pmu)
+{
+    return pmu->interrupt_due && pmu->counted_to < pmu->arrives_at;
+}
+
 static void advance(Pmu *pmu)
 {
     int64_t now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
@@ -119,7 +139,10 @@ static void advance(Pmu *pmu)
         if (pmu->count[slot] > counter_mask()) {
             pmu->count[slot] &= counter_mask();
             pmu->global_status |= BIT_ULL(slot);
-            pmu->interrupt_due |= !!(counter_mode(pmu, slot) & SEL_INT);
+            if (counter_mode(pmu, slot) & SEL_INT && !pmu->interrupt_due) {
+                pmu->interrupt_due = true;
+                pmu->arrives_at = now - pmu->count[slot] + next_skid(pmu);
+            }
         }
     }
 }
@@ -148,7 +171,7 @@ static void raise_interrupt(Pmu *pmu)
 {
     uint32_t lvtpc = pmu_lvtpc(pmu);
 
-    if (!pmu->interrupt_due ||
+    if (!pmu->interrupt_due || skidding(pmu) ||
         (has_quirk(QUIRK_MERGED_NMI) && cycles_to_interrupt(pmu) < MERGE_NS)) {
         return;
     }
@@ -163,7 +186,7 @@ static void raise_interrupt(Pmu *pmu)
     } else {
         apic_deliver_pmi(pmu->cpu->apic_state);
     }
-    if (is_intel(1)) {
+    if (is_intel(1) || has_quirk(QUIRK_AMD_MASK)) {
         apic_of(pmu)->lvt[APIC_LVT_PERFORM] |= APIC_LVT_MASKED;
     }
 }
@@ -180,7 +203,7 @@ static void overflow_timer_fired(void *opaque)
      * instructions. Try a few times to catch the CPU in a ring that is being counted.
      */
     if (pmu->interrupt_due && !icount_enabled() && !pmu->halted && !counting(pmu, SEL_INT) &&
-        pmu->retries++ < MAX_RETRIES) {
+        !has_quirk(QUIRK_SKID) && pmu->retries++ < MAX_RETRIES) {
         wake_within(pmu, RETRY_NS);
     } else {
         raise_interrupt(pmu);
@@ -217,6 +240,9 @@ Pmu *pmu_enter(CPUState *cs)
 
 void pmu_leave(Pmu *pmu)
 {
+    if (skidding(pmu)) {
+        wake_within(pmu, pmu->arrives_at - pmu->counted_to);
+    }
     if (!stands_still(pmu)) {
         wake_within(pmu, cycles_to_interrupt(pmu));
     }
@@ -229,15 +255,20 @@ void pmu_load_counter(Pmu *pmu, int slot, uint64_t value)
     pmu->rearming = in_nmi(pmu) && pmu_lvtpc(pmu) & APIC_LVT_MASKED;
 }
 
-/* An overflow that this finds is left to the timer, or samples would pile up at ring changes. */
+/*
+ * Entering or leaving a guest comes here too. An overflow that this finds is left to the timer, or
+ * samples would pile up at ring changes.
+ */
 void soft_pmu_ring_changed(CPUState *cs)
 {
     bool user = cpu_env(cs)->hflags & HF_CPL_MASK;
+    bool guest = cpu_env(cs)->hflags & HF_GUEST_MASK;
+    Pmu *pmu = soft_pmu ? &soft_pmu->cpus[cs->cpu_index] : NULL;
 
-    if (soft_pmu && user != soft_pmu->cpus[cs->cpu_index].user) {
-        Pmu *pmu = lock_and_advance(cs);
-
+    if (pmu && (user != pmu->user || guest != pmu->guest)) {
+        lock_and_advance(cs);
         pmu->user = user;
+        pmu->guest = guest;
         pmu_leave(pmu);
     }
 }
@@ -288,7 +319,7 @@ static void soft_pmu_reset(DeviceState *dev)
         }
         pmu->global_control = BIT_ULL(pmu->counters) - 1;
         pmu->fixed_control = pmu->global_status = 0;
-        pmu->interrupt_due = pmu->user = false;
+        pmu->interrupt_due = pmu->user = pmu->guest = false;
         pmu->halted = cs != first_cpu;
         timer_del(pmu->late_timer);
         timer_del(pmu->outside_timer);
@@ -331,8 +362,10 @@ static void soft_pmu_realize(DeviceState *dev, Error **errp)
 static const Property soft_pmu_properties[] = {
     DEFINE_PROP_STRING("model", SoftPmu, model_name),
     DEFINE_PROP_BOOL("allow-x2apic", SoftPmu, allow_x2apic, false),
+    DEFINE_QUIRK("skid", QUIRK_SKID),
     DEFINE_QUIRK("late-nmi", QUIRK_LATE_NMI),
     DEFINE_QUIRK("merged-nmi", QUIRK_MERGED_NMI),
+    DEFINE_QUIRK("amd-mask", QUIRK_AMD_MASK),
     DEFINE_QUIRK("no-nmi", QUIRK_NO_NMI),
     DEFINE_QUIRK("firmware", QUIRK_FIRMWARE),
     DEFINE_QUIRK("firmware-uneven", QUIRK_FIRMWARE_UNEVEN),

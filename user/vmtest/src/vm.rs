@@ -69,6 +69,14 @@ impl Vm {
         self.flag("--icount")
     }
 
+    pub fn kvm(self) -> Self {
+        self.flag("--kvm")
+    }
+
+    pub fn nested(self) -> Self {
+        self.flag("--nested")
+    }
+
     pub fn append(self, kernel_arguments: &str) -> Self {
         self.flag("--append").flag(kernel_arguments)
     }

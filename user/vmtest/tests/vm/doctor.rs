@@ -13,7 +13,7 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 /// The findings of a JSON section, as `check=verdict`.
-fn verdicts(out: &Output, section: &str) -> Vec<String> {
+pub fn verdicts(out: &Output, section: &str) -> Vec<String> {
     let line = |finding: &Value| {
         let [source, check, verdict] =
             ["source", "check", "verdict"].map(|key| finding[key].as_str().unwrap_or(""));
@@ -25,7 +25,7 @@ fn verdicts(out: &Output, section: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_proved(verdicts: &[String], source: &str) {
+pub fn assert_proved(verdicts: &[String], source: &str) {
     for check in ["rate", "attribution", "release"] {
         let wanted = format!("{source} {check}=ok");
         assert!(verdicts.contains(&wanted), "no {wanted}");

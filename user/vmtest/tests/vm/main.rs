@@ -12,6 +12,7 @@ mod kernels;
 mod model;
 mod naming;
 mod neighbour;
+mod nested;
 mod oracle;
 mod pressure;
 mod quirks;
@@ -20,10 +21,12 @@ mod released;
 mod rig;
 mod safety;
 mod sched;
+mod shares;
 mod slices;
 mod sources;
 mod stacks;
 mod top;
+mod variants;
 
 fn main() {
     let topics = [
@@ -38,6 +41,7 @@ fn main() {
         model::scenarios(),
         naming::scenarios(),
         neighbour::scenarios(),
+        nested::scenarios(),
         oracle::scenarios(),
         pressure::scenarios(),
         quirks::scenarios(),
@@ -50,6 +54,7 @@ fn main() {
         sources::scenarios(),
         stacks::scenarios(),
         top::scenarios(),
+        variants::scenarios(),
     ];
     let mut arguments = libtest_mimic::Arguments::from_args();
     arguments.test_threads.get_or_insert(2);

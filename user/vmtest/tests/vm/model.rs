@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The PMU model, judged by unmodified perf and by the hardware's rules.
 
-use vmtest::{Output, PMU_MODELS, Trial, Vm, assert_near, scenario};
+use vmtest::{Output, PMU_MODELS, Trial, Vm, assert_near, long_scenario, scenario};
+
+use crate::variants::QUIRKS;
 
 pub fn scenarios() -> Vec<Trial> {
     let perf = |model| {
         scenario(format!("model::perf_is_right::{model}"), move || {
-            perf_is_right(model)
+            perf_is_right(Vm::new(), model)
         })
     };
     let mut all = Vec::from(PMU_MODELS.map(perf));
+    all.extend(QUIRKS.map(|(model, quirk)| {
+        long_scenario(format!("model::perf_is_right::{quirk}"), move || {
+            perf_is_right(Vm::new().quirk(quirk), model)
+        })
+    }));
     all.extend([
+        long_scenario("model::skid_and_amd_mask", skid_and_amd_mask),
         scenario("model::intel_is_strict", intel_is_strict),
         scenario("model::late_and_merged_nmis", late_and_merged_nmis),
         scenario("model::firmware_and_silence", firmware_and_silence),
@@ -19,8 +27,8 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 /// Every check rests on the loops of kpwork_red and its plugin, whose instructions are known.
-fn perf_is_right(model: &str) {
-    let out = Vm::new().cpu(model).icount().run(
+fn perf_is_right(vm: Vm, model: &str) {
+    let out = vm.cpu(model).icount().run(
         r#"insmod kpwork_red.ko
         run=/sys/module/kpwork_red/parameters/run
         count() { perf stat -x, -e "$@" 2>&1 | awk -F, '{ print $3, $1 }'; }
@@ -120,6 +128,23 @@ fn late_and_merged_nmis() {
     let (samples, interrupts) = (out.number("samples"), out.numbers("stats")["interrupts"]);
     assert_near("samples", samples, 400.0, 30.0);
     assert_near("samples an NMI", samples / interrupts, 2.0, 0.1);
+}
+
+fn skid_and_amd_mask() {
+    let vm = Vm::new().cpu("amd-core").icount().quirk("skid,amd-mask");
+    let out = vm.append("nmi_watchdog=0").expect("unknown reason").run(
+        "perf record -q -B -N --no-bpf-event -e cycles:k -c 100003 -o /tmp/data \
+             dd if=/dev/zero of=/dev/null bs=1 count=200000 status=none
+         perf script -i /tmp/data -F ip >/tmp/samples
+         section samples; wc -l </tmp/samples
+         section user; grep -cv ffffffff /tmp/samples
+         vm-pmu write 0 0xc0010203 0xffffffff0000; vm-pmu write 0 0xc0010202 0x530076
+         section registers; vm-pmu dump",
+    );
+    let (user, samples) = (out.number("user"), out.number("samples"));
+    println!("{user} of {samples} samples of the kernel skidded out of it");
+    assert!(samples > 500.0 && user > samples * 0.03);
+    assert_eq!(out.numbers("registers")["cpu0 lvtpc"], f64::from(0x10400));
 }
 
 fn firmware_and_silence() {

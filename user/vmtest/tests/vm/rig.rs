@@ -26,14 +26,15 @@ pub fn scenarios() -> Vec<Trial> {
             assert_guest_fails(Vm::new().timeout(2), "sleep 1000", "no end after 2 seconds");
         }),
         scenario("rig::refuses_wrong_usage", || {
-            for vm in [Vm::new().cpu("z80"), Vm::new().smp(0), Vm::new().quirk("x")] {
+            let vm = Vm::new;
+            for vm in [vm().cpu("z80"), vm().smp(0), vm().quirk("x"), vm().cpu("intel").nested()] {
                 assert_eq!(vm.try_run("true").status, Some(2));
             }
         }),
     ]
 }
 
-fn assert_guest_fails(vm: Vm, script: &str, reason: &str) {
+pub fn assert_guest_fails(vm: Vm, script: &str, reason: &str) {
     let out = vm.smp(1).try_run(script);
     assert_eq!(out.status, Some(125));
     let verdict = out.stderr.lines().last().unwrap_or_default();

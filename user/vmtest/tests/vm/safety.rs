@@ -16,7 +16,7 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 /// `make soak` runs the same with counts that are too long for CI.
-fn ordeal(vm: Vm) {
+pub fn ordeal(vm: Vm) {
     let out = vm.run("section tally; vm-ordeal counts 5 3 1 60");
     let tally = out.numbers("tally");
     let done = ["loads", "hotplugs", "suspends", "race-operations"].map(|name| tally[name]);
