@@ -251,8 +251,8 @@ struct kprof_info {
 #define KPROF_FOLDED_CPU	0xffff		/* only in KPROF_SECTION_FOLDED_ROWS */
 /*
  * The rows of KPROF_SECTION_ROWS always have a true CPU, and add up to its books. So what a CPU has
- * in KPROF_SECTION_FOLDED_ROWS is also there, as one row at this location in KPROF_IMAGE_UNKNOWN.
- * A program that reads both sections skips those rows.
+ * in KPROF_SECTION_FOLDED_ROWS is also there, as one row with no task at this location in
+ * KPROF_IMAGE_UNKNOWN. A program that reads both sections skips those rows.
  */
 #define KPROF_STAND_IN_LOCATION	3
 

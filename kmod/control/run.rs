@@ -166,6 +166,9 @@ impl Run {
     pub(super) fn update(&mut self) {
         self.update_time_and_cpus();
         self.drain(DrainScope::Used);
+        // A fold changes indexes, which readers expect only of a reset.
+        self.status.resets += self.totals.folding.folds - self.status.folds;
+        self.status.folds = self.totals.folding.folds;
         self.status.books = self.totals.sum();
         self.status.totals_bytes = self.totals.bytes() as u64;
     }
@@ -187,6 +190,8 @@ impl Run {
     pub(super) fn drain(&mut self, scope: DrainScope) {
         if let Some(live) = &self.live {
             live.probes.drain(scope, Some(&mut self.totals));
+            self.totals
+                .renew_paths(|totals| live.probes.drain(DrainScope::All, Some(totals)));
         }
     }
 

@@ -7,9 +7,11 @@
 
 use crate::failure::{failure, Outcome};
 use crate::image::location::Location;
+use crate::sys::cpu::cond_resched;
 use crate::sys::mem::{List, NoMemory};
+use crate::totals::list::yielding;
 use crate::util::abi::{kprof_row, KPROF_IMAGE_VMLINUX};
-use crate::util::sort::sort_by_key;
+use crate::util::sort::sort_with_pauses;
 
 const WORD: u64 = 4;
 const MAX_STEP: u32 = 65536;
@@ -40,16 +42,17 @@ impl Layout {
     }
 }
 
-pub(crate) struct Histogram {
-    /// Word numbers, in order, with a part of that word's value each.
+/// What a histogram takes from the totals, which need be locked only for that.
+pub(crate) struct Unsorted {
+    /// Word numbers, with a part of that word's value each.
     words: List<(u32, u32)>,
 }
 
-impl Histogram {
+impl Unsorted {
     pub(crate) fn new(layout: Layout, rows: &[kprof_row]) -> Result<Self, NoMemory> {
         let mut words = List::with_capacity(rows.len() + 1)?;
         words.push((0, layout.step))?;
-        for row in rows {
+        for (_, row) in yielding(rows.iter()) {
             let location = Location(row.location);
             let word = match location.image() {
                 // The text's last few bytes have no whole bin, and join the one before.
@@ -61,10 +64,21 @@ impl Histogram {
             };
             words.push((word, row.weight.try_into().unwrap_or(u32::MAX)))?;
         }
-        sort_by_key(&mut words, |&(word, _)| word);
         Ok(Self { words })
     }
 
+    pub(crate) fn sort(mut self) -> Histogram {
+        sort_with_pauses(&mut self.words, |&(word, _)| word, cond_resched);
+        Histogram { words: self.words }
+    }
+}
+
+pub(crate) struct Histogram {
+    /// Those of [`Unsorted`], in order.
+    words: List<(u32, u32)>,
+}
+
+impl Histogram {
     /// Fills `out` with the view's bytes from `offset` on.
     pub(crate) fn render(&self, offset: u64, out: &mut [u8]) {
         out.fill(0);

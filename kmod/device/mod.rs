@@ -21,7 +21,7 @@ use crate::util::abi::{
     KPROF_IOC_SNAPSHOT, KPROF_IOC_START, KPROF_IOC_START_TARGETS, KPROF_IOC_STATUS, KPROF_IOC_STOP,
 };
 use crate::util::plain::Plain;
-use histogram::{Histogram, Layout};
+use histogram::{Histogram, Layout, Unsorted};
 
 /// How much of the histogram is made at a time.
 const CHUNK: usize = 32 << 10;
@@ -72,13 +72,12 @@ impl OpenFile {
         if let Some(histogram) = self.histogram.lock().clone().filter(|_| offset != 0) {
             return Ok(histogram);
         }
-        let histogram = with_profiler(|profiler| -> Result<_> {
+        let words = with_profiler(|profiler| -> Result<_> {
             let (_, run) = profiler.view(self.client())?;
-            Ok(shared(Histogram::new(
-                self.layout,
-                run.map_or(&[], |run| &run.totals().counts.rows),
-            )?)?)
+            let rows = run.map_or(&[][..], |run| &run.totals().counts.rows);
+            Ok(Unsorted::new(self.layout, rows)?)
         })??;
+        let histogram = shared(words.sort())?;
         *self.histogram.lock() = Some(histogram.clone());
         Ok(histogram)
     }

@@ -4,17 +4,20 @@
 
 use core::mem::size_of;
 
+use crate::totals::fold::FOLDED_CPU;
+use crate::totals::list::yielding;
 use crate::totals::Totals;
 use crate::util::abi::{
-    kprof_books, kprof_cgroup, kprof_cpu, kprof_image, kprof_section, kprof_snapshot, kprof_status,
-    kprof_target, KPROF_ABI_VERSION, KPROF_SECTION_ARCS, KPROF_SECTION_CGROUPS, KPROF_SECTION_CPUS,
-    KPROF_SECTION_FRAMES, KPROF_SECTION_IMAGES, KPROF_SECTION_ROWS, KPROF_SECTION_SLEEPS,
-    KPROF_SECTION_STACKS, KPROF_SECTION_STATUS, KPROF_SECTION_STRINGS, KPROF_SECTION_SYMBOLS,
-    KPROF_SECTION_TARGETS, KPROF_SECTION_TASKS, KPROF_SNAPSHOT_MAGIC,
+    kprof_books, kprof_cgroup, kprof_cpu, kprof_image, kprof_row, kprof_section, kprof_snapshot,
+    kprof_status, kprof_target, KPROF_ABI_VERSION, KPROF_SECTION_ARCS, KPROF_SECTION_CGROUPS,
+    KPROF_SECTION_CPUS, KPROF_SECTION_FOLDED_ROWS, KPROF_SECTION_FRAMES, KPROF_SECTION_IMAGES,
+    KPROF_SECTION_ROWS, KPROF_SECTION_SLEEPS, KPROF_SECTION_STACKS, KPROF_SECTION_STATUS,
+    KPROF_SECTION_STRINGS, KPROF_SECTION_SYMBOLS, KPROF_SECTION_TARGETS, KPROF_SECTION_TASKS,
+    KPROF_SNAPSHOT_MAGIC, KPROF_STAND_IN_LOCATION,
 };
 use crate::util::plain::{bytes_of, Plain};
 
-const SECTIONS: usize = KPROF_SECTION_TARGETS as usize;
+const SECTIONS: usize = KPROF_SECTION_FOLDED_ROWS as usize;
 
 /// Writes a snapshot into `out`, which is zeroed, as far as it fits. Gives its whole size.
 pub(crate) fn write(
@@ -32,6 +35,7 @@ pub(crate) fn write(
     if let Some((totals, targets)) = run {
         writer.totals(totals);
         writer.list(KPROF_SECTION_TARGETS, targets);
+        writer.section::<kprof_row>(KPROF_SECTION_FOLDED_ROWS, |w| w.rows(totals, true));
     }
     let header = kprof_snapshot {
         magic: KPROF_SNAPSHOT_MAGIC,
@@ -81,7 +85,10 @@ impl Writer<'_> {
         self.numbered(KPROF_SECTION_TASKS, &totals.tasks.tasks);
         self.numbered(KPROF_SECTION_STACKS, &counts.stacks);
         self.list(KPROF_SECTION_FRAMES, &counts.frames);
-        self.list(KPROF_SECTION_ROWS, &counts.rows);
+        self.section::<kprof_row>(KPROF_SECTION_ROWS, |w| {
+            w.stand_ins(totals);
+            w.rows(totals, false);
+        });
         self.list(KPROF_SECTION_ARCS, &counts.arcs);
         self.list(KPROF_SECTION_SLEEPS, &counts.sleeps);
         self.section::<kprof_cgroup>(KPROF_SECTION_CGROUPS, |w| {
@@ -91,6 +98,35 @@ impl Writer<'_> {
                 w.append(kprof_cgroup { path, ..cgroup }.bytes());
             }
         });
+    }
+
+    /// A row for each CPU that has samples in rows of several CPUs.
+    fn stand_ins(&mut self, totals: &Totals) {
+        for (cpu, &[weight, interrupts]) in (0..).zip(totals.folding.losses.cpus.iter()) {
+            if weight != 0 {
+                let row = kprof_row {
+                    location: KPROF_STAND_IN_LOCATION.into(),
+                    weight,
+                    interrupts,
+                    cpu,
+                    ..Plain::ZERO
+                };
+                self.append(row.bytes());
+            }
+        }
+    }
+
+    /// The rows of several CPUs, or the others.
+    fn rows(&mut self, totals: &Totals, folded: bool) {
+        let rows = &totals.counts.rows;
+        if totals.folding.folds == 0 {
+            return self.append(if folded { &[] } else { bytes_of(rows) });
+        }
+        for (_, row) in yielding(rows.iter()) {
+            if (row.cpu == FOLDED_CPU) == folded {
+                self.append(row.bytes());
+            }
+        }
     }
 
     fn list<T: Plain>(&mut self, kind: u32, items: &[T]) {

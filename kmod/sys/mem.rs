@@ -49,6 +49,11 @@ impl<T> List<T> {
         self.0.capacity()
     }
 
+    /// Its capacity stays.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
     /// Allocates only if the list is at its capacity.
     pub(crate) fn push(&mut self, item: T) -> Result<(), NoMemory> {
         Ok(self.0.push(item, GFP_KERNEL | __GFP_NOWARN)?)

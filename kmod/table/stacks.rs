@@ -118,6 +118,11 @@ impl Stacks {
         Some((slot.frames(&self.frames)?, slot.end as u8, &mut slot.kept))
     }
 
+    /// Forgets the stacks' numbers in the totals, as is due when those change.
+    pub(crate) fn forget_kept(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.kept = 0);
+    }
+
     pub(crate) fn is_crowded(&self) -> bool {
         self.load.is_crowded() || self.frames_load.is_crowded()
     }

@@ -176,6 +176,11 @@ impl Tasks {
         self.slots.get_mut(usize::from(number).checked_sub(1)?)
     }
 
+    /// Forgets the tasks' numbers in the totals, as is due when those change.
+    pub(crate) fn forget_kept(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.kept = 0);
+    }
+
     pub(crate) fn is_crowded(&self) -> bool {
         self.load.is_crowded() || self.cgroups.is_crowded()
     }

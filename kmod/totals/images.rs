@@ -5,6 +5,8 @@
 //! All of a module's text symbols are at hand while it is loaded. Those around a sampled location
 //! are copied to a list that outlives it. A module that goes unsampled leaves nothing.
 
+use core::ops;
+
 use super::list::{Budget, IndexedList};
 use super::module::Module;
 use crate::image::location::Location;
@@ -33,8 +35,8 @@ pub(crate) struct Images {
     images: List<Image>,
     symbols: IndexedList<kprof_symbol>,
     strings: List<u8>,
-    /// The offset for the next generated function, each of which gets a place of its own.
-    next_generated: u32,
+    /// The offsets for further generated functions, each of which gets a place of its own.
+    free_offsets: ops::Range<u32>,
     /// Some locations whose symbols have been kept, each at its hash. The same few return
     /// addresses are in every stack, and finding their symbols anew would be most of a spill.
     kept: List<u64>,
@@ -46,7 +48,7 @@ impl Images {
             images: List::new(),
             symbols: IndexedList::new(),
             strings: List::new(),
-            next_generated: 0,
+            free_offsets: 0..u32::MAX,
             kept: List::filled(REMEMBERED, 0)?,
         })
     }
@@ -259,11 +261,10 @@ impl Images {
         if let Some(index) = self.symbols.find(hash, same) {
             return Ok(self.symbols[index].location);
         }
-        let location = Location::new(image, self.next_generated).0;
-        let next = self
-            .next_generated
-            .checked_add(size.max(1))
-            .ok_or(NoMemory)?;
+        let location = Location::new(image, self.free_offsets.start).0;
+        if size.max(1) as usize > self.free_offsets.len() {
+            return Err(budget.refuse());
+        }
         let symbol = kprof_symbol {
             location,
             size,
@@ -278,7 +279,7 @@ impl Images {
             name,
             budget,
         )?;
-        self.next_generated = next;
+        self.free_offsets.start += size.max(1);
         Ok(location)
     }
 
@@ -287,8 +288,54 @@ impl Images {
         self.images
             .iter_mut()
             .for_each(|image| image.sampled = false);
-        (self.symbols, self.strings, self.next_generated) = (IndexedList::new(), List::new(), 0);
+        (self.symbols, self.strings) = (IndexedList::new(), List::new());
+        self.free_offsets = 0..u32::MAX;
         self.kept.fill(0);
+    }
+
+    /// One more than the highest id of an image.
+    pub(crate) fn ids(&self) -> usize {
+        KPROF_IMAGE_FIRST_MODULE as usize + self.images.len()
+    }
+
+    /// Forgets all but the symbols that are marked by their index, and the images that are marked
+    /// by their id. No BPF program that stays lies in `free_offsets`.
+    pub(crate) fn retain(
+        &mut self,
+        symbols: &[bool],
+        images: &[bool],
+        free_offsets: ops::Range<u32>,
+    ) {
+        let mut end = 0;
+        self.symbols.rebuild(|index, mut symbol, kept| {
+            if symbols[index] {
+                let (first, len) = (symbol.name as usize, usize::from(symbol.name_len));
+                let hash = match Location(symbol.location).image() {
+                    KPROF_IMAGE_FIRST_MODULE.. => mix(0, symbol.location),
+                    _ => hash_bytes(&self.strings[first..][..len]),
+                };
+                self.strings.copy_within(first..first + len, end);
+                symbol.name = end as u32;
+                end += len;
+                kept.push(hash, symbol);
+            }
+        });
+        self.strings.truncate(end);
+        let modules = &images[KPROF_IMAGE_FIRST_MODULE as usize..];
+        for (image, &is_used) in self.images.iter_mut().zip(modules) {
+            image.sampled &= is_used;
+        }
+        // Watchers tell locations apart by their numbers, so none is used again without need.
+        if self.free_offsets.len() < free_offsets.len() / 2 {
+            self.free_offsets = free_offsets;
+        }
+        self.kept.fill(0);
+    }
+
+    /// Gives back the room that it does not use.
+    pub(crate) fn shrink(&mut self, budget: &mut Budget) -> Result<(), NoMemory> {
+        self.symbols.shrink(budget)?;
+        budget.shrink(&mut self.strings)
     }
 
     pub(crate) fn sampled(&self) -> impl Iterator<Item = &kprof_image> {

@@ -1,22 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Lists that grow within a memory budget, and keep each item at the index it was given.
+//! Lists that grow within a memory budget, and keep each item at its index until they are rebuilt.
 
 use core::mem::size_of;
 use core::ops::{Deref, DerefMut};
 
+use crate::sys::cpu::cond_resched;
 use crate::sys::mem::{List, NoMemory};
 use crate::util::hash::spread;
+
+/// Enumerates `items`, and lets other tasks run now and then.
+pub(crate) fn yielding<T>(items: impl Iterator<Item = T>) -> impl Iterator<Item = (usize, T)> {
+    const BATCH: usize = 1024;
+    items.enumerate().inspect(|(index, _)| {
+        if index % BATCH == BATCH - 1 {
+            cond_resched();
+        }
+    })
+}
 
 /// The memory that a set of lists may take.
 pub(crate) struct Budget {
     used: usize,
     limit: usize,
+    has_refused: bool,
 }
 
 impl Budget {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { used: 0, limit }
+        Self {
+            used: 0,
+            limit,
+            has_refused: false,
+        }
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -27,9 +43,20 @@ impl Budget {
         self.limit
     }
 
-    /// Whether under `eighths` of the limit is in use.
-    pub(crate) fn is_under(&self, eighths: usize) -> bool {
-        self.used < self.limit / 8 * eighths
+    /// Notes that something did not fit, and that a fold would help.
+    pub(crate) fn refuse(&mut self) -> NoMemory {
+        self.has_refused = true;
+        NoMemory
+    }
+
+    /// False if it was the kernel that had no memory. That is no reason to give up any counts.
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused
+    }
+
+    /// The same, but true only once.
+    pub(crate) fn take_refusal(&mut self) -> bool {
+        core::mem::take(&mut self.has_refused)
     }
 
     /// Runs `allocate`, which takes `bytes` more, if they are there to take.
@@ -39,7 +66,7 @@ impl Budget {
         allocate: impl FnOnce() -> Result<T, NoMemory>,
     ) -> Result<T, NoMemory> {
         if bytes > self.limit - self.used {
-            return Err(NoMemory);
+            return Err(self.refuse());
         }
         allocate().inspect(|_| self.used += bytes)
     }
@@ -67,6 +94,18 @@ impl Budget {
         *list = longer;
         Ok(())
     }
+
+    /// Gives back the room that `list` does not use.
+    pub(crate) fn shrink<T: Copy>(&mut self, list: &mut List<T>) -> Result<(), NoMemory> {
+        let spare = list.capacity() - list.len();
+        if spare != 0 {
+            let mut shorter = List::with_capacity(list.len())?;
+            shorter.extend(list)?;
+            *list = shorter;
+            self.used -= spare * size_of::<T>();
+        }
+        Ok(())
+    }
 }
 
 /// The part of a slot that holds a hash.
@@ -80,6 +119,9 @@ pub(crate) struct IndexedList<T> {
 }
 
 impl<T: Copy> IndexedList<T> {
+    /// The least memory that an item takes.
+    pub(crate) const BYTES_EACH: usize = size_of::<T>() + 2 * size_of::<u64>();
+
     pub(crate) const fn new() -> Self {
         Self {
             items: List::new(),
@@ -105,14 +147,24 @@ impl<T: Copy> IndexedList<T> {
     /// The index of an item that was pushed with `hash`, and that `matches`.
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<usize> {
+        Self::find_in(&self.items, &self.slots, hash, matches)
+    }
+
+    #[inline(always)]
+    fn find_in(
+        items: &[T],
+        slots: &[u64],
+        hash: u64,
+        matches: impl Fn(&T) -> bool,
+    ) -> Option<usize> {
         let index = |slot: u64| (slot as u32 as usize).checked_sub(1);
         let is_it = |slot| {
             (slot ^ hash) & HASH == 0
                 && index(slot)
-                    .and_then(|index| self.items.get(index))
+                    .and_then(|index| items.get(index))
                     .is_some_and(&matches)
         };
-        index(self.slots[Self::probe(&self.slots, hash, is_it)?])
+        index(slots[Self::probe(slots, hash, is_it)?])
     }
 
     /// Makes room for `more` items.
@@ -121,15 +173,49 @@ impl<T: Copy> IndexedList<T> {
         let wanted = self.items.len() + more;
         if wanted > self.slots.len() / 2 {
             let len = (2 * wanted).next_power_of_two().max(32);
-            let mut slots = budget.spend((len - self.slots.len()) * size_of::<u64>(), || {
-                List::filled(len, 0)
-            })?;
-            for &slot in self.slots.iter().filter(|&&slot| slot != 0) {
-                Self::place(&mut slots, slot);
-            }
-            self.slots = slots;
+            let bytes = (len - self.slots.len()) * size_of::<u64>();
+            budget.spend(bytes, || self.resize_index(len))?;
         }
         budget.reserve(&mut self.items, more)
+    }
+
+    fn resize_index(&mut self, len: usize) -> Result<(), NoMemory> {
+        const BATCH: usize = 4096;
+        let mut slots = List::filled(len, 0)?;
+        for batch in self.slots.chunks(BATCH) {
+            for &slot in batch.iter().filter(|&&slot| slot != 0) {
+                Self::place(&mut slots, slot);
+            }
+            cond_resched();
+        }
+        self.slots = slots;
+        Ok(())
+    }
+
+    /// Gives back the room that it does not use.
+    pub(crate) fn shrink(&mut self, budget: &mut Budget) -> Result<(), NoMemory> {
+        let spare = self.slots.len() - 2 * self.items.len();
+        if spare != 0 {
+            self.resize_index(2 * self.items.len())?;
+            budget.used -= spare * size_of::<u64>();
+        }
+        budget.shrink(&mut self.items)
+    }
+
+    /// Takes out all items, and hands each to `visit` with its index. That may put one item back
+    /// each time. Nothing is allocated.
+    pub(crate) fn rebuild(&mut self, mut visit: impl FnMut(usize, T, &mut Kept<'_, T>)) {
+        self.slots.fill(0);
+        let mut kept = Kept {
+            items: &mut self.items,
+            slots: &mut self.slots,
+            len: 0,
+        };
+        for (index, _) in yielding(0..kept.items.len()) {
+            visit(index, kept.items[index], &mut kept);
+        }
+        let len = kept.len;
+        self.items.truncate(len);
     }
 
     #[inline(always)]
@@ -153,6 +239,32 @@ impl<T: Copy> IndexedList<T> {
         if let Some(free) = Self::probe(slots, slot, |_| false) {
             slots[free] = slot;
         }
+    }
+}
+
+/// The items that have been put back into a list that is being rebuilt.
+pub(crate) struct Kept<'a, T> {
+    items: &'a mut [T],
+    slots: &'a mut [u64],
+    len: usize,
+}
+
+impl<T: Copy> Kept<'_, T> {
+    pub(crate) fn find(
+        &mut self,
+        hash: u64,
+        matches: impl Fn(&T) -> bool,
+    ) -> Option<(usize, &mut T)> {
+        let index = IndexedList::find_in(self.items, self.slots, hash, matches)?;
+        Some((index, &mut self.items[index]))
+    }
+
+    /// Gives the item's new index.
+    pub(crate) fn push(&mut self, hash: u64, item: T) -> usize {
+        self.items[self.len] = item;
+        self.len += 1;
+        IndexedList::<T>::place(self.slots, (hash & HASH) | self.len as u64);
+        self.len - 1
     }
 }
 

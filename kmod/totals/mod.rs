@@ -2,9 +2,10 @@
 
 //! A run's counts, added up from the CPUs' tables in bounded memory.
 //!
-//! As memory runs out, new rows lose their stack, then their process. What is left is for bare
-//! rows, and only a sample that finds no room even so is lost.
+//! When the budget is spent, `fold` makes room. If the kernel has no memory, a sample joins a row
+//! with less detail, and is lost only if there is none.
 
+pub(crate) mod fold;
 pub(crate) mod images;
 pub(crate) mod list;
 pub(crate) mod module;
@@ -19,17 +20,18 @@ use crate::table::arcs::Arcs;
 use crate::table::entries::Table;
 use crate::table::entry::Entry;
 use crate::table::generated::Generated;
+use crate::table::stacks::Stacks;
+use crate::table::tasks::Tasks;
 use crate::util::abi::{kprof_arc, kprof_books, kprof_stack, KPROF_CONTEXT_USER, KPROF_MAX_DEPTH};
 use crate::util::hash::mix;
 use crate::util::math::add;
 use crate::util::plain::Plain;
+use fold::Folding;
 use images::Images;
 use list::Budget;
-use rows::{Counts, Key, Row};
+use rows::{arc_hash, Counts, Key, Row};
 use tasks::TaskList;
 
-/// The eighths of the budget within which new stacks are kept.
-const STACKS_WITHIN: usize = 5;
 /// From the start there is room for a row for each so many bytes of the budget, up to a limit.
 const BUDGET_PER_FIRST_ROW: usize = 4096;
 const MAX_FIRST_ROWS: usize = 16384;
@@ -40,6 +42,9 @@ pub(crate) struct Totals {
     pub(crate) images: Images,
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
+    pub(crate) folding: Folding,
+    /// Whether the tables that are being emptied must forget which paths they have handed over.
+    renews_paths: bool,
     /// Room for one stack.
     scratch: List<u64>,
     budget: Budget,
@@ -52,9 +57,11 @@ impl Totals {
     pub(crate) fn new(plan: &Plan, cpu_ids: u32) -> Result<Self, NoMemory> {
         let mut totals = Self {
             counts: Counts::new(),
-            tasks: TaskList::new(&Budget::new(0)),
+            tasks: TaskList::new(),
             images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
+            folding: Folding::new(cpu_ids)?,
+            renews_paths: false,
             scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
             budget: Budget::new(plan.totals_bytes),
             first_rows: if plan.uses.sampling {
@@ -72,7 +79,8 @@ impl Totals {
         self.images.reset();
         self.books.fill(Plain::ZERO);
         self.budget = Budget::new(self.budget.limit());
-        self.tasks = TaskList::new(&self.budget);
+        self.tasks = TaskList::new();
+        self.folding.reset();
         if self.first_rows != 0 {
             // Growing is the dearest part of a spill, and would happen while the workload runs.
             // Without the memory now, the list grows then after all.
@@ -97,54 +105,104 @@ impl Totals {
         books.unwind_fallbacks += table.tally.unwind_fallbacks;
         books.unwind_checked += table.tally.unwind_checked;
         books.unwind_mismatches += table.tally.unwind_mismatches;
-        table
-            .tasks
-            .cgroups
-            .hand_over(|id, path| self.tasks.add_cgroup(id, path, &mut self.budget));
+        self.tasks.spills += 1;
+        table.tasks.cgroups.hand_over(|id, path| {
+            self.tasks.add_cgroup(id, path, &mut self.budget)
+                || self.make_room() && self.tasks.add_cgroup(id, path, &mut self.budget)
+        });
         table.take_entries(|entry, tasks, stacks, generated| {
-            let Entry {
-                location, detail, ..
-            } = *entry;
+            let (key, is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
+            let lacks_stack = key.stack == 0 && has_stacks && !entry.location.is_user();
+            if is_named
+                && key.task != 0
+                && !lacks_stack
+                && self.add_entry::<R>(&key, entry).is_some()
+            {
+                return add(&mut books.recorded, R::weight(entry));
+            }
             let weight = R::weight(entry);
-            let when = |given_up: bool| if given_up { weight } else { 0 };
-            let task = tasks.get(detail.task()).map_or(0, |slot| {
-                if slot.kept == 0 {
-                    slot.kept = self.tasks.number_of(slot, &mut self.budget);
-                }
-                slot.kept
-            });
-            let named = self.images.keep(location, generated, &mut self.budget);
-            let mut key = Key {
-                location: named.unwrap_or(Location::unknown(0)).0,
-                stack: stacks.get(detail.stack()).map_or(0, |(frames, end, kept)| {
-                    if *kept == 0 {
-                        *kept = self.stack(frames, end, generated).unwrap_or(0);
-                    }
-                    *kept
-                }),
-                task,
-                cpu: cpu as u16,
-                context: if location.is_user() {
-                    KPROF_CONTEXT_USER
-                } else {
-                    detail.context()
-                } as u8,
+            let Some((key, is_named)) = self.squeeze_in::<R>(cpu, entry, tasks, stacks, generated)
+            else {
+                return add(&mut books.lost, weight);
             };
-            if self.add_entry::<R>(&key, entry).is_none() {
-                match self.add_with_less::<R>(key, entry) {
-                    Some(less) => key = less,
-                    None => return add(&mut books.lost, weight),
-                }
-            }
+            let when = |given_up: bool| if given_up { weight } else { 0 };
             add(&mut books.recorded, weight);
-            if key.stack == 0 && has_stacks || key.task == 0 || named.is_err() {
-                books.without_stack += when(has_stacks && key.stack == 0 && !location.is_user());
-                books.without_task += when(key.task == 0);
-                books.without_name += when(named.is_err());
-            }
+            books.without_stack += when(has_stacks && key.stack == 0 && !entry.location.is_user());
+            books.without_task += when(key.task == 0);
+            books.without_name += when(!is_named);
         });
         table.clear();
+        if self.renews_paths {
+            table.tasks.cgroups.clear();
+        }
         self.books[cpu as usize] = books;
+    }
+
+    /// An entry's key, without what finds no room, and whether its location has kept its name.
+    #[inline(always)]
+    fn key_of(
+        &mut self,
+        cpu: u32,
+        &Entry {
+            location, detail, ..
+        }: &Entry,
+        tasks: &mut Tasks,
+        stacks: &mut Stacks,
+        generated: &Generated,
+    ) -> (Key, bool) {
+        let task = tasks.get(detail.task()).map_or(0, |slot| {
+            if slot.kept == 0 {
+                slot.kept = self.tasks.number_of(slot, &mut self.budget);
+            }
+            slot.kept
+        });
+        let named = self.images.keep(location, generated, &mut self.budget);
+        let key = Key {
+            location: named.unwrap_or(Location::unknown(0)).0,
+            stack: stacks.get(detail.stack()).map_or(0, |(frames, end, kept)| {
+                if *kept == 0 {
+                    *kept = self.stack(frames, end, generated).unwrap_or(0);
+                }
+                *kept
+            }),
+            task,
+            cpu: cpu as u16,
+            context: if location.is_user() {
+                KPROF_CONTEXT_USER
+            } else {
+                detail.context()
+            } as u8,
+        };
+        (key, named.is_ok())
+    }
+
+    /// Adds an entry that lacks a detail or has found no room, after a fold if that helps. Gives
+    /// what [`Self::key_of`] does, for the row that has taken it.
+    #[cold]
+    #[inline(never)]
+    fn squeeze_in<R: Row>(
+        &mut self,
+        cpu: u32,
+        entry: &Entry,
+        tasks: &mut Tasks,
+        stacks: &mut Stacks,
+        generated: &Generated,
+    ) -> Option<(Key, bool)> {
+        // This is the first try if it was the entry's table that had no room for the detail.
+        let (mut key, mut is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
+        if !self.budget.has_refused() && self.add_entry::<R>(&key, entry).is_some() {
+            return Some((key, is_named));
+        }
+        if self.make_room() {
+            tasks.forget_kept();
+            stacks.forget_kept();
+            (key, is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
+        }
+        let whole = self.add_entry::<R>(&key, entry).map(|()| key);
+        Some((
+            whole.or_else(|| self.add_with_less::<R>(key, entry))?,
+            is_named,
+        ))
     }
 
     /// Gives up the entry's thread, its stack, both, and then its task, until it fits.
@@ -171,15 +229,11 @@ impl Totals {
     fn add_entry<R: Row>(&mut self, key: &Key, entry: &Entry) -> Option<()> {
         let new = R::new(key);
         let key = new.key();
-        let numbers = (u64::from(key.stack) << 32) | u64::from(key.task);
-        let place = (u64::from(key.cpu) << 8) | u64::from(key.context);
-        let hash = mix(mix(mix(0, key.location), numbers), place);
+        let hash = key.hash();
         let rows = R::list(&mut self.counts);
-        let index = rows.find(hash, |old| old.key() == key).or_else(|| {
-            let may_grow = (key.stack == 0 || self.budget.is_under(STACKS_WITHIN))
-                && self.tasks.grant_row(key.task, &self.budget);
-            may_grow.then(|| rows.push(hash, new, &mut self.budget).ok())?
-        })?;
+        let index = rows
+            .find(hash, |old| old.key() == key)
+            .or_else(|| rows.push(hash, new, &mut self.budget).ok())?;
         rows[index].add(entry);
         Some(())
     }
@@ -207,7 +261,6 @@ impl Totals {
         if let Some(index) = stacks.find(hash, same) {
             return Some(index as u32 + 1);
         }
-        self.budget.is_under(STACKS_WITHIN).then_some(())?;
         self.budget.reserve(all, frames.len()).ok()?;
         let new = kprof_stack {
             first_frame: all.len() as u32,
@@ -224,6 +277,7 @@ impl Totals {
     #[inline(never)]
     pub(crate) fn add_arcs(&mut self, cpu: u32, arcs: &Arcs, map: &AddressMap) -> u64 {
         let (mut recorded, mut lost) = (0, arcs.lost);
+        self.tasks.spills += 1;
         for (return_address, callee, calls) in arcs.iter() {
             // Only the kernel and modules have hooks, so a callee is never generated code. A
             // caller may be, at an address that an unwatched module once had.
@@ -235,9 +289,10 @@ impl Totals {
             let caller = return_address.map_or(Location(0), |to| {
                 certain(to - 1).unwrap_or(Location::unknown(to - 1))
             });
-            match self.arc(caller, callee) {
-                Some(arc) => {
-                    arc.calls += calls;
+            let found = self.arc(caller, callee);
+            match found.or_else(|| self.make_room().then(|| self.arc(caller, callee))?) {
+                Some(index) => {
+                    self.counts.arcs[index].calls += calls;
                     recorded += calls;
                 }
                 None => lost += calls,
@@ -251,7 +306,8 @@ impl Totals {
         calls
     }
 
-    fn arc(&mut self, caller: Location, callee: Location) -> Option<&mut kprof_arc> {
+    /// The index of an arc, which is added if it is new.
+    fn arc(&mut self, caller: Location, callee: Location) -> Option<usize> {
         self.images.keep_symbols(caller, &mut self.budget).ok()?;
         self.images.keep_symbols(callee, &mut self.budget).ok()?;
         let new = kprof_arc {
@@ -260,12 +316,42 @@ impl Totals {
             calls: 0,
         };
         let same = |old: &kprof_arc| (old.caller, old.callee) == (new.caller, new.callee);
-        let hash = mix(mix(0, caller.0), callee.0);
+        let hash = arc_hash(caller.0, callee.0);
         let arcs = &mut self.counts.arcs;
-        let index = arcs
-            .find(hash, same)
-            .or_else(|| arcs.push(hash, new, &mut self.budget).ok())?;
-        Some(&mut arcs[index])
+        arcs.find(hash, same)
+            .or_else(|| arcs.push(hash, new, &mut self.budget).ok())
+    }
+
+    /// Folds, if something has not fitted the budget. True if every index may have changed.
+    #[cold]
+    fn make_room(&mut self) -> bool {
+        if !self.budget.take_refusal() {
+            return false;
+        }
+        let cpus = self
+            .books
+            .iter()
+            .filter(|books| books.taken != 0 || books.calls != 0);
+        let cpus = cpus.count().max(1) as u64;
+        let Self {
+            counts,
+            tasks,
+            images,
+            budget,
+            ..
+        } = self;
+        self.folding.fold(counts, tasks, images, budget, cpus)
+    }
+
+    /// Tables remember which cgroups' paths they have handed over. If a fold has dropped some, this
+    /// has them all forget, by calling `drain_all` for each of a CPU's two tables.
+    pub(crate) fn renew_paths(&mut self, mut drain_all: impl FnMut(&mut Self)) {
+        if core::mem::take(&mut self.tasks.has_dropped_paths) {
+            self.renews_paths = true;
+            drain_all(self);
+            drain_all(self);
+            self.renews_paths = false;
+        }
     }
 
     /// The books of all CPUs together.
@@ -296,6 +382,12 @@ impl Totals {
         );
         sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
         sum!(guest, blind_ns);
+        let losses = &self.folding.losses;
+        (sum.folded_stack, sum.folded_task, sum.folded_name) =
+            (losses.stack, losses.task, losses.name);
+        add(&mut sum.without_stack, losses.stack);
+        add(&mut sum.without_task, losses.task);
+        add(&mut sum.without_name, losses.name);
         sum
     }
 }

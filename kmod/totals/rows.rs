@@ -6,6 +6,7 @@ use super::list::IndexedList;
 use crate::sys::mem::List;
 use crate::table::entry::Entry;
 use crate::util::abi::{kprof_arc, kprof_row, kprof_sleep, kprof_stack};
+use crate::util::hash::mix;
 use crate::util::math::add;
 use crate::util::plain::Plain;
 
@@ -38,6 +39,24 @@ pub(crate) struct Key {
     pub(crate) task: u32,
     pub(crate) cpu: u16,
     pub(crate) context: u8,
+}
+
+impl Key {
+    #[inline(always)]
+    pub(crate) fn hash(&self) -> u64 {
+        let numbers = (u64::from(self.stack) << 32) | u64::from(self.task);
+        let place = (u64::from(self.cpu) << 8) | u64::from(self.context);
+        mix(mix(mix(0, self.location), numbers), place)
+    }
+}
+
+pub(crate) fn arc_hash(caller: u64, callee: u64) -> u64 {
+    mix(mix(0, caller), callee)
+}
+
+/// A spill works this out frame by frame, as it names them.
+pub(crate) fn stack_hash(end: u8, frames: &[u64]) -> u64 {
+    frames.iter().copied().fold(end.into(), mix)
 }
 
 /// What a table's entries mean, and where they go.

@@ -4,6 +4,21 @@
 
 /// Heapsort. The sort in `core` recurses, and keeps kilobytes on the stack.
 pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    sort_with_pauses(items, key, || ());
+}
+
+/// The same, for long lists. It calls `pause` now and then.
+pub(crate) fn sort_with_pauses<T, K: Ord>(
+    items: &mut [T],
+    key: impl Fn(&T) -> K,
+    pause: impl Fn(),
+) {
+    const BATCH: usize = 256;
+    let pause_at = |index: &usize| {
+        if index % BATCH == BATCH - 1 {
+            pause();
+        }
+    };
     let sift_down = |heap: &mut [T], mut parent: usize| loop {
         let children = (2 * parent + 1..heap.len()).take(2);
         match children.max_by_key(|&child| key(&heap[child])) {
@@ -14,10 +29,10 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
             _ => break,
         }
     };
-    for parent in (0..items.len() / 2).rev() {
+    for parent in (0..items.len() / 2).rev().inspect(pause_at) {
         sift_down(items, parent);
     }
-    for last in (1..items.len()).rev() {
+    for last in (1..items.len()).rev().inspect(pause_at) {
         items.swap(0, last);
         sift_down(&mut items[..last], 0);
     }

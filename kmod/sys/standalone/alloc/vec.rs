@@ -58,6 +58,16 @@ impl<T, A: Allocator> Vec<T, A> {
         self.append(1, iter::once(item), flags)
     }
 
+    /// Drops all but the first `len` items.
+    pub fn truncate(&mut self, len: usize) {
+        if let Some(rest) = self.get_mut(len..).map(ptr::from_mut) {
+            // INVARIANT: Fewer items are initialised than before.
+            self.len = len;
+            // SAFETY: These items are initialised, and are no longer the vector's.
+            unsafe { ptr::drop_in_place(rest) };
+        }
+    }
+
     /// Adds the first `count` of `items`, or on failure none.
     fn append(
         &mut self,

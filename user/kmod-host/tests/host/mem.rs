@@ -66,6 +66,10 @@ impl<T> List<T> {
         self.0.capacity()
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
     fn room(&mut self, more: usize) -> Result<&mut Vec<T>, NoMemory> {
         if self.0.len() + more > self.0.capacity() {
             allocate()?;

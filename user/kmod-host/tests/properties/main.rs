@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod counters;
+mod folding;
 mod naming;
 mod pacing;
 mod settings;
@@ -27,6 +28,16 @@ mod sys {
     pub use crate::mem;
 
     pub mod block;
+    pub mod cpu {
+        thread_local! {
+            /// How often the CPU has been offered to others.
+            pub static YIELDS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+        }
+
+        pub fn cond_resched() {
+            YIELDS.set(YIELDS.get() + 1);
+        }
+    }
     pub mod prelude {
         pub use std::boxed::Box as KBox;
     }
@@ -75,6 +86,8 @@ mod device {
     pub mod snapshot;
 }
 
+#[path = "../host/heap.rs"]
+mod heap;
 #[path = "../host/mem.rs"]
 pub mod mem;
 #[rustfmt::skip]

@@ -19,7 +19,7 @@ use crate::util::text::{padded, until_nul};
 const TEXT: u64 = 0xffff_ffff_c000_0000;
 const INIT: u64 = TEXT + 0x8000;
 
-fn module(name: &str, build: u8, text: u64, symbols: &[(u32, &str)]) -> Module {
+pub fn module(name: &str, build: u8, text: u64, symbols: &[(u32, &str)]) -> Module {
     let mut table = Symbols::with_capacity(symbols.len(), 4096).unwrap();
     for (offset, name) in symbols {
         assert!(table.add(*offset, 16, 0x12, name.as_bytes()));

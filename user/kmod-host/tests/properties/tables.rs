@@ -167,11 +167,9 @@ fn detail_goes_before_samples_do() {
         );
         assert_balanced(&totals, 20_000);
         let books = totals.sum();
-        assert!(
-            books.lost == 0
-                && books.without_stack >= books.without_task.min(1)
-                && books.without_task > 0
-        );
+        assert!(books.lost == 0 && books.without_stack > 0);
+        // The totals merge processes by name instead.
+        assert_eq!(books.without_task > 0, !prompt);
     }
 }
 

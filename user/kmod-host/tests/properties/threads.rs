@@ -13,7 +13,7 @@ use crate::table::entry::{Detail, Entry};
 use crate::table::tasks::Describe;
 use crate::tables::totals;
 use crate::totals::Totals;
-use crate::util::abi::{kprof_row, kprof_sleep, KPROF_IMAGE_VMLINUX};
+use crate::util::abi::{kprof_row, kprof_sleep, KPROF_FOLDED_ID, KPROF_IMAGE_VMLINUX};
 use crate::util::math::add;
 use crate::util::task_key::{Comm, TaskKey};
 use crate::util::text::padded;
@@ -26,7 +26,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    fn new(pid: u32, tid: u32, cgroup: u64) -> Self {
+    pub fn new(pid: u32, tid: u32, cgroup: u64) -> Self {
         let folder = format!("pod-{cgroup}");
         Self {
             pid,
@@ -51,7 +51,7 @@ impl Thread {
     }
 
     /// True if the table wants emptying.
-    fn sample(&self, table: &mut Table, offset: u32) -> bool {
+    pub fn sample(&self, table: &mut Table, offset: u32) -> bool {
         let location = Location::new(KPROF_IMAGE_VMLINUX, offset);
         add(&mut table.tally.taken, 1);
         let stack = table.stacks.intern(offset.into(), &[location], 1);
@@ -126,7 +126,8 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
             (books.recorded, books.without_stack, books.without_task),
             (50_000, 0, 0)
         );
-        assert!(sums.len() > 500 && sums[&(7, 0, "/pods/pod-3".into())] > 0);
+        let rest = if prompt { KPROF_FOLDED_ID } else { 0 };
+        assert!(sums.len() > 500 && sums[&(7, rest, "/pods/pod-3".into())] > 0);
     }
 }
 
@@ -153,10 +154,11 @@ fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
         totals.sum().without_stack
     };
     // The main thread's rows take the totals near to where stacks end.
-    assert_eq!(sample(7, 0..6000), 0);
-    for tid in 100..200 {
+    assert_eq!(sample(7, 0..4000), 0);
+    for tid in 100..400 {
         assert_eq!(sample(tid, 0..100), 0, "thread {tid}");
     }
+    assert!(totals.folding.folds > 1);
 }
 
 #[test]

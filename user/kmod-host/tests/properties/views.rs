@@ -4,13 +4,15 @@
 use proptest::prelude::*;
 use zerocopy::FromBytes;
 
-use crate::device::histogram::{Histogram, Layout};
+use crate::device::histogram::{Layout, Unsorted};
 use crate::device::snapshot;
 use crate::image::location::Location;
 use crate::mem::Node;
+use crate::sys::cpu::YIELDS;
 use crate::table::entries::Table;
 use crate::tables::{take, totals};
 use crate::util::abi::*;
+use crate::util::hash::mix;
 use crate::util::plain::Plain;
 
 proptest! {
@@ -37,9 +39,25 @@ proptest! {
         prop_assert_eq!(layout.bytes(), dense.len() as u64);
         let expected = &dense[start.min(dense.len())..(start + len).min(dense.len())];
         let mut out = vec![0xff; expected.len()];
-        Histogram::new(layout, &rows).unwrap().render(start as u64, &mut out);
+        Unsorted::new(layout, &rows).unwrap().sort().render(start as u64, &mut out);
         prop_assert_eq!(&out, expected);
     }
+}
+
+#[test]
+fn a_large_histogram_is_made_and_sorted_in_short_stretches() {
+    const ROWS: usize = 100_000;
+    let row = |n| kprof_row {
+        location: Location::new(KPROF_IMAGE_VMLINUX, (mix(0, n) >> 40) as u32).0,
+        weight: 1,
+        ..Plain::ZERO
+    };
+    let rows = Vec::from_iter((0..ROWS as u64).map(row));
+    YIELDS.set(0);
+    let words = Unsorted::new(Layout::new(1, 1 << 24).ok().unwrap(), &rows).unwrap();
+    assert!(YIELDS.take() > ROWS / 2000);
+    words.sort();
+    assert!(YIELDS.take() > ROWS / 500);
 }
 
 #[test]
@@ -54,10 +72,10 @@ fn a_snapshots_sections_tile_it() {
     let (header, mut rest) = kprof_snapshot::read_from_prefix(&bytes).unwrap();
     assert_eq!(
         (header.magic, header.size, header.sections),
-        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 13)
+        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 14)
     );
-    let mut end = 24 + 13 * 24;
-    for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0, 1, 0]) {
+    let mut end = 24 + 14 * 24;
+    for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0, 1, 0, 0]) {
         let section;
         (section, rest) = kprof_section::read_from_prefix(rest).unwrap();
         assert_eq!(

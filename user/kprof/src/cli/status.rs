@@ -91,6 +91,7 @@ fn lines(run: &Run) -> Vec<(&'static str, String)> {
             format!("{table_kib} KiB a CPU, {totals_kib} KiB of totals"),
         ),
     ]);
+    lines.extend((run.folds > 0).then(|| ("folds", run.folds.to_string())));
     lines.extend(
         render::run_warnings(run, Uses::ALL)
             .into_iter()

@@ -4,7 +4,8 @@
 use super::error::Error;
 use super::snapshot::Snapshot;
 use crate::abi::{
-    self, kprof_arc, kprof_cpu, kprof_image, kprof_row, kprof_sleep, kprof_stack, kprof_task,
+    self, kprof_arc, kprof_cpu, kprof_image, kprof_row, kprof_sleep, kprof_stack, kprof_status,
+    kprof_task,
 };
 use crate::model::{
     Books, Capture, Context, Cpu, Image, ImageId, ImageKind, Location, Metric, Probe, Row, Stack,
@@ -14,7 +15,11 @@ use crate::util::text;
 use rustc_hash::FxHashMap;
 
 /// Translates the module's image ids, which can have holes, into a capture's.
-pub(crate) struct ImageIds(FxHashMap<u32, ImageId>);
+pub(crate) struct ImageIds {
+    known: FxHashMap<u32, ImageId>,
+    /// That of [`Image::folded`], which follows the modules in a run that has been folded.
+    folded: Option<ImageId>,
+}
 
 impl ImageIds {
     pub(crate) fn new(snapshot: &Snapshot) -> Result<Self, Error> {
@@ -24,22 +29,32 @@ impl ImageIds {
             (abi::KPROF_IMAGE_FTRACE, ImageId::FTRACE),
         ];
         let modules = snapshot.entries::<kprof_image>(abi::KPROF_SECTION_IMAGES)?;
-        let ids = (Image::fixed().len() as u32..).map(ImageId);
-        let modules = modules.map(|image| image.id).zip(ids);
-        Ok(Self(modules.chain(fixed).collect()))
+        let mut ids = (Image::fixed().len() as u32..).map(ImageId);
+        let modules = modules.map(|image| image.id).zip(&mut ids);
+        let known = modules.chain(fixed).collect();
+        let mut status = snapshot.entries::<kprof_status>(abi::KPROF_SECTION_STATUS)?;
+        let is_folded = status.any(|status| status.folds > 0);
+        let folded = ids.next().filter(|_| is_folded);
+        Ok(Self { known, folded })
     }
 
     pub(crate) fn location(&self, location: u64) -> Location {
         if Location(location).user_address().is_some() {
             return Location(location);
         }
-        let image = self.0.get(&((location >> 32) as u32));
+        if let Some(folded) = self
+            .folded
+            .filter(|_| location == u64::from(abi::KPROF_FOLDED_LOCATION))
+        {
+            return Location::new(folded, 0);
+        }
+        let image = self.known.get(&((location >> 32) as u32));
         Location::new(image.copied().unwrap_or(ImageId::UNKNOWN), location as u32)
     }
 }
 
 impl Capture {
-    /// Rows, stacks and tasks keep the snapshot's indexes.
+    /// Stacks and tasks keep the snapshot's indexes, and new rows come last.
     pub fn from_snapshot(snapshot: &Snapshot) -> Result<Self, Error> {
         let status = snapshot.status()?;
         let ids = ImageIds::new(snapshot)?;
@@ -69,6 +84,7 @@ impl Capture {
                 ..Image::new(ImageKind::Module, text::from_field(&image.name))
             }
         }));
+        capture.images.extend(ids.folded.map(|_| Image::folded()));
         let tasks = snapshot.entries::<kprof_task>(abi::KPROF_SECTION_TASKS)?;
         capture.tasks.extend(tasks.skip(1).map(|task| Task {
             pid: task.pid,
@@ -98,6 +114,11 @@ impl Capture {
         capture.check().map_err(Error::Unreadable)?;
         Ok(capture)
     }
+}
+
+/// Whether a row only repeats a CPU's part of the folded rows, for programs that do not read those.
+fn is_stand_in(row: &kprof_row) -> bool {
+    row.location == u64::from(abi::KPROF_STAND_IN_LOCATION) && row.task == 0
 }
 
 fn read_table(snapshot: &Snapshot, ids: &ImageIds, probe: Probe) -> Result<Table, Error> {
@@ -136,7 +157,10 @@ fn read_table(snapshot: &Snapshot, ids: &ImageIds, probe: Probe) -> Result<Table
     let table = probe.table();
     Ok(match probe {
         Probe::Samples { .. } => {
-            table.with_rows(snapshot.entries(abi::KPROF_SECTION_ROWS)?.map(sample))
+            let folded = snapshot.entries(abi::KPROF_SECTION_FOLDED_ROWS)?;
+            let rows = snapshot.entries(abi::KPROF_SECTION_ROWS)?;
+            let rows = rows.filter(|row| ids.folded.is_none() || !is_stand_in(row));
+            table.with_rows(folded.chain(rows).map(sample))
         }
         Probe::Calls { .. } => table.with_rows(snapshot.entries(abi::KPROF_SECTION_ARCS)?.map(arc)),
         Probe::Sleeps => table.with_rows(snapshot.entries(abi::KPROF_SECTION_SLEEPS)?.map(sleep)),

@@ -68,6 +68,8 @@ pub enum ImageKind {
     User,
     /// A user-mode program or library. Offsets are from `link_base`.
     UserFile,
+    /// Cold addresses, which full totals have given up.
+    Folded,
     /// Kernel addresses that nothing claims.
     #[default]
     #[serde(other)]
@@ -143,6 +145,11 @@ impl Image {
             name: name.into(),
             ..Self::default()
         }
+    }
+
+    /// What stands for all addresses that have been folded away.
+    pub fn folded() -> Self {
+        Self::new(ImageKind::Folded, "[folded]")
     }
 
     /// The images that every capture starts with, in the order of their ids.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a run measured, whatever it was read from.
 
+mod across_folds;
 mod builder;
 mod capture;
 mod image;

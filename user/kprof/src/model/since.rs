@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What happened between two snapshots of one run.
 
+use super::across_folds;
 use super::capture::Capture;
-use super::table::Metric;
+use super::image::{ImageKind, Location};
+use super::stack::StackId;
+use super::table::{Dimension, Metric, Row};
+use super::task::TaskId;
 
 impl Capture {
     /// Takes away the counts of `earlier`, a snapshot of the same run that has not been named or
@@ -22,6 +26,10 @@ impl Capture {
                 cpu.books = cpu.books.zip(&old.books, u64::saturating_sub);
             }
         }
+        if run.folds != old.folds {
+            self.tables = across_folds::subtract(self, earlier);
+            return self.recount_folded();
+        }
         for (table, old) in self.tables.iter_mut().zip(&earlier.tables) {
             // Rows keep their indexes from one snapshot to the next.
             let mut old_rows = old.rows();
@@ -33,6 +41,36 @@ impl Capture {
                 row
             });
             *table = table.with_rows(rows.filter(|row| row.values[table.count()] > 0));
+        }
+    }
+
+    /// Most of what a fold takes is from earlier counts. This leaves only the rest in the books.
+    fn recount_folded(&mut self) {
+        let recorded = self.tables.iter().filter(|t| t.has(Dimension::Task));
+        let sum = |lacks: &dyn Fn(&Row) -> bool| -> u64 {
+            let counts = recorded.clone().flat_map(|table| {
+                let rows = table.rows().filter(lacks);
+                rows.map(|row| row.values[table.count()])
+            });
+            counts.sum()
+        };
+        let stack = sum(&|row| row.stack == StackId::NONE && row.location.user_address().is_none());
+        let task = sum(&|row| row.task == TaskId::NONE);
+        let name = sum(&|row| {
+            [Location::NONE, Location::user(0)].contains(&row.location)
+                || self.image(row.location.image()).kind == ImageKind::Folded
+        });
+        let Some(books) = self.run.as_mut().map(|run| &mut run.books) else {
+            return;
+        };
+        for (without, folded, in_rows) in [
+            (&mut books.without_stack, &mut books.folded_stack, stack),
+            (&mut books.without_task, &mut books.folded_task, task),
+            (&mut books.without_name, &mut books.folded_name, name),
+        ] {
+            let never_had = without.saturating_sub(*folded);
+            *folded = in_rows.saturating_sub(never_had).min(*folded);
+            *without = never_had + *folded;
         }
     }
 }

@@ -117,6 +117,9 @@ pub struct Row {
 }
 
 impl Row {
+    /// The `cpu` of a row into which those of several CPUs have been folded.
+    pub const FOLDED_CPU: u16 = crate::abi::KPROF_FOLDED_CPU as u16;
+
     /// In the order of [`Dimension`].
     #[inline(always)]
     fn keys(&self) -> [u64; Dimension::COUNT] {

@@ -24,6 +24,11 @@ pub struct Task {
     pub cgroup: u32,
 }
 
+impl Task {
+    /// The id of processes, or of threads, that have been folded into one under their name.
+    pub const FOLDED_ID: u32 = crate::abi::KPROF_FOLDED_ID;
+}
+
 /// A thread. Its ids are in the same namespaces as its process's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Thread {

@@ -105,6 +105,7 @@ impl Key {
     /// A label's text, not yet escaped.
     pub(super) fn text(self, profile: &Profile, id: u32) -> String {
         match self {
+            Self::Cpu if id == u32::from(Row::FOLDED_CPU) => "[folded]".into(),
             Self::Cpu => id.to_string(),
             Self::Context => Context(id as u8).name().into(),
             Self::Process => profile.process_label(TaskId(id)),

@@ -6,7 +6,7 @@ use super::grid::{Address, Cell, Column, Grid, Line, Output};
 use super::key::{Key, Labels};
 use super::measure::Measure;
 use super::profile::{Profile, UNKNOWN};
-use crate::model::{ImageId, Location, Metric, Table, TaskId, Values};
+use crate::model::{ImageId, Location, Metric, Row, Table, TaskId, Values};
 use crate::util::percent;
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
@@ -107,7 +107,10 @@ impl<'p> Layout<'p> {
         let text = move |e: &Entry| Cell::text(e.labels.text(profile, key));
         let column = Column::names(key.name());
         match key {
-            Key::Cpu => self.add(column, move |e| Cell::Count(e.labels.id(key).into())),
+            Key::Cpu => self.add(column, move |e| match e.labels.id(key) {
+                cpu if cpu == u32::from(Row::FOLDED_CPU) => text(e),
+                cpu => Cell::Count(cpu.into()),
+            }),
             Key::Process | Key::Thread => {
                 self.add(column.only(Column::AS_TEXT), text);
                 self.add_task(key, |column| Column::json(column.key));

@@ -2,7 +2,7 @@
 //! Gives every location of a capture the function that views count it under.
 
 use crate::model::{
-    Capture, Dimension, Doubt, ImageId, ImageKind, Location, Row, StackId, Symbol, TaskId,
+    Capture, Dimension, Doubt, ImageId, ImageKind, Location, Row, StackId, Symbol, Task, TaskId,
 };
 use crate::symbols::debug::Lines;
 use crate::util::Column;
@@ -26,6 +26,8 @@ pub enum Unknown {
     NoSymbols,
     /// The address is in a gap between the image's functions, or past the last.
     NoFunction,
+    /// The address was cold when the totals were full.
+    Folded,
     /// A user-mode address that cannot be tied to one file.
     Doubt(Doubt),
 }
@@ -37,6 +39,7 @@ impl Unknown {
             Self::OutsideText => "outside the core kernel's text",
             Self::NoSymbols => "no symbols for this image",
             Self::NoFunction => "in no known function",
+            Self::Folded => "cold code, folded away to make room",
             Self::Doubt(doubt) => doubt.reason(),
         }
     }
@@ -118,6 +121,7 @@ impl<'c> Profile<'c> {
             let why = match image.kind {
                 ImageKind::Unknown if capture.run.is_none() => Unknown::OutsideText,
                 ImageKind::Unknown | ImageKind::User => Unknown::NoImage,
+                ImageKind::Folded => Unknown::Folded,
                 _ if image.symbol_error.is_some() => Unknown::NoSymbols,
                 _ => Unknown::NoFunction,
             };
@@ -260,14 +264,14 @@ impl<'c> Profile<'c> {
         self.shown_id(thread.tid, thread.local_tid)
     }
 
-    /// An id as the user who started the run saw it. A sum of runs has none.
+    /// An id as the user who started the run saw it. A sum of runs has none, nor has a folded task.
     fn shown_id(&self, global: u32, local: u32) -> Option<u32> {
         let is_sum = self
             .capture
             .run
             .as_ref()
             .is_some_and(|run| run.merged.is_some());
-        (!is_sum).then_some(if local == 0 { global } else { local })
+        (!is_sum && global != Task::FOLDED_ID).then_some(if local == 0 { global } else { local })
     }
 
     pub fn process_name(&self, task: TaskId) -> &'c str {

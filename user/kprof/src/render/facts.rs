@@ -20,6 +20,7 @@ pub struct Facts<'a> {
     cost_percent: Option<f64>,
     run_id: Option<String>,
     resets: Option<u64>,
+    folds: Option<u64>,
     running: Option<bool>,
     started_ns: Option<u64>,
     duration_ns: Option<u64>,
@@ -66,6 +67,7 @@ impl<'a> Facts<'a> {
                 .filter(|run| run.merged.is_none())
                 .map(|run| format!("{:016x}", run.id)),
             resets: run.map(|run| run.resets),
+            folds: run.map(|run| run.folds),
             running: run.map(|run| run.running),
             started_ns: run.map(|run| run.started_ns),
             duration_ns: run.map(|run| run.duration_ns),

@@ -5,6 +5,7 @@ mod csv;
 pub mod diff;
 pub mod export;
 mod facts;
+mod folding;
 mod json;
 pub mod kernprof;
 pub mod listing;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a reader must know before trusting an answer: only what affects it, and by how much.
 
-use crate::model::{ImageId, Row, Run, TaskId};
+use super::folding::{self, Detail, Loss};
+use crate::model::{Capture, ImageId, Row, Run, TaskId};
 use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
 use crate::util::text::some_of;
@@ -17,6 +18,9 @@ pub struct Uses {
     /// Threads or cgroups.
     pub threads: bool,
     pub symbols: bool,
+    pub cpus: bool,
+    /// Those of processes or threads.
+    pub ids: bool,
 }
 
 impl Uses {
@@ -25,12 +29,16 @@ impl Uses {
         tasks: true,
         threads: true,
         symbols: true,
+        cpus: true,
+        ids: true,
     };
     pub const SYMBOLS: Self = Self {
         stacks: false,
         tasks: false,
         threads: false,
         symbols: true,
+        cpus: false,
+        ids: false,
     };
 
     /// What a selection's filter uses, and a list of its functions.
@@ -65,6 +73,8 @@ impl Uses {
             tasks: threads || is_used(Key::Process) || is_used(Key::Name),
             threads,
             symbols: is_used(Key::Symbol) || !filter.symbols.is_empty() || through,
+            cpus: is_used(Key::Cpu),
+            ids: is_used(Key::Process) || is_used(Key::Thread),
         }
     }
 }
@@ -129,32 +139,35 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
             books.interrupts, books.taken
         ),
     );
-    for (matters, fate, part, whole) in [
-        (true, format!("{what} lost"), books.lost, books.taken),
-        (true, "calls lost".into(), books.calls_lost, books.calls),
+    for (matters, fate, part, folded, whole) in [
+        (true, format!("{what} lost"), books.lost, 0, books.taken),
+        (true, "calls lost".into(), books.calls_lost, 0, books.calls),
         (
             uses.stacks,
             format!("{what} without their stack"),
             books.without_stack,
+            books.folded_stack,
             books.recorded,
         ),
         (
             uses.tasks,
             format!("{what} without their process"),
             books.without_task,
+            books.folded_task,
             books.recorded,
         ),
         (
             uses.symbols,
             format!("{what} without their symbol"),
             books.without_name,
+            books.folded_name,
             books.recorded,
         ),
     ] {
         let share = of(part, whole);
         warn(
             matters && part > 0,
-            format!("{fate}: {share}, for lack of room; raise --table-kib or --totals-kib"),
+            format!("{fate}: {share}, {}", folding::cause(part, folded)),
         );
     }
     warn(
@@ -208,6 +221,7 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
             missing.what
         )
     }));
+    all.extend(folded(capture, uses));
     if uses.stacks {
         all.extend(short_stacks(selection));
     }
@@ -232,6 +246,27 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
         );
     }
     all
+}
+
+/// What folds have taken and the books do not count. It is of the whole capture, since a filter by
+/// such a detail drops these very rows.
+fn folded(capture: &Capture, uses: Uses) -> impl Iterator<Item = String> {
+    let matters = move |loss: &Loss| match loss.detail {
+        Detail::Cpu => uses.cpus,
+        Detail::Id => uses.ids,
+        Detail::Callee | Detail::Caller => true,
+    };
+    folding::losses(capture).filter(matters).map(|loss| {
+        let (cause, share) = (
+            folding::cause(loss.part, loss.part),
+            of(loss.part, loss.whole),
+        );
+        format!(
+            "{} without their {}: {share}, {cause}",
+            loss.count.words(),
+            loss.detail.words()
+        )
+    })
 }
 
 /// Of the whole capture, since a filter by thread or cgroup has dropped these very rows.

@@ -5,6 +5,7 @@ mod agreement;
 mod annotations;
 mod captures;
 mod events;
+mod folds;
 mod harm;
 mod histograms;
 mod manual;

@@ -140,12 +140,18 @@ fn whole_kernel_under_load() {
     out.assert_has("full", &["calls lost"]);
 
     // ftrace's own tracer saw the same functions. Next to none is called outside the command, so
-    // its two counts leave no room for lost calls to go uncounted.
+    // its two counts leave no room for lost or folded calls to go uncounted.
     let crowded = out.report("crowded");
     assert_calls_balance(&crowded);
     let (counted, lost) = (crowded.number("calls"), crowded.number("calls_lost"));
     let traced = out.number("traced inside")..=out.number("traced in all");
-    println!("{counted} calls, of which {lost} were lost; ftrace saw {traced:?}");
+    let folded = calls(&crowded, |row| row["image"] == "[folded]");
+    println!(
+        "{counted} calls, of which {lost} were lost and {folded} folded; ftrace saw {traced:?}"
+    );
     assert!(traced.contains(&counted), "ftrace saw other calls");
-    assert!(lost > traced.end() - traced.start(), "too few were lost");
+    assert!(
+        lost + folded > traced.end() - traced.start(),
+        "there was too much room"
+    );
 }

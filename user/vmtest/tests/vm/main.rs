@@ -8,6 +8,7 @@ mod diff;
 mod direct;
 mod doctor;
 mod fleet;
+mod folding;
 mod kernels;
 mod model;
 mod naming;
@@ -37,6 +38,7 @@ fn main() {
         direct::scenarios(),
         doctor::scenarios(),
         fleet::scenarios(),
+        folding::scenarios(),
         kernels::scenarios(),
         model::scenarios(),
         naming::scenarios(),

@@ -61,6 +61,7 @@ impl Runs {
         keep_common_machine(machine, &capture.machine);
         sum.started_ns = sum.started_ns.min(run.started_ns);
         add_scaled(&mut sum.duration_ns, run.duration_ns, 1)?;
+        sum.folds = sum.folds.saturating_add(run.folds);
         sum.cpus = sum.cpus.max(run.cpus);
         sum.cpus_failed = sum.cpus_failed.saturating_add(run.cpus_failed);
 

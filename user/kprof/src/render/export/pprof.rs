@@ -176,7 +176,9 @@ impl Encoder<'_> {
             |column: &Column| signed(column.measure.of(row.values).saturating_mul(column.scale));
         let mut label = self.task_labels(row.task);
         if table.has(Dimension::Cpu) {
-            label.push(self.id_label("cpu", row.cpu.into()));
+            if row.cpu != Row::FOLDED_CPU {
+                label.push(self.id_label("cpu", row.cpu.into()));
+            }
             label.push(self.label("context", row.context.name()));
         }
         let leaf = self.profile.leaf(row).into();

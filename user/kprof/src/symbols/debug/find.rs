@@ -181,7 +181,9 @@ fn fetch(image: &Image, what: &str, files: &mut Files) {
 fn advice(image: &Image, release: &str) -> String {
     let (name, package) = (&image.name, places::package(release));
     let fix = match image.kind {
-        ImageKind::Bpf | ImageKind::Ftrace => return format!("{name} code has no source lines"),
+        ImageKind::Bpf | ImageKind::Ftrace | ImageKind::Folded => {
+            return format!("{name} code has no source lines");
+        }
         _ if image.build_id.is_none() => {
             return format!(
                 "the profile has no build ID for {name}; for source lines, give its very file with \

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Rows, arcs and sleeps as a fold sees them: all alike, with their details and their heat.
+
+use super::heat::Heat;
+use crate::sys::mem::{List, NoMemory};
+use crate::totals::list::{yielding, Budget, IndexedList};
+use crate::totals::rows::{arc_hash, Key, Row};
+use crate::util::abi::{
+    kprof_arc, kprof_row, kprof_sleep, KPROF_FOLDED_CPU, KPROF_FOLDED_LOCATION,
+};
+use crate::util::math::add;
+
+pub(super) const FOLDED_LOCATION: u64 = KPROF_FOLDED_LOCATION as u64;
+pub(crate) const FOLDED_CPU: u16 = KPROF_FOLDED_CPU as u16;
+
+/// A switch is as hot as this much time off the CPU, so that both long and frequent sleeps stay.
+const SWITCH_NS: u64 = 100_000;
+
+/// All that sets a row, an arc or a sleep apart. What it does not have is 0.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Details {
+    pub(super) key: Key,
+    pub(super) caller: u64,
+}
+
+impl Details {
+    pub(super) fn has_callers(&self) -> bool {
+        self.key.stack != 0 || !matches!(self.caller, 0 | FOLDED_LOCATION)
+    }
+
+    fn on_any_cpu(mut self) -> Self {
+        self.key.cpu = FOLDED_CPU;
+        self
+    }
+}
+
+/// What folding has taken, as the books count it.
+pub(crate) struct Losses {
+    pub(crate) stack: u64,
+    pub(crate) task: u64,
+    pub(crate) name: u64,
+    /// By CPU id, the weight and the interrupts that are now in rows of several CPUs.
+    pub(crate) cpus: List<[u64; 2]>,
+}
+
+impl Losses {
+    fn count(&mut self, old: &Key, new: &Key, weight: u64) {
+        let when = |lost: bool| if lost { weight } else { 0 };
+        add(&mut self.stack, when(old.stack != 0 && new.stack == 0));
+        add(&mut self.task, when(old.task != 0 && new.task == 0));
+        add(&mut self.name, when(old.location != new.location));
+    }
+
+    fn count_cpu(&mut self, cpu: u16, [weight, interrupts]: [u64; 2]) {
+        if let Some(sums) = self.cpus.get_mut(usize::from(cpu)) {
+            add(&mut sums[0], weight);
+            add(&mut sums[1], interrupts);
+        }
+    }
+}
+
+pub(super) trait Foldable: Copy {
+    const HAS_CPU: bool = false;
+
+    fn details(&self) -> Details;
+    fn set_details(&mut self, details: &Details);
+    /// The hash by which a spill looks for it.
+    fn hash(details: &Details) -> u64 {
+        details.key.hash()
+    }
+    fn heat(&self) -> u64;
+    /// What it has of the books' `recorded`, and of their `interrupts`.
+    fn recorded(&self) -> [u64; 2];
+    fn absorb(&mut self, other: &Self);
+}
+
+impl Foldable for kprof_row {
+    const HAS_CPU: bool = true;
+
+    fn details(&self) -> Details {
+        let key = self.key();
+        Details { key, caller: 0 }
+    }
+
+    fn set_details(&mut self, Details { key, .. }: &Details) {
+        (self.location, self.stack, self.task, self.cpu) =
+            (key.location, key.stack, key.task, key.cpu);
+    }
+
+    fn heat(&self) -> u64 {
+        self.weight
+    }
+
+    fn recorded(&self) -> [u64; 2] {
+        [self.weight, self.interrupts]
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        add(&mut self.weight, other.weight);
+        add(&mut self.interrupts, other.interrupts);
+    }
+}
+
+impl Foldable for kprof_sleep {
+    fn details(&self) -> Details {
+        let key = self.key();
+        Details { key, caller: 0 }
+    }
+
+    fn set_details(&mut self, Details { key, .. }: &Details) {
+        (self.location, self.stack, self.task) = (key.location, key.stack, key.task);
+    }
+
+    fn heat(&self) -> u64 {
+        let off_cpu_ns = self.asleep_ns.saturating_add(self.waiting_ns);
+        self.count.saturating_add(off_cpu_ns / SWITCH_NS)
+    }
+
+    fn recorded(&self) -> [u64; 2] {
+        [self.count, 0]
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        add(&mut self.count, other.count);
+        self.asleep_ns = self.asleep_ns.saturating_add(other.asleep_ns);
+        self.waiting_ns = self.waiting_ns.saturating_add(other.waiting_ns);
+    }
+}
+
+impl Foldable for kprof_arc {
+    fn details(&self) -> Details {
+        let key = Key {
+            location: self.callee,
+            stack: 0,
+            task: 0,
+            cpu: 0,
+            context: 0,
+        };
+        let caller = self.caller;
+        Details { key, caller }
+    }
+
+    fn set_details(&mut self, details: &Details) {
+        (self.caller, self.callee) = (details.caller, details.key.location);
+    }
+
+    fn hash(details: &Details) -> u64 {
+        arc_hash(details.caller, details.key.location)
+    }
+
+    fn heat(&self) -> u64 {
+        self.calls
+    }
+
+    fn recorded(&self) -> [u64; 2] {
+        [0, 0]
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        add(&mut self.calls, other.calls);
+    }
+}
+
+/// Changes a row's details. If it gives true, the row may also merge with those of other CPUs.
+pub(super) type Change<'a> = &'a mut dyn FnMut(&mut Details, Heat) -> bool;
+
+/// A list of rows, arcs or sleeps.
+pub(super) trait Rows {
+    /// The least memory that one of them takes.
+    fn bytes_each(&self) -> usize;
+    fn has_cpus(&self) -> bool;
+    fn each(&self, visit: &mut dyn FnMut(&Details, Heat));
+    /// Changes each, and merges those that are then alike. A spill can find them afterwards only
+    /// if `change` never gave true.
+    fn merge(&mut self, change: Change<'_>, losses: &mut Losses);
+    /// Gives back the memory that is free now. With `cool`, the recent heat is halved.
+    fn finish(&mut self, cool: bool, budget: &mut Budget) -> Result<(), NoMemory>;
+}
+
+/// A list during a fold.
+pub(super) struct Heated<'a, R> {
+    rows: &'a mut IndexedList<R>,
+    /// For each row that came through the last fold, the part of its heat that is not recent.
+    /// This way a spill has nothing more to count.
+    old_heat: &'a mut List<u64>,
+    /// For each row, the part that is.
+    lately: List<u64>,
+}
+
+impl<'a, R: Foldable> Heated<'a, R> {
+    pub(super) fn new(
+        rows: &'a mut IndexedList<R>,
+        old_heat: &'a mut List<u64>,
+    ) -> Result<Self, NoMemory> {
+        let mut lately = List::with_capacity(rows.len())?;
+        for (index, row) in yielding(rows.iter()) {
+            let old = old_heat.get(index).copied().unwrap_or(0);
+            lately.push(row.heat().saturating_sub(old))?;
+        }
+        Ok(Self {
+            rows,
+            old_heat,
+            lately,
+        })
+    }
+}
+
+impl<R: Foldable> Rows for Heated<'_, R> {
+    fn bytes_each(&self) -> usize {
+        IndexedList::<R>::BYTES_EACH + size_of::<u64>()
+    }
+
+    fn has_cpus(&self) -> bool {
+        R::HAS_CPU
+    }
+
+    fn each(&self, visit: &mut dyn FnMut(&Details, Heat)) {
+        for (index, row) in yielding(self.rows.iter()) {
+            let (ever, lately) = (row.heat(), self.lately[index]);
+            visit(&row.details(), Heat { ever, lately });
+        }
+    }
+
+    fn merge(&mut self, change: Change<'_>, losses: &mut Losses) {
+        self.rows.rebuild(|index, mut row, kept| {
+            let (ever, lately) = (row.heat(), self.lately[index]);
+            let (old, mut new) = (row.details(), row.details());
+            let any_cpu = change(&mut new, Heat { ever, lately }) || old.key.cpu == FOLDED_CPU;
+            losses.count(&old.key, &new.key, row.recorded()[0]);
+            row.set_details(&new);
+
+            // A row keeps its CPU unless giving that up saves a row.
+            let sought = |details: Details| {
+                if any_cpu {
+                    details.on_any_cpu()
+                } else {
+                    details
+                }
+            };
+            let hash = R::hash(&sought(new));
+            let Some((at, twin)) = kept.find(hash, |other| sought(other.details()) == sought(new))
+            else {
+                self.lately[kept.push(hash, row)] = lately;
+                return;
+            };
+            if twin.details() != new {
+                losses.count_cpu(twin.details().key.cpu, twin.recorded());
+                losses.count_cpu(new.key.cpu, row.recorded());
+                twin.set_details(&new.on_any_cpu());
+            }
+            twin.absorb(&row);
+            self.lately[at] = self.lately[at].saturating_add(lately);
+        });
+    }
+
+    fn finish(&mut self, cool: bool, budget: &mut Budget) -> Result<(), NoMemory> {
+        self.old_heat.truncate(0);
+        budget.shrink(self.old_heat)?;
+        self.rows.shrink(budget)?;
+        if !self.rows.is_empty() {
+            budget.reserve(self.old_heat, self.rows.len())?;
+        }
+        for (index, row) in yielding(self.rows.iter()) {
+            let lately = self.lately[index] >> u32::from(cool);
+            self.old_heat.push(row.heat().saturating_sub(lately))?;
+        }
+        Ok(())
+    }
+}
