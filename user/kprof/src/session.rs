@@ -2,16 +2,22 @@
 //! The one way to start, read and stop a run.
 
 use crate::device::{Device, Error, Lifetime, host, watchdog};
-use crate::model::{Capture, ImageId, Run, Settings, Source};
+use crate::model::{Capture, Cut, ImageId, Intrusion, Probe, Run, Settings, Source};
 use crate::symbols::{self, user::Watcher};
 use std::fs::File;
+use std::time::{Duration, Instant, SystemTime};
+
+/// The most by which the module's reading of the monotonic clock may differ from a program's.
+const CLOCK_SLACK: Duration = Duration::from_millis(1);
 
 /// A run, through the open device.
 ///
 /// If starting it paused the NMI watchdog, call [`watchdog::restore`] once the run has ended.
 pub struct Session {
     device: Device,
-    id: u64,
+    /// What was known of the run when this session began, and when that was.
+    first: Run,
+    began: Instant,
     /// The names of its events in a vendor's table, which the module does not keep.
     labels: Vec<Option<String>>,
     mappings: Option<Watcher>,
@@ -35,20 +41,23 @@ impl Session {
             None
         });
         let may_pause = settings.source == Source::Direct && !lifetime.keeps_watchdog;
-        let (id, pause) = match device.start(&settings, lifetime) {
+        let (mut first, pause) = match device.start(&settings, lifetime) {
             Err(Error::CountersHeld(_)) if may_pause && watchdog::is_on() => {
                 let pause = watchdog::pause()?;
-                let id = device.start(&settings, lifetime)?;
+                let first = device.start(&settings, lifetime)?;
                 notes.push(
                     "paused the NMI watchdog to free the counters, until this run ends".into(),
                 );
-                (id, lifetime.background.then_some(pause))
+                (first, lifetime.background.then_some(pause))
             }
             started => (started?, None),
         };
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        first.started_ns = since_epoch.as_nanos() as u64;
         Ok(Self {
             device,
-            id,
+            first,
+            began: Instant::now(),
             labels: settings
                 .events
                 .into_iter()
@@ -63,7 +72,8 @@ impl Session {
     /// The run that the device has, whether it is going or not.
     pub fn attach(device: Device) -> Result<Self, Error> {
         Ok(Self {
-            id: device.status()?.run.ok_or(Error::Idle)?.id,
+            first: device.status()?.run.ok_or(Error::Idle)?,
+            began: Instant::now(),
             device,
             labels: Vec::new(),
             mappings: None,
@@ -74,7 +84,7 @@ impl Session {
 
     /// Whether `run` is this one, and not one that has taken its place.
     pub fn owns(&self, run: &Run) -> bool {
-        run.id == self.id
+        run.id == self.first.id
     }
 
     /// The facts of the device's run as it stands.
@@ -86,11 +96,11 @@ impl Session {
 
     /// Its counts stay.
     pub fn stop(&self) -> Result<(), Error> {
-        self.device.stop(self.id)
+        self.device.stop(self.first.id)
     }
 
     pub fn reset(&self) -> Result<(), Error> {
-        self.device.reset(self.id)
+        self.device.reset(self.first.id)
     }
 
     /// The counts of the device's run, with its modules named. [`Session::name_user_mode`] and
@@ -123,14 +133,47 @@ impl Session {
         }
     }
 
-    /// Stops the run, and gives its counts.
+    /// Stops a run that this session has started and left alone, and gives its counts. They say if
+    /// they cover less than the session's time, and are empty if another run has taken their place.
     pub fn finish(&self) -> Result<Capture, Error> {
-        self.stop()?;
-        let capture = self.counts()?;
-        if !capture.run.as_ref().is_some_and(|run| self.owns(run)) {
-            return Err(Error::Replaced);
+        // The module's time begins earlier and ends later, so in itself it is never the shorter.
+        let recorded = self.began.elapsed();
+        match self.stop() {
+            Ok(()) | Err(Error::Replaced) => {}
+            Err(error) => return Err(error),
         }
+        let mut capture = self.counts()?;
+        let is_own = capture.run.as_ref().is_some_and(|run| self.owns(run));
+        if !is_own {
+            capture = self.without_counts(&capture);
+        }
+        let run = capture.run.as_mut().ok_or(Error::Idle)?;
+        let missed = recorded.saturating_sub(Duration::from_nanos(run.duration_ns));
+        let by = match run.resets {
+            _ if !is_own => Intrusion::Replace,
+            0 => Intrusion::Stop,
+            _ => Intrusion::Reset,
+        };
+        run.cut = (missed > CLOCK_SLACK || !is_own).then(|| Cut {
+            by: [by].into(),
+            missed_ns: missed.as_nanos() as u64,
+        });
         Ok(capture)
+    }
+
+    /// This run with nothing counted. Of `other`, a later run's capture, only the machine is kept.
+    fn without_counts(&self, other: &Capture) -> Capture {
+        let mut run = self.first.clone();
+        self.label(&mut run);
+        let mut capture = Capture {
+            machine: other.machine.clone(),
+            tables: run.settings.probes().map(Probe::table).collect(),
+            run: Some(run),
+            ..Capture::default()
+        };
+        let kernel = other.image(ImageId::VMLINUX);
+        capture.image_mut(ImageId::VMLINUX).clone_from(kernel);
+        capture
     }
 
     fn label(&self, run: &mut Run) {

@@ -5,8 +5,9 @@ use crate::console;
 use crate::output::STDOUT;
 use crate::workload::{End, Workload};
 use crate::{choice, control, progress, save, settings, targets};
-use anyhow::Result;
-use kprof::device::Lifetime;
+use anyhow::{Result, ensure};
+use kprof::device::{self, Lifetime};
+use kprof::model::Intrusion;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -69,7 +70,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 session.name_user_mode(&mut capture)
             });
             drop(session);
-            args.save.save(output, capture)
+            let cut = capture.run.as_ref().and_then(|run| run.cut.as_ref());
+            let is_lost = cut.is_some_and(|cut| cut.by.contains(&Intrusion::Replace));
+            args.save.save(output, capture)?;
+            ensure!(!is_lost, device::Error::Replaced);
+            Ok(())
         });
     let status = workload.finish(end);
     saved?;

@@ -6,7 +6,7 @@ use crate::{settings, usage};
 use anyhow::{Context, Result};
 use clap::value_parser;
 use kprof::model::{Event, Mode, Settings, Source};
-use kprof::serve::{Access, Server};
+use kprof::serve::{Access, DEFAULT_ENTRIES, MIN_ENTRIES, Server};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 
@@ -29,9 +29,13 @@ pub struct Args {
     /// Sample user mode too, as one entry for each process
     #[arg(long)]
     user: bool,
-    /// What makes the samples; the NMI watchdog is never paused
+    /// What makes the samples; auto never takes direct, which keeps perf from the counters
     #[arg(long, default_value = "auto", value_parser = settings::source_parser())]
     source: Source,
+    /// The most entries in a profile; beyond that, the coldest give up detail
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_ENTRIES as u32)]
+    #[arg(value_parser = value_parser!(u32).range(MIN_ENTRIES as i64..))]
+    max_entries: u32,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -62,7 +66,12 @@ pub fn run(args: Args) -> Result<()> {
         user: args.user,
         ..Settings::default()
     };
-    let server = Server::new(access, settings);
+    if args.source == Source::Direct {
+        say(
+            "perf can count no hardware event during a scrape; to let it, leave out --source direct",
+        );
+    }
+    let server = Server::new(access, settings, args.max_entries as usize);
     server.prepare().unwrap_or_else(say);
     let listener = TcpListener::bind(args.listen).with_context(|| {
         let address = args.listen;

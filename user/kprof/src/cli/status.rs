@@ -60,6 +60,9 @@ fn lines(run: &Run) -> Vec<(&'static str, String)> {
         lines.push(("taken", books.taken.to_string()));
         lines.push(("recorded", books.recorded.to_string()));
         lines.push(("filtered", books.filtered.to_string()));
+        if books.guest > 0 {
+            lines.push(("in guests", books.guest.to_string()));
+        }
         lines.push(("lost", books.lost.to_string()));
     }
     if settings.counts_calls() {

@@ -10,7 +10,7 @@ use crate::abi::{
     KPROF_IOC_INFO, KPROF_IOC_RESET, KPROF_IOC_SNAPSHOT, KPROF_IOC_START, KPROF_IOC_START_TARGETS,
     KPROF_IOC_STATUS, KPROF_IOC_STOP, kprof_info, kprof_status,
 };
-use crate::model::Settings;
+use crate::model::{Run, Settings};
 use crate::sys;
 use crate::util::{input, text};
 use rustix::fs::{major, minor};
@@ -105,8 +105,8 @@ impl Device {
         &self.info
     }
 
-    /// Starts a run and gives its id.
-    pub(crate) fn start(&self, settings: &Settings, lifetime: Lifetime) -> Result<u64, Error> {
+    /// Starts a run, and gives its id, settings and note.
+    pub(crate) fn start(&self, settings: &Settings, lifetime: Lifetime) -> Result<Run, Error> {
         let mut request = config::to_abi(settings, lifetime, self.info.can_keep_threads)?;
         let result = match request.count {
             0 => sys::control::<KPROF_IOC_START, _>(&self.file, &mut request.start),
@@ -115,7 +115,15 @@ impl Device {
         let start = request.start;
         let message = text::from_field(&start.message);
         match result {
-            Ok(()) => Ok(start.run_id),
+            Ok(()) => Ok(Run {
+                id: start.run_id,
+                settings: Settings {
+                    targets: settings.targets.clone(),
+                    ..config::from_abi(&start.config)?
+                },
+                note: message,
+                ..Run::default()
+            }),
             Err(Errno::BUSY) => Err(Error::Busy),
             Err(Errno::AGAIN) => Err(Error::CountersHeld(message)),
             Err(errno) if message.is_empty() => Err(failed("start", errno)),

@@ -21,10 +21,13 @@ const COMPLAINTS: [(&str, &str); 3] = [
     ("WARNING:", "a warning"),
 ];
 
+const RATE_LIMIT: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
+
 /// The machine before a run.
 pub(super) struct Baseline {
     watchdog: bool,
     auto_source: Source,
+    rate_limit: Option<u64>,
     /// At the end of the kernel's log, if that can be read.
     log: Option<File>,
 }
@@ -38,10 +41,24 @@ impl Baseline {
         Self {
             watchdog: watchdog::is_on(),
             auto_source: info.auto_source,
+            rate_limit: read(RATE_LIMIT).parse().ok(),
             log: log
                 .and_then(|mut log| log.seek(SeekFrom::End(0)).map(|_| log))
                 .ok(),
         }
+    }
+
+    /// The kernel lowers perf's limit, for everyone and for good, when its handler is slow.
+    pub fn lowered_limit(&self) -> Option<Finding> {
+        let (before, now) = (self.rate_limit?, read(RATE_LIMIT).parse::<u64>().ok()?);
+        (now < before).then(|| {
+            let found = format!(
+                "perf's interrupts are slow here, so the kernel has lowered perf's limit from \
+                 {before} to {now} samples a second"
+            );
+            let fix = format!("sysctl kernel.perf_event_max_sample_rate={before}");
+            Finding::ok("limit", found).note(format!("run `{fix}`"))
+        })
     }
 
     pub fn compare(self) -> Result<Finding, Error> {

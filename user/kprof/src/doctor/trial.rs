@@ -17,7 +17,20 @@ use std::ops::RangeInclusive;
 const RATE_HZ: u32 = 2500;
 /// For 1,000 samples, so that a share's standard error is 1.4 points.
 const ROUNDS: usize = 40;
-const SHARE_TOLERANCE: f64 = 7.0;
+/// Where a sample is dear, as in a VM, the period is stretched. The work then goes on until it has
+/// had this many interrupts, or has taken this long.
+const WANTED_INTERRUPTS: f64 = 800.0;
+const MAX_SECONDS: f64 = 10.0;
+/// The most that the work's turns are stretched along with the period.
+const MAX_SCALE: u64 = 10;
+/// With fewer, a profile that is right by its sampling error proves little.
+const MIN_INTERRUPTS: f64 = 100.0;
+/// How many standard errors a sound figure may be off by. One in 16,000 is further.
+const STANDARD_ERRORS: f64 = 4.0;
+/// In points, for what is neither call's but gets into its time: the clock, and a sample's skid.
+const SHARE_BIAS: f64 = 1.5;
+/// The interrupts that a CPU's part of the work must be worth before a lack of any is a fault.
+const MIN_CPU_INTERRUPTS: f64 = 8.0;
 /// The least share of the samples that must be in one of the two calls.
 const MIN_EXPLAINED: f64 = 80.0;
 const RATE_TOLERANCE: f64 = 0.2;
@@ -101,6 +114,7 @@ fn try_source(
         Err(Error::CountersHeld(why)) => return unavailable(&why),
         other => other?,
     };
+    let limit = baseline.lowered_limit();
     let release = baseline.compare()?;
     if let Err(error) = symbols.name(&mut capture) {
         return Ok(vec![failure("symbols", &error), release]);
@@ -110,14 +124,15 @@ fn try_source(
         Source::Timer => 1.0..=1.0,
         _ => {
             rates.push(run.books.recorded as f64 / done.seconds());
-            speeds(&done.cpus, capture.machine.tsc_khz)
+            speeds(&done, capture.machine.tsc_khz)
         }
     };
-    Ok(vec![
+    let findings = [
         rate(run, &capture, &done, speeds),
         attribution(&capture, &done),
         release,
-    ])
+    ];
+    Ok(findings.into_iter().chain(limit).collect())
 }
 
 /// In a background run, which leaves the counts of the user's last run as they are.
@@ -138,11 +153,41 @@ fn sample(device: Device, source: Source) -> Result<(Capture, Done), Error> {
     };
     let session = Session::start(device, &settings, lifetime)?;
     session.reset()?;
-    let done = workload::run(ROUNDS).map_err(|error| Error::Failed("run the workload", error))?;
-    if !session.run()?.running {
-        return Err(Error::Busy);
+    let failed = |error| Error::Failed("run the workload", error);
+    let mut done = workload::run(ROUNDS).map_err(failed)?;
+    loop {
+        let Run { running, books, .. } = session.run()?;
+        if !running {
+            return Err(Error::Busy);
+        }
+        // More work does not help a source that takes no samples at all.
+        let Some(stretch) = books.taken.checked_div(books.interrupts) else {
+            break;
+        };
+        let interrupts = books.interrupts as f64 * percent(books.recorded, books.taken) / 100.0;
+        if interrupts >= WANTED_INTERRUPTS || done.seconds() >= MAX_SECONDS {
+            break;
+        }
+        // A dear interrupt also comes late, which would blur turns that stayed short.
+        let scale = stretch.clamp(1, MAX_SCALE);
+        done.go_on(ROUNDS / scale as usize, scale).map_err(failed)?;
     }
-    Ok((session.finish()?, done))
+    session.stop()?;
+    Ok((session.counts()?, done))
+}
+
+/// How many interrupts of equal weight would be as precise as the capture's.
+fn effective_interrupts(capture: &Capture) -> f64 {
+    let squares = rows(capture).map(|row| {
+        let [weight, interrupts] = [Metric::Samples, Metric::Interrupts].map(|m| row.values[m]);
+        (weight as f64).powi(2) / interrupts.max(1) as f64
+    });
+    (capture.samples() as f64).powi(2) / squares.sum::<f64>().max(1.0)
+}
+
+/// How far chance can move a share that is truly `truth` percent, in points.
+fn sampling_error(truth: f64, interrupts: f64) -> f64 {
+    STANDARD_ERRORS * (truth * (100.0 - truth) / interrupts.max(1.0)).sqrt()
 }
 
 fn rows(capture: &Capture) -> impl Iterator<Item = Row> {
@@ -153,10 +198,13 @@ fn rows(capture: &Capture) -> impl Iterator<Item = Row> {
 }
 
 /// The least and the most that a CPU's speed can be, over the TSC's rate.
-fn speeds(cpus: &[u32], tsc_khz: u32) -> RangeInclusive<f64> {
+fn speeds(done: &Done, tsc_khz: u32) -> RangeInclusive<f64> {
     let limit = |which: &str, pick: fn(f64, f64) -> f64| {
         let path = |cpu| format!("/sys/devices/system/cpu/cpu{cpu}/cpufreq/cpuinfo_{which}_freq");
-        let khz = cpus.iter().filter_map(|cpu| read(&path(cpu)).parse().ok());
+        let khz = done
+            .cpus
+            .keys()
+            .filter_map(|cpu| read(&path(cpu)).parse().ok());
         Some(khz.reduce(pick)? / f64::from(tsc_khz))
     };
     match (limit("min", f64::min), limit("max", f64::max)) {
@@ -169,10 +217,15 @@ fn speeds(cpus: &[u32], tsc_khz: u32) -> RangeInclusive<f64> {
 fn rate(run: &Run, capture: &Capture, done: &Done, speeds: RangeInclusive<f64>) -> Finding {
     let (books, seconds) = (&run.books, done.seconds());
     let ratio = books.recorded as f64 / (seconds * f64::from(RATE_HZ));
-    let least = speeds.start() * (1.0 - RATE_TOLERANCE);
-    let most = speeds.end() * (1.0 + RATE_TOLERANCE);
-    let has_samples = |cpu: &u32| rows(capture).any(|row| u32::from(row.cpu) == *cpu);
-    let silent = Vec::from_iter(done.cpus.iter().copied().filter(|cpu| !has_samples(cpu)));
+    let interrupts = effective_interrupts(capture);
+    let tolerance = (STANDARD_ERRORS / interrupts.max(MIN_INTERRUPTS).sqrt()).max(RATE_TOLERANCE);
+    let least = speeds.start() * (1.0 - tolerance);
+    let most = speeds.end() * (1.0 + tolerance);
+    let is_silent = |&(&cpu, &ns): &(&u32, &u64)| {
+        interrupts * ns as f64 / 1e9 / seconds >= MIN_CPU_INTERRUPTS
+            && !rows(capture).any(|row| u32::from(row.cpu) == cpu)
+    };
+    let silent = Vec::from_iter(done.cpus.iter().filter(is_silent).map(|(&cpu, _)| cpu));
     let fault = if books.lost + books.disturbed > 0 || run.cpus_failed > 0 {
         render::run_warnings(run, Uses::ALL).join(". ")
     } else if books.taken != books.recorded + books.filtered {
@@ -188,10 +241,12 @@ fn rate(run: &Run, capture: &Capture, done: &Done, speeds: RangeInclusive<f64>) 
         String::new()
     };
     let each_ns = books.cost_ns.checked_div(books.interrupts).unwrap_or(0);
-    let found = format!(
-        "{} samples in {seconds:.2} s, {ratio:.2} of the asked rate, {each_ns} ns each",
-        books.recorded
-    );
+    let taken = match capture.sum(Metric::Interrupts) {
+        interrupts if interrupts == books.recorded => format!("{interrupts} samples"),
+        interrupts => format!("{interrupts} interrupts for {} samples", books.recorded),
+    };
+    let found =
+        format!("{taken} in {seconds:.2} s, {ratio:.2} of the asked rate, {each_ns} ns each");
     if fault.is_empty() {
         Finding::ok("rate", found)
     } else {
@@ -219,10 +274,18 @@ fn attribution(capture: &Capture, done: &Done) -> Finding {
          {0:.1}%",
         truth, CALLS[0].0, CALLS[1].0
     );
-    if explained >= MIN_EXPLAINED && (share - truth).abs() <= SHARE_TOLERANCE {
-        Finding::ok("attribution", found)
-    } else {
+    let interrupts = effective_interrupts(capture);
+    let tolerance = SHARE_BIAS + sampling_error(truth, interrupts * explained / 100.0);
+    if explained < MIN_EXPLAINED - sampling_error(MIN_EXPLAINED, interrupts) {
         Finding::ok("attribution", found).fail(REPORT_IT)
+    } else if (share - truth).abs() > tolerance {
+        let found = format!("{found}: chance explains only {tolerance:.1} points");
+        Finding::ok("attribution", found).fail(REPORT_IT)
+    } else if interrupts < MIN_INTERRUPTS {
+        let found = format!("{found}: {interrupts:.0} interrupts are too few to prove it");
+        Finding::ok("attribution", found).note("a sample is dear here; use another --source")
+    } else {
+        Finding::ok("attribution", found)
     }
 }
 
@@ -231,24 +294,46 @@ mod tests {
     use super::*;
     use crate::model::Builder;
 
-    /// The faults found in a profile of 0.3 s in getrandom and 0.1 s in read, on `cpus`.
-    fn faults([random, read, other]: [u64; 3], cpus: &[u32]) -> Vec<String> {
+    /// The findings for a profile of 0.3 s in getrandom and 0.1 s in read, on `cpus`, in which
+    /// each interrupt stands for `stretch` samples.
+    fn findings([random, read, other]: [u64; 3], cpus: &[u32], stretch: u64) -> [Finding; 2] {
         let mut builder = Builder::new(Mode::Backtrace);
-        builder.sample(&["__x64_sys_getrandom", "chacha_permute"], random);
-        builder.sample(&["vfs_read", "read_zero"], read);
-        builder.sample(&["schedule"], other);
+        for (chain, samples) in [
+            (&["__x64_sys_getrandom", "chacha_permute"][..], random),
+            (&["vfs_read", "read_zero"], read),
+            (&["schedule"], other),
+        ] {
+            builder.sample(chain, samples).values[Metric::Interrupts] = samples / stretch;
+        }
         let capture = builder.finish();
+        let each_ns = 400_000_000 / cpus.len() as u64;
         let done = Done {
             ns: [300_000_000, 100_000_000],
-            cpus: cpus.into(),
+            cpus: cpus.iter().map(|&cpu| (cpu, each_ns)).collect(),
+            rounds: ROUNDS,
         };
         let run = capture.run.as_ref().unwrap();
-        let findings = [
+        [
             rate(run, &capture, &done, 1.0..=1.0),
             attribution(&capture, &done),
-        ];
-        let failed = findings.into_iter().filter(|f| f.verdict == Verdict::Fail);
+        ]
+    }
+
+    fn faults(samples: [u64; 3], cpus: &[u32]) -> Vec<String> {
+        let findings = findings(samples, cpus, 1).into_iter();
+        let failed = findings.filter(|f| f.verdict == Verdict::Fail);
         failed.map(|finding| finding.check).collect()
+    }
+
+    #[test]
+    fn few_interrupts_are_judged_by_their_sampling_error() {
+        use Verdict::{Fail, Note, Ok};
+        let verdicts = |samples, cpus, stretch| findings(samples, cpus, stretch).map(|f| f.verdict);
+        assert_eq!(verdicts([640, 360, 0], &[0], 1), [Ok, Fail]);
+        assert_eq!(verdicts([640, 360, 0], &[0], 5), [Ok, Ok]);
+        assert_eq!(verdicts([500, 500, 0], &[0], 5), [Ok, Fail]);
+        assert_eq!(verdicts([750, 250, 0], &[0, 1], 5), [Fail, Ok]);
+        assert_eq!(verdicts([500, 500, 0], &[0, 1], 100), [Ok, Note]);
     }
 
     #[test]

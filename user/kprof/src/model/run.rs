@@ -90,6 +90,28 @@ pub struct Merged {
     pub differing: BTreeSet<String>,
 }
 
+/// What someone else can do to a run that is being recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Intrusion {
+    Reset,
+    /// A new run took its place, and so discarded its counts.
+    Replace,
+    /// Also any that a later version adds.
+    #[serde(other)]
+    Stop,
+}
+
+/// The part of a recording that its run does not cover.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cut {
+    /// One cause, except in a sum of runs.
+    pub by: BTreeSet<Intrusion>,
+    /// With the run's duration, this adds up to the recording's.
+    pub missed_ns: u64,
+}
+
 /// The facts of a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -122,6 +144,9 @@ pub struct Run {
     /// The command line that made the capture; empty if that is not known.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub command: String,
+    /// Set if someone else cut its recording short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut: Option<Cut>,
     /// Set in a sum of runs, whose durations are added up and whose `cpus` is the largest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub merged: Option<Merged>,

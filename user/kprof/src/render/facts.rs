@@ -2,7 +2,9 @@
 //! The keys of JSON that describe a run.
 
 use super::warnings::{Uses, capture_warnings, run_warnings};
-use crate::model::{Books, Cpu, Dimension, Event, Machine, Merged, Mode, Run, Settings, Source};
+use crate::model::{
+    Books, Cpu, Cut, Dimension, Event, Machine, Merged, Mode, Run, Settings, Source,
+};
 use crate::query::{Selection, StackEnds};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -35,6 +37,8 @@ pub struct Facts<'a> {
     filter: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     merged: Option<&'a Merged>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut: Option<&'a Cut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     machine: Option<&'a Machine>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,6 +85,7 @@ impl<'a> Facts<'a> {
                 .filter(|line| !line.is_empty()),
             filter: None,
             merged: run.and_then(|run| run.merged.as_ref()),
+            cut: run.and_then(|run| run.cut.as_ref()),
             machine: None,
             per_cpu: None,
             stack_ends: None,

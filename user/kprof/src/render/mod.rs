@@ -6,6 +6,7 @@ pub mod diff;
 pub mod export;
 mod facts;
 mod folding;
+mod gaps;
 mod json;
 pub mod kernprof;
 pub mod listing;

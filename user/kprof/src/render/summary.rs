@@ -48,7 +48,7 @@ pub fn summary(run: &Run) -> String {
 /// What the run was asked to leave out, and did.
 fn filtered(run: &Run) -> Option<String> {
     let (books, targets) = (&run.books, run.settings.all_targets());
-    let (part, whole, what) = match books.filtered {
+    let (part, whole, what) = match books.filtered.saturating_sub(books.guest) {
         0 => (books.calls_filtered, books.calls, "calls"),
         count if run.settings.times_sleeps() => (count, books.taken, "switches"),
         count => (count, books.taken, "samples"),
@@ -68,6 +68,13 @@ fn filtered(run: &Run) -> Option<String> {
     };
     let share = percent(part, whole);
     (part > 0).then(|| format!("{what} filtered: {part} of {whole} ({share:.1}%), {reason}"))
+}
+
+/// What a host's run leaves out, whatever it was asked.
+fn in_guests(run: &Run) -> Option<String> {
+    let (part, whole) = (run.books.guest, run.books.taken);
+    let share = percent(part, whole);
+    (part > 0).then(|| format!("samples filtered: {part} of {whole} ({share:.1}%), in KVM guests"))
 }
 
 /// A profile's file, and its date and command if it tells them.
@@ -102,6 +109,7 @@ pub fn headline(selection: &Selection) -> String {
         ),
     }];
     parts.extend(capture.run.as_ref().and_then(filtered));
+    parts.extend(capture.run.as_ref().and_then(in_guests));
     if !selection.filter.is_empty() {
         let (table, [own, total]) = (selection.first().table, selection.counts());
         let (what, share) = (

@@ -2,6 +2,7 @@
 //! What a reader must know before trusting an answer: only what affects it, and by how much.
 
 use super::folding::{self, Detail, Loss};
+use super::gaps;
 use crate::model::{Capture, ImageId, Row, Run, TaskId};
 use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
@@ -96,7 +97,7 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
     let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
 
     warn(
-        sampled && books.taken == 0,
+        sampled && books.taken == 0 && run.cut.is_none(),
         "the run took no samples: the event did not occur often enough in kernel mode; \
          try a shorter period, a longer run or another event"
             .into(),
@@ -132,7 +133,7 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
         ),
     );
     warn(
-        sampled && books.taken > books.interrupts && !merged.rescaled,
+        sampled && !merged.rescaled && is_stretched(run),
         format!(
             "the period was stretched to limit the cost: {} interrupts stand for {} samples; \
              shares stay true, but are less precise",
@@ -188,8 +189,9 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
     warn(
         run.cpus_failed > 0,
         format!(
-            "{} CPUs could not be profiled: no free counter, or no memory",
-            run.cpus_failed
+            "{} CPUs could not be profiled, beside {} that were: no free counter, or no memory",
+            run.cpus_failed,
+            run.profiled_cpus()
         ),
     );
     warn(
@@ -199,7 +201,15 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
             of(books.unwind_mismatches, books.unwind_checked)
         ),
     );
+    warnings.extend(gaps::of_run(run));
     warnings
+}
+
+/// A few long intervals, as after one stall, leave a run as precise as it would have been.
+fn is_stretched(run: &Run) -> bool {
+    const LEAST_PERCENT: f64 = 1.0;
+    let skipped = run.books.taken.saturating_sub(run.books.interrupts);
+    percent(skipped, run.books.taken) >= LEAST_PERCENT
 }
 
 /// The run's warnings, and those about the stacks and symbols of what a filter has left.
@@ -214,6 +224,7 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
         )],
         None => Vec::new(),
     };
+    all.extend(gaps::of_cpus(capture));
     all.extend(selection.left_out().map(|(count, missing)| {
         format!(
             "{} are left out, since they are not kept by {}",

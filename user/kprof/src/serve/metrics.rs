@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The server's own counters, in Prometheus's text format.
 
+use super::coarsen::{Detail, Losses};
 use crate::model::{Books, Run};
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
@@ -17,6 +18,7 @@ struct Counts {
     /// By source.
     sampling_ns: BTreeMap<&'static str, u64>,
     books: Books,
+    coarsened: Losses,
 }
 
 impl Metrics {
@@ -33,6 +35,13 @@ impl Metrics {
         counts.books = counts.books.zip(&run.books, u64::saturating_add);
         let source = run.settings.source.name();
         *counts.sampling_ns.entry(source).or_default() += run.duration_ns;
+    }
+
+    pub fn count_losses(&self, losses: &Losses) {
+        let mut counts = self.counts();
+        for (&detail, samples) in losses {
+            *counts.coarsened.entry(detail).or_default() += samples;
+        }
     }
 
     pub fn text(&self, scrapes: usize) -> String {
@@ -76,6 +85,25 @@ impl Metrics {
             ("throttled", books.throttled),
         ];
         page.labelled("cause", causes);
+        page.family(
+            "blind_seconds_total",
+            "CPU time in which no sample could be taken.",
+        );
+        page.value(seconds(books.blind_ns));
+        page.family(
+            "guest_samples_total",
+            "Samples filtered because a KVM guest ran.",
+        );
+        page.value(books.guest);
+        page.family(
+            "samples_coarsened_total",
+            "Samples sent without a detail, to limit a profile's size.",
+        );
+        let lost = |detail: Detail| counts.coarsened.get(&detail).copied().unwrap_or(0);
+        page.labelled(
+            "detail",
+            Detail::ALL.map(|detail| (detail.name(), lost(detail))),
+        );
         page.text
     }
 }

@@ -2,15 +2,16 @@
 //! Offers profiles and counters over HTTP, to the scrapers of a fleet.
 
 mod access;
+mod coarsen;
 mod http;
 mod metrics;
+mod profile;
 mod sampling;
 
 pub use access::{Access, TokenError};
+pub use profile::{DEFAULT_ENTRIES, MIN_ENTRIES};
 
 use crate::model::Settings;
-use crate::query::{Profile, Selection};
-use crate::render::export::pprof;
 use http::{Client, Request, Response};
 use metrics::Metrics;
 use sampling::Sampler;
@@ -54,16 +55,19 @@ impl Drop for Seat<'_> {
 pub struct Server {
     access: Access,
     sampler: Sampler,
+    max_entries: usize,
     metrics: Metrics,
     clients: Seats,
     scrapes: Seats,
 }
 
 impl Server {
-    pub fn new(access: Access, settings: Settings) -> Self {
+    /// No profile has more than `max_entries` entries, which is at least [`MIN_ENTRIES`].
+    pub fn new(access: Access, settings: Settings, max_entries: usize) -> Self {
         Self {
             access,
             sampler: Sampler::new(settings),
+            max_entries,
             metrics: Metrics::default(),
             clients: Seats::default(),
             scrapes: Seats::default(),
@@ -159,13 +163,9 @@ impl Server {
             }
         }
         let capture = scrape.end().map_err(unavailable)?;
-        let mut body = Vec::new();
-        pprof::write(
-            &Selection::all(&Profile::new(&capture)),
-            pprof::Reader::Store,
-            &mut body,
-        )
-        .map_err(|error| Response::refusal(500, error))?;
+        let (body, losses) = profile::encode(&capture, self.max_entries)
+            .map_err(|error| Response::refusal(500, error))?;
+        self.metrics.count_losses(&losses);
         Ok(Response::new("application/octet-stream", body))
     }
 }

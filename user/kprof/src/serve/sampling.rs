@@ -82,17 +82,34 @@ impl Sampler {
     }
 
     fn start(&self) -> Result<Session, device::Error> {
-        let mut settings = self.settings.clone();
-        // The counters are free only for a user's run, after which the watchdog wants them back.
-        if watchdog::is_paused() && settings.source == Source::Auto {
-            settings.source = Source::Shared;
+        let device = Device::open()?;
+        if self.settings.source != Source::Auto {
+            return self.start_on(device, self.settings.source);
         }
+        // Scrapes may never pause, so `auto` must leave perf a counter. `direct` leaves it none.
+        let taken = 1 + u32::from(watchdog::is_on() || watchdog::is_paused());
+        if device.info().counters <= taken {
+            return self.start_on(device, Source::Timer);
+        }
+        match self.start_on(device, Source::Shared) {
+            Err(device::Error::CountersHeld(_) | device::Error::Refused(_)) => {
+                self.start_on(Device::open()?, Source::Timer)
+            }
+            started => started,
+        }
+    }
+
+    fn start_on(&self, device: Device, source: Source) -> Result<Session, device::Error> {
+        let settings = Settings {
+            source,
+            ..self.settings.clone()
+        };
         let lifetime = Lifetime {
             background: true,
             keeps_watchdog: true,
             ..Lifetime::default()
         };
-        Session::start(Device::open()?, &settings, lifetime)
+        Session::start(device, &settings, lifetime)
     }
 
     /// Gives the counts so far to all scrapes. The run ends unless it is sound and `goes_on`.

@@ -193,6 +193,67 @@ fn a_report_says_all_that_limits_its_counts() {
 }
 
 #[test]
+fn only_harm_that_matters_is_a_warning() {
+    /// What is said of a second on 32 CPUs, with these books for CPU 7 besides its samples.
+    fn said(books: Books) -> (String, serde_json::Value) {
+        let mut builder = Builder::new(Mode::Pc);
+        (0..32).for_each(|cpu| builder.sample(&["poll"], 1000).cpu = cpu);
+        let mut capture = builder.finish();
+        let run = capture.run.as_mut().unwrap();
+        for sum in [&mut run.books, &mut capture.cpus[7].books] {
+            *sum = sum.zip(&books, u64::saturating_add);
+        }
+        let folder = Folder::with(&capture);
+        let warnings = folder.json("kprof report")["warnings"].take();
+        (folder.run("kprof report").stderr, warnings)
+    }
+    let none = Books::default();
+    let blind = |ms: u64| Books {
+        blind_ns: ms * 1_000_000,
+        ..none
+    };
+    let stretched = |taken| Books {
+        taken,
+        filtered: taken,
+        ..none
+    };
+    for harmless in [none, blind(90), stretched(300)] {
+        assert_eq!(said(harmless).1, json!([]), "{harmless:?}");
+    }
+    for (books, words) in [
+        (
+            blind(320),
+            "no sample could be taken: 0.320 of 32.000 s (1.0%)",
+        ),
+        (blind(300), "on CPU 7: up to 0.300 of 1.000 s (30.0%)"),
+        (
+            Books {
+                disturbed: 1,
+                ..blind(32)
+            },
+            "0.032 of 32.000 s (0.1%)",
+        ),
+        (stretched(400), "32000 interrupts stand for 32400 samples"),
+    ] {
+        let (stderr, warnings) = said(books);
+        assert!(
+            stderr.contains(words) && warnings.to_string().contains(words),
+            "{stderr}"
+        );
+    }
+    let (stderr, warnings) = said(Books {
+        interrupts: 8000,
+        guest: 8000,
+        ..stretched(8000)
+    });
+    assert!(
+        stderr.contains("filtered: 8000 of 40000 (20.0%), in KVM guests"),
+        "{stderr}"
+    );
+    assert_eq!(warnings, json!([]));
+}
+
+#[test]
 fn hostile_names_stay_text() {
     let name = "=cmd(\"a,b\");<i>\x1b[2J\n";
     let mut builder = Builder::new(Mode::Pc);

@@ -115,6 +115,13 @@ fn bad_requests_are_told_why() {
         let (status, text) = server.get(&format!("/debug/pprof/profile?x&seconds={seconds}"), "");
         assert!(status == 400 && text.contains("1 to 300"), "{text}");
     }
+    // Parca adds its interval after the `seconds` that it is configured to send.
+    assert_eq!(
+        server
+            .get("/debug/pprof/profile?seconds=0&seconds=30", "")
+            .0,
+        400
+    );
     for (target, header, status) in [
         ("/debug/pprof/heap", "", 404),
         ("/metrics", "Host: localhost:1", 200),

@@ -3,12 +3,13 @@
 
 use std::path::Path;
 use std::process::Command;
-use vmtest::{Trial, Vm, assert_near, checkout, scenario};
+use vmtest::{Trial, Vm, assert_near, checkout, long_scenario, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
         scenario("fleet::serves_pprof_and_gives_way", serve),
         scenario("fleet::serves_true_shares", shares),
+        long_scenario("fleet::serves_what_pyroscope_takes", many_entries),
         scenario("fleet::merges_across_boots", merge),
     ]
 }
@@ -67,6 +68,7 @@ section after; kprof status --format json
 for _ in {1..8}; do (ask $profile?seconds=300; exec sleep 300) & clients+=($!); done
 scrapes 8
 section ninth; get $profile?seconds=1
+section perf; perf stat -x, -e cycles:k -- sh -c 'echo 20 >/sys/module/kpwork_red/parameters/run' 2>&1
 kill "${clients[@]}"; scrapes 0
 rmmod kprof
 save metrics /share/metrics
@@ -91,6 +93,13 @@ fn serve() {
         out.assert_has(section, &[" 503 ", "right of way"]);
     }
     out.assert_has("ninth", &[" 503 ", "8 scrapes"]);
+    let counted = out
+        .section("perf")
+        .split(',')
+        .next()
+        .unwrap()
+        .parse::<u64>();
+    assert!(counted.is_ok_and(|cycles| cycles > 0), "perf was starved");
     assert_eq!(out.json("before"), out.json("after"));
     assert_eq!(out.json("after")["resets"], 0);
     assert_eq!(out.json("after")["period"], 500_000);
@@ -99,7 +108,7 @@ fn serve() {
     assert_is_fit_to_share(&peers("go tool pprof -raw beside"));
 
     let metrics = peers("promtool check metrics <metrics; cat metrics");
-    for line in ["code=\"200\"", "code=\"503\"} 4\n", "source=\"direct\""] {
+    for line in ["code=\"200\"", "code=\"503\"} 4\n", "source=\"shared\""] {
         assert!(metrics.contains(line), "no {line} in {metrics}");
     }
     let example = checkout().join("scripts/package/examples/prometheus.yml");
@@ -120,7 +129,7 @@ fn assert_is_fit_to_share(raw: &str) {
 const SHARES: &str = r#"
 insmod kprof.ko; insmod kpwork_red.ko; insmod kpwork_blue.ko
 work() { echo $2 >/sys/module/kpwork_$1/parameters/run; }
-serve -F 20000
+serve -F 20000 --source direct
 save $profile?seconds=1 /tmp/first; scrapes 0; sleep 5
 
 save $profile?seconds=20 /tmp/long & long=$!
@@ -164,6 +173,42 @@ fn shares() {
         }
     }
     assert_is_fit_to_share(&pprof("-raw long"));
+}
+
+/// One second at this rate has the samples of 64 CPUs in a scrape of 14 s, as Alloy makes them.
+const MANY_ENTRIES: &str = r#"
+insmod kprof.ko; kpwork-ext4 0
+serve -F 89600 --source direct
+for work in tcp ext4; do kpwork-$work 100000000 >/dev/null & loads+=($!); done
+save $profile?seconds=1 /share/profile; kill "${loads[@]}"
+section metrics; get metrics | grep ^kprof_samples
+"#;
+
+fn many_entries() {
+    let share = tempfile::tempdir().unwrap();
+    let vm = Vm::new().icount().append("nmi_watchdog=0").timeout(300);
+    let out = vm
+        .share(share.path())
+        .run(&format!("{CLIENT}{MANY_ENTRIES}"));
+    let raw = among_peers(share.path(), "go tool pprof -raw profile");
+    // An entry is its samples, its nanoseconds, a colon and its locations.
+    let entries = raw.lines().take_while(|line| *line != "Locations");
+    let entries = Vec::from_iter(entries.filter_map(|line| {
+        let (samples, nanoseconds) = line.split_once(':')?.0.trim().split_once(' ')?;
+        nanoseconds.trim().parse::<u64>().ok()?;
+        samples.parse::<f64>().ok()
+    }));
+    let metrics = out.numbers("metrics");
+    println!("{} entries; {metrics:?}", entries.len());
+    assert!((8000..=16_000).contains(&entries.len()));
+    let recorded = metrics["kprof_samples_total{fate=\"recorded\"}"];
+    assert_eq!(entries.iter().sum::<f64>(), recorded);
+    let address = metrics["kprof_samples_coarsened_total{detail=\"address\"}"];
+    assert!(raw.contains(&format!("without their address: {address} of {recorded}")));
+    assert_eq!(
+        metrics["kprof_samples_coarsened_total{detail=\"symbol\"}"],
+        0.0
+    );
 }
 
 fn merge() {

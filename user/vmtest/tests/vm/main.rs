@@ -9,6 +9,7 @@ mod direct;
 mod doctor;
 mod fleet;
 mod folding;
+mod interference;
 mod kernels;
 mod model;
 mod naming;
@@ -39,6 +40,7 @@ fn main() {
         doctor::scenarios(),
         fleet::scenarios(),
         folding::scenarios(),
+        interference::scenarios(),
         kernels::scenarios(),
         model::scenarios(),
         naming::scenarios(),

@@ -64,6 +64,11 @@ impl Runs {
         sum.folds = sum.folds.saturating_add(run.folds);
         sum.cpus = sum.cpus.max(run.cpus);
         sum.cpus_failed = sum.cpus_failed.saturating_add(run.cpus_failed);
+        if let Some(cut) = &run.cut {
+            let all = sum.cut.get_or_insert_default();
+            all.by.extend(&cut.by);
+            add_scaled(&mut all.missed_ns, cut.missed_ns, 1)?;
+        }
 
         let merged = run.merged.clone().unwrap_or_else(|| Merged {
             sources: BTreeMap::from([(run.settings.source.name().into(), 1)]),

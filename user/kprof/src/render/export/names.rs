@@ -54,5 +54,7 @@ fn describe_run(run: &Run) -> String {
     ] {
         parts.extend((count > 0).then(|| format!("{count} {what}")));
     }
+    let missed_ns = run.cut.as_ref().map(|cut| cut.missed_ns);
+    parts.extend(missed_ns.map(|ns| format!("cut short by {:.2} s", ns as f64 / 1e9)));
     parts.join(", ")
 }

@@ -38,6 +38,16 @@ struct Column {
 
 /// Writes a selection of any tables. `out` can be a `&mut Vec<u8>`.
 pub fn write(selection: &Selection, reader: Reader, out: impl Write) -> io::Result<()> {
+    write_commented(selection, reader, &[], out)
+}
+
+/// The same, with more comments after the one that describes the run.
+pub fn write_commented(
+    selection: &Selection,
+    reader: Reader,
+    comments: &[String],
+    out: impl Write,
+) -> io::Result<()> {
     let profile = selection.profile;
     let mut encoder = Encoder {
         profile,
@@ -54,6 +64,10 @@ pub fn write(selection: &Selection, reader: Reader, out: impl Write) -> io::Resu
     encoder.mapping(ImageId::VMLINUX);
     let columns = encoder.columns(selection);
     encoder.header(selection, &columns);
+    for comment in comments {
+        let comment = encoder.string(&one_line(comment));
+        encoder.message.comment.push(comment);
+    }
 
     // Messages that follow each other read as one, with their lists joined.
     let mut gzip = GzEncoder::new(out, Compression::default());
