@@ -10,6 +10,7 @@ use crate::source::sample;
 use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::orc::OrcTable;
 use crate::sys::sync::Arc;
+use crate::sys::text::ItsThunks;
 use crate::sys::{self, clock, ftrace, sched, vmlinux};
 use crate::table::address_map::{AddressMap, Range};
 use crate::util::abi::{
@@ -26,6 +27,7 @@ pub(crate) struct Machine {
     pub(crate) pmu: Pmu,
     pub(crate) text: Span,
     rules: Option<OrcTable>,
+    its_thunks: Option<ItsThunks>,
     /// Bytes a bin of the histogram.
     pub(crate) step: u32,
 }
@@ -40,6 +42,7 @@ impl Machine {
             pmu: sys::pmu::detect(),
             text,
             rules: OrcTable::of_kernel(text),
+            its_thunks: ItsThunks::find(),
             step,
         })
     }
@@ -48,6 +51,7 @@ impl Machine {
         shared(AddressMap {
             core: self.text,
             core_rules: self.rules,
+            its_thunks: self.its_thunks,
             ranges,
         })
     }

@@ -3,6 +3,7 @@
 //! Terms for places in code and the state of it, which `sys` and its users share.
 
 pub(crate) mod frame;
+pub(crate) mod gap;
 pub(crate) mod kallsyms;
 pub(crate) mod location;
 pub(crate) mod rule;

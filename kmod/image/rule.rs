@@ -14,7 +14,7 @@ pub(crate) enum Base {
 }
 
 /// An ORC entry of a kind that this walk follows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rule {
     /// A called function. Its caller's frame pointer, if saved, is at `saved_bp` from the
     /// caller's stack pointer.
@@ -26,8 +26,10 @@ pub(crate) enum Rule {
     /// Entry code, with a `struct pt_regs` at the stack pointer plus `offset`. `exact` says that
     /// its `ip` is an interrupted instruction rather than a return address.
     Registers { offset: i16, exact: bool },
-    /// The start of a kernel thread.
+    /// The start of a kernel thread, or the edge of a system call.
     End,
+    /// Code that the tables say nothing about.
+    Missing,
 }
 
 /// An entry's address, as its distance from the place where this is stored. A module's are not

@@ -176,6 +176,47 @@ void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 	unwind_start(state, task, regs, NULL);
 }
 
+/*
+ * Finds a return address that a kretprobe has replaced. The unwinder gives 0 for it if the task is
+ * runnable, for fear that the list changes. A task that is being switched to cannot change it.
+ */
+void kprof_c_unwind_unhook(struct unwind_state *state)
+{
+#ifdef CONFIG_RETHOOK
+	struct rethook_node *hook;
+#ifdef CONFIG_UNWINDER_ORC
+	unsigned long slot = state->sp - sizeof(long);
+#else
+	unsigned long slot = (unsigned long)(state->bp + 1);
+#endif
+
+	/* Of several hooks on one slot, the oldest has the real address, and it comes last. */
+	llist_for_each_entry(hook, READ_ONCE(state->task->rethooks.first), llist)
+		if (hook->frame == slot)
+			state->ip = hook->ret_addr;
+#endif
+}
+
+u64 kprof_c_saved_sp(struct task_struct *task)
+{
+	return READ_ONCE(task->thread.sp);
+}
+
+bool kprof_c_read_nofault(void *to, u64 from, size_t len)
+{
+	return !copy_from_kernel_nofault(to, (void *)from, len);
+}
+
+/* The nearest exported symbol before the ITS thunks, or 0 if the kernel makes no copies of them. */
+u64 kprof_c_before_its_thunks(void)
+{
+#ifdef CONFIG_MITIGATION_ITS
+	if (boot_cpu_has(X86_FEATURE_INDIRECT_THUNK_ITS))
+		return (u64)__x86_indirect_thunk_rax;
+#endif
+	return 0;
+}
+
 #ifdef CONFIG_CGROUPS
 struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level)
 {

@@ -8,6 +8,7 @@
 #include <linux/fs.h>
 #include <linux/ftrace.h>
 #include <linux/irq_work.h>
+#include <linux/magic.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
@@ -37,6 +38,10 @@ enum kprof_c_constant {
 	KPROF_C_PF_VCPU = PF_VCPU,
 	KPROF_C_ORC_BLOCK = LOOKUP_BLOCK_SIZE,
 	KPROF_C_REGS_CS = offsetof(struct pt_regs, cs),
+	KPROF_C_STACK_END_MAGIC = STACK_END_MAGIC,
+	KPROF_C_SWITCH_BP = offsetof(struct inactive_task_frame, bp),
+	KPROF_C_SWITCH_IP = offsetof(struct inactive_task_frame, ret_addr),
+	KPROF_C_SWITCH_SIZE = sizeof(struct inactive_task_frame),
 #ifdef CONFIG_CGROUPS
 	KPROF_C_CSS_SET_DFL_CGRP = offsetof(struct css_set, dfl_cgrp),
 	KPROF_C_CGROUP_KN = offsetof(struct cgroup, kn),
@@ -46,6 +51,7 @@ enum kprof_c_constant {
 
 enum kprof_c_address {
 	KPROF_C_MODULES_START = MODULES_VADDR,
+	KPROF_C_MODULES_END = MODULES_END,
 };
 
 struct kprof_c_number {
@@ -99,6 +105,10 @@ struct pid_namespace *kprof_c_ns_of_pid(struct pid *pid);
 bool kprof_c_has_return_hooks(struct task_struct *task);
 void kprof_c_unwind_start(struct unwind_state *state, struct task_struct *task,
 			  struct pt_regs *regs);
+void kprof_c_unwind_unhook(struct unwind_state *state);
+u64 kprof_c_saved_sp(struct task_struct *task);
+bool kprof_c_read_nofault(void *to, u64 from, size_t len);
+u64 kprof_c_before_its_thunks(void);
 
 #ifdef CONFIG_CGROUPS
 struct cgroup *kprof_c_cgroup_ancestor(struct cgroup *cgroup, int level);

@@ -29,6 +29,7 @@ pub(crate) mod sched;
 pub(crate) mod series;
 pub(crate) mod sync;
 pub(crate) mod task;
+pub(crate) mod text;
 pub(crate) mod timer;
 pub(crate) mod unwind;
 pub(crate) mod vmlinux;

@@ -166,6 +166,7 @@ mod present {
             };
             match entry.type_() {
                 _ if orc::is_end(entry) => Some(Rule::End),
+                _ if entry.sp_reg() == bindings::ORC_REG_UNDEFINED => Some(Rule::Missing),
                 orc::CALL if !exact => Some(Rule::Call {
                     base: base?,
                     offset,

@@ -30,6 +30,14 @@ pub(crate) fn text() -> Span {
     Span::around(bindings::sprint_symbol as *const () as u64, is_code)
 }
 
+/// Whether `address`, which is outside the kernel's text, is in its init text.
+///
+/// That has been freed, but CPU 0's idle task was called from there, and kallsyms and the ORC
+/// tables still cover it.
+pub(crate) fn is_init_text(address: u64) -> bool {
+    address < MODULES_START && is_code(address)
+}
+
 /// Room for what kallsyms says of one address.
 pub(crate) struct SymbolBuffer([u8; bindings::KPROF_C_SYMBOL_LEN as usize]);
 

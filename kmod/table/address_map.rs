@@ -9,6 +9,7 @@ use crate::image::location::Location;
 use crate::image::span::Span;
 use crate::sys::mem::List;
 use crate::sys::orc::OrcTable;
+use crate::sys::text::ItsThunks;
 use crate::util::abi::KPROF_IMAGE_VMLINUX;
 use crate::util::sort::last_where;
 
@@ -28,6 +29,7 @@ pub(crate) struct Range {
 pub(crate) struct AddressMap {
     pub(crate) core: Span,
     pub(crate) core_rules: Option<OrcTable>,
+    pub(crate) its_thunks: Option<ItsThunks>,
     /// Sorted, and disjoint.
     pub(crate) ranges: List<Range>,
 }

@@ -7,8 +7,8 @@ use super::generated::{Function, Generated};
 use crate::image::location::Location;
 use crate::sys::context::IrqsOff;
 use crate::sys::unwind::is_ftrace_trampoline;
-use crate::sys::vmlinux::{SymbolBuffer, MODULES_START};
-use crate::util::abi::{KPROF_IMAGE_BPF, KPROF_IMAGE_FTRACE};
+use crate::sys::vmlinux::{is_init_text, SymbolBuffer, MODULES_START};
+use crate::util::abi::{KPROF_IMAGE_BPF, KPROF_IMAGE_FTRACE, KPROF_IMAGE_VMLINUX};
 
 /// Each ftrace trampoline has a page to itself.
 const TRAMPOLINE_SIZE: u32 = 4096;
@@ -23,8 +23,23 @@ pub(super) fn locate(
 ) -> Location {
     match map.find(address) {
         Some((location, _)) => location,
-        None => ask_kernel(irqs_off, map, generated, address).unwrap_or(Location::unknown(address)),
+        None => beside_core(map, address)
+            .or_else(|| ask_kernel(irqs_off, map, generated, address))
+            .unwrap_or(Location::unknown(address)),
     }
+}
+
+/// The location of the kernel's own code that is outside its text: init text, or the copy of a
+/// thunk, which counts as its original.
+#[inline(never)]
+pub(super) fn beside_core(map: &AddressMap, address: u64) -> Option<Location> {
+    let address = if is_init_text(address) {
+        address
+    } else {
+        map.its_thunks?.original(address)?
+    };
+    let offset = address.wrapping_sub(map.core.start).try_into().ok()?;
+    Some(Location::new(KPROF_IMAGE_VMLINUX, offset))
 }
 
 /// Names code that may have come or gone without notice.

@@ -15,5 +15,6 @@ pub(crate) mod load;
 mod locate;
 pub(crate) mod meters;
 pub(crate) mod recorder;
+mod rules;
 pub(crate) mod stacks;
 pub(crate) mod tasks;

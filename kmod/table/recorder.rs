@@ -9,7 +9,8 @@ use super::entries::Table;
 use super::entry::Detail;
 use super::entry::Entry;
 use super::filter::TaskFilter;
-use super::locate::locate;
+use super::locate::{beside_core, locate};
+use super::rules::{gap_at, look_up};
 use super::tasks::{Describe, Tasks};
 use crate::image::frame::{HARDIRQ, SOFTIRQ};
 use crate::image::location::Location;
@@ -23,7 +24,7 @@ use crate::sys::sync::Arc;
 use crate::sys::task::{Pid, PidType, Task};
 use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;
-use crate::unwind::Unwinder;
+use crate::unwind::{switch, Unwinder};
 use crate::util::abi::KPROF_STACK_TOO_DEEP;
 use crate::util::math::add;
 use crate::util::task_key::{Comm, TaskKey};
@@ -183,10 +184,7 @@ impl Recorder {
     #[inline(never)]
     fn stack(&mut self, interrupt: Interrupt<'_>, current: Task<'_>) -> u16 {
         let map = &*self.map;
-        let look_up = move |pc| {
-            let (location, rules) = map.find(pc)?;
-            Some((location, rules?.rule(pc)?))
-        };
+        let look_up = move |pc| look_up(map, pc);
         let walked = self
             .unwinder
             .fast(interrupt, current, look_up, &mut self.trace);
@@ -203,22 +201,35 @@ impl Recorder {
 
     #[inline(never)]
     fn walk_slowly(&mut self, interrupt: Interrupt<'_>) {
-        self.follow(interrupt.irqs_off(), Walk::of_interrupt(interrupt));
+        let (map, irqs_off) = (&*self.map, interrupt.irqs_off());
+        let mut walk = Walk::of_interrupt(interrupt, gap_at(map, interrupt.frame().ip));
+        let mut room = [Location(0); switch::MAX_CALLERS];
+        let mut inner: &[Location] = &[];
+        if walk.is_broken() {
+            if let Some(across) = switch::cross(interrupt, |pc| look_up(map, pc), &mut room) {
+                (inner, walk) = across;
+            }
+        }
+        self.follow(irqs_off, inner, &mut walk);
     }
 
-    fn follow(&mut self, irqs_off: &IrqsOff, walk: Walk<'_>) {
-        let locate = |pc| locate(irqs_off, &self.map, &mut self.table.generated, pc);
-        self.unwinder.finish(walk, locate, &mut self.trace);
+    fn follow(&mut self, irqs_off: &IrqsOff, inner: &[Location], walk: &mut Walk<'_>) {
+        let map = &*self.map;
+        let locate = |pc| locate(irqs_off, map, &mut self.table.generated, pc);
+        self.unwinder
+            .finish(inner, walk, |pc| gap_at(map, pc), locate, &mut self.trace);
     }
 
     /// Compares the trace with what the kernel's unwinder makes of the same stack.
     #[inline(never)]
     fn check(&mut self, interrupt: Interrupt<'_>) {
-        let mut walk = Walk::of_interrupt(interrupt);
-        let mut next = || {
-            walk.next()
-                .map(|pc| self.map.find(pc).map(|(location, _)| location))
+        let map = &*self.map;
+        let mut walk = Walk::of_interrupt(interrupt, gap_at(map, interrupt.frame().ip));
+        let locate = |pc| match map.find(pc) {
+            Some((location, _)) => Some(location),
+            None => beside_core(map, pc),
         };
+        let mut next = || walk.next(|pc| gap_at(map, pc)).map(locate);
         let same_frames = self
             .trace
             .frames()
@@ -243,9 +254,9 @@ impl Recorder {
             irqs_off,
             &self.map,
             &mut self.table.generated,
-            walk.next().unwrap_or(0),
+            walk.next(|_| None).unwrap_or(0),
         );
-        self.follow(irqs_off, walk);
+        self.follow(irqs_off, &[], &mut walk);
         let stack =
             self.table
                 .stacks

@@ -2,9 +2,12 @@
 
 //! Walking kernel stacks: by cached ORC rules where that is sure, else by the kernel's unwinder.
 
+pub(crate) mod gaps;
 pub(crate) mod orc;
+pub(crate) mod switch;
 pub(crate) mod trace;
 
+use crate::image::gap::Gap;
 use crate::image::location::Location;
 use crate::image::rule::Rule;
 use crate::sys::interrupt::Interrupt;
@@ -45,21 +48,26 @@ impl Unwinder {
         self.cache.walk(interrupt.frame(), &stacks, look_up, trace)
     }
 
-    /// Follows a walk by the kernel's unwinder to its end.
+    /// Follows a walk by the kernel's unwinder to its end. `inner` are the callers before its first.
     pub(crate) fn finish(
         &mut self,
-        mut walk: Walk<'_>,
+        inner: &[Location],
+        walk: &mut Walk<'_>,
+        gap_at: impl Fn(u64) -> Option<Gap>,
         mut locate: impl FnMut(u64) -> Location,
         trace: &mut Trace,
     ) {
         let Some(mut frames) = trace.begin() else {
             return;
         };
+        for &caller in inner {
+            frames.push(caller);
+        }
         let end = loop {
             if let Some(stack) = walk.interrupt_stack() {
                 self.interrupt_stack = stack;
             }
-            match walk.next() {
+            match walk.next(&gap_at) {
                 Ok(pc) if frames.push(locate(pc)) => {}
                 Ok(_) => break KPROF_STACK_TOO_DEEP,
                 Err(end) => break end,

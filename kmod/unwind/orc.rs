@@ -54,7 +54,8 @@ impl Step {
             | Rule::Call {
                 saved_bp: Some(0..),
                 ..
-            } => (UNKNOWN, 0, None),
+            }
+            | Rule::Missing => (UNKNOWN, 0, None),
             Rule::Call {
                 base: Base::Sp,
                 offset,
@@ -140,9 +141,12 @@ impl Cache {
                 .find(|stack| stack.read(sp).is_some())
         };
         let Frame { ip, mut sp, mut bp } = start;
-        let mut stack = stack_at(sp)?;
         let mut step = self.step(ip, &look_up);
         let mut frames = trace.begin()?;
+        let Some(mut stack) = stack_at(sp) else {
+            // At the edges of a system call, the stack pointer is user mode's or holds other things.
+            return (step.kind == END).then(|| frames.end(KPROF_STACK_ROOT));
+        };
         loop {
             let pc = if step.kind == CALL_SP {
                 sp = sp.wrapping_add_signed(step.offset);

@@ -44,6 +44,9 @@ mod sys {
     pub mod orc {
         pub type OrcTable = ();
     }
+    pub mod text {
+        pub type ItsThunks = ();
+    }
 }
 #[rustfmt::skip]
 #[path = "../../../../kmod/failure.rs"]

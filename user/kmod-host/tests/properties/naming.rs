@@ -50,6 +50,7 @@ fn directory(totals: &Totals) -> AddressMap {
     AddressMap {
         core: Span::default(),
         core_rules: None,
+        its_thunks: None,
         ranges: totals.images.ranges().unwrap(),
     }
 }

@@ -145,7 +145,7 @@ proptest! {
             arcs.count(TEXT + caller + 1, TEXT + callee);
             *expected.entry((core(caller as u32).0, core(callee as u32).0)).or_insert(0) += 1;
         }
-        totals.add_arcs(0, &arcs, &AddressMap { core: Span { start: TEXT, len: 100 }, core_rules: None, ranges: List::new() });
+        totals.add_arcs(0, &arcs, &AddressMap { core: Span { start: TEXT, len: 100 }, core_rules: None, its_thunks: None, ranges: List::new() });
         for arc in totals.counts.arcs.iter() {
             prop_assert_eq!(expected.remove(&(arc.caller, arc.callee)), Some(arc.calls));
         }

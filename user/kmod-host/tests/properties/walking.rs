@@ -6,6 +6,7 @@ use std::cell::Cell;
 use proptest::prelude::*;
 
 use crate::image::frame::{Frame, Stack};
+use crate::image::gap::{in_framed_function, in_thunk, its_register, Gap};
 use crate::image::location::Location;
 use crate::image::rule::{search, Base, Rule};
 use crate::mem::Node;
@@ -112,6 +113,72 @@ fn a_return_just_past_a_function_belongs_to_it() {
         walk(0x100, &[Words(0x1000, &[0x700])]),
         Some((vec![0x6ff], KPROF_STACK_ROOT))
     );
+}
+
+#[test]
+fn only_a_root_needs_no_stack() {
+    let nowhere = [Words(0x1000, &[])];
+    assert_eq!(walk(0x600, &nowhere), Some((vec![], KPROF_STACK_ROOT)));
+    assert_eq!(walk(0x100, &nowhere), None);
+}
+
+/// What the assembler makes of `source`, and where each instruction starts.
+fn assemble(name: &str, source: &str) -> (Vec<u8>, Vec<usize>) {
+    let object = format!("{}/{name}.o", env!("CARGO_TARGET_TMPDIR"));
+    let script = r#"printf '%s\n' "$1" | as -o "$2" && objdump -d --insn-width=16 "$2""#;
+    let listing = std::process::Command::new("sh")
+        .args(["-c", script, "sh", source, &object])
+        .output()
+        .unwrap();
+    assert!(listing.status.success(), "{listing:?}");
+    let (mut code, mut starts) = (Vec::new(), Vec::new());
+    for line in String::from_utf8(listing.stdout).unwrap().lines() {
+        if let [_, bytes, _] = line.split('\t').collect::<Vec<_>>()[..] {
+            starts.push(code.len());
+            let bytes = bytes.split_whitespace();
+            code.extend(bytes.map(|byte| u8::from_str_radix(byte, 16).unwrap()));
+        }
+    }
+    (code, starts)
+}
+
+/// No emulated CPU makes the kernel choose most of these forms.
+#[test]
+fn each_instruction_of_a_thunk_says_what_is_pushed() {
+    let (bare, called) = (Some(Gap::Pushed(0)), Some(Gap::Pushed(8)));
+    let retpoline = "call 1f; int3; 1: mov %r11, (%rsp); ret";
+    let tracked = |depth| format!("sarq $5, %gs:{depth}; {retpoline}");
+    let forms: [(&str, &[Option<Gap>]); 8] = [
+        (retpoline, &[bare, None, called, None]),
+        (
+            "call 2f; 1: pause; lfence; jmp 1b; 2: mov %rax, (%rsp); jmp return_thunk",
+            &[bare, None, None, None, called, None],
+        ),
+        (&tracked("depth"), &[bare, bare, None, called, None]),
+        (&tracked("depth(%rip)"), &[bare, bare, None, called, None]),
+        ("lfence; jmp *%r8", &[bare, bare]),
+        ("jmp target; .byte 0x0f, 0xb9, 0xcc", &[bare, None]),
+        ("sarq $5, %gs:depth; call 1f; 1: ret", &[None; 3]),
+        ("mov %rax, 8(%rsp); jmp elsewhere; jmp *(%rax)", &[None; 3]),
+    ];
+    for (source, gaps) in forms {
+        let (code, starts) = assemble("thunk", source);
+        let found = Vec::from_iter(starts.iter().map(|&at| in_thunk(&code[at..])));
+        assert_eq!(found, gaps, "{source}");
+    }
+
+    let (code, starts) = assemble("its", "int3; jmp *%rdx; int3; jmp *%r15; nop; jmp *%rax");
+    let found = [1, 3, 5].map(|index| its_register(&code[starts[index] - 1..]));
+    assert_eq!(found, [Some(2), Some(15), None]);
+
+    let source = "int3; endbr64; push %rbp; mov %rsp, %rbp; nop; ret; pop %rbp; ret";
+    let (code, starts) = assemble("framed", source);
+    let found = starts[1..]
+        .iter()
+        .map(|at| in_framed_function(&code[at - 1..]));
+    let (bare, framed) = (Gap::Pushed(0), Gap::Framed);
+    let gaps = [bare, bare, Gap::Pushed(8), framed, framed, framed, bare];
+    assert_eq!(Vec::from_iter(found), gaps);
 }
 
 #[test]

@@ -11,7 +11,10 @@ use crate::model::{Capture, Image, ImageId, Symbol};
 use crate::util::input::{self, Bytes};
 use crate::util::text;
 use std::borrow::Cow;
+use std::fs::File;
+use std::io::{BufReader, Read, Take};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 const MAX_MAP_SIZE: u64 = 256 << 20;
 
@@ -22,9 +25,31 @@ pub struct KernelSymbols {
     /// How many lines were skipped because they are no symbols.
     pub odd_lines: usize,
     table: Table<Bytes>,
+    /// The rest of the running kernel's kallsyms, if `table` ends with the text.
+    rest: Option<Box<Rest>>,
     stext: u64,
     text_size: u32,
     build_id: Option<String>,
+}
+
+/// The init text comes after all the data's symbols. Only CPU 0's idle stack has frames in it, so
+/// kallsyms is read that far only when they turn up.
+#[derive(Debug)]
+struct Rest {
+    unread: Mutex<BufReader<Take<File>>>,
+    init_text: OnceLock<Option<Table<Bytes>>>,
+}
+
+impl Rest {
+    fn init_text(&self, stext: u64) -> Option<&Table<Bytes>> {
+        let read = || {
+            let text = kallsyms::read_init_text(&mut *self.unread.lock().ok()?).ok()?;
+            let map = map::of_text(&text).ok()?;
+            let region = map.init_text(stext);
+            Some(Table::new(Bytes::Read(text), map.entries, stext, region))
+        };
+        self.init_text.get_or_init(read).as_ref()
+    }
 }
 
 impl KernelSymbols {
@@ -37,11 +62,18 @@ impl KernelSymbols {
                 MAX_MAP_SIZE
             }
         };
+        let mut rest = None;
         let bytes = input::open(path)
             .map_err(input::Error::from)
             .and_then(|file| {
                 if input::is_procfs(&file) {
-                    Ok(Bytes::Read(kallsyms::read_core_text(file, MAX_MAP_SIZE)?))
+                    let mut lines = BufReader::new(file.take(MAX_MAP_SIZE));
+                    let text = kallsyms::read_core_text(&mut lines)?;
+                    rest = Some(Box::new(Rest {
+                        unread: Mutex::new(lines),
+                        init_text: OnceLock::new(),
+                    }));
+                    Ok(Bytes::Read(text))
                 } else {
                     input::read(&file, limit)
                 }
@@ -49,6 +81,7 @@ impl KernelSymbols {
         match bytes.map_err(Problem::from).and_then(Self::parse) {
             Ok(symbols) => Ok(Self {
                 path: path.into(),
+                rest,
                 ..symbols
             }),
             Err(problem) => Err(Error {
@@ -77,10 +110,14 @@ impl KernelSymbols {
         let Some(Ok(text_size @ 1..)) = etext.checked_sub(stext).map(u32::try_from) else {
             return Err(Problem::Bounds);
         };
+        let init_text = parsed.init_text(stext);
+        let init_text = init_text.filter(|init| init.start >= text_size);
+        let regions = std::iter::once(0..text_size).chain(init_text);
         Ok(Self {
             path: PathBuf::new(),
             odd_lines: parsed.odd_lines,
-            table: Table::new(bytes, parsed.entries, stext, Some(0..text_size)),
+            table: Table::new(bytes, parsed.entries, stext, regions),
+            rest: None,
             stext,
             text_size,
             build_id: parsed.build_id,
@@ -120,7 +157,15 @@ impl KernelSymbols {
         let kernel = capture.image_mut(ImageId::VMLINUX);
         self.check_build(kernel)?;
         let in_kernel = locations.iter().filter(|l| l.image() == ImageId::VMLINUX);
-        kernel.symbols = self.table.select(in_kernel.map(|l| l.offset()));
+        let offsets = Vec::from_iter(in_kernel.map(|l| l.offset()));
+        let (text, init) = offsets.split_at(offsets.partition_point(|&at| at < self.text_size));
+        kernel.symbols = self.table.select(text.iter().copied());
+        if !init.is_empty() {
+            let rest = self.rest.as_ref();
+            let table = rest.and_then(|rest| rest.init_text(self.stext));
+            let table = table.unwrap_or(&self.table);
+            kernel.symbols.extend(table.select(init.iter().copied()));
+        }
         kernel.symbol_error = None;
         if kernel.build_id.is_none() {
             kernel.build_id.clone_from(&self.build_id);
@@ -132,9 +177,9 @@ impl KernelSymbols {
         Ok(())
     }
 
-    /// Every function, for views that list those without samples too.
+    /// Every function of the lasting text, for views that list those without samples too.
     pub fn all(&self) -> Vec<Symbol> {
-        self.table.all()
+        self.table.all_below(self.text_size)
     }
 
     fn check_build(&self, kernel: &Image) -> Result<(), Error> {
@@ -166,7 +211,7 @@ impl KernelSymbols {
                 kernel: format!("{} bytes of text", running.text_size),
             })
         })?;
-        match kernel.symbols.iter().find(|s| !running.table.has(s)) {
+        match running.first_lacking(kernel) {
             Some(symbol) => Err(self.moved(symbol.offset, Some(symbol), running.at(symbol))),
             None => Ok(()),
         }
@@ -175,7 +220,7 @@ impl KernelSymbols {
     /// Checks that this file has the functions that a capture has named already.
     pub fn check_against_named(&self, kernel: &Image) -> Result<(), Error> {
         self.check_build(kernel)?;
-        match kernel.symbols.iter().find(|s| !self.table.has(s)) {
+        match self.first_lacking(kernel) {
             Some(symbol) => Err(self.moved(
                 symbol.offset,
                 self.at(symbol).as_ref(),
@@ -183,6 +228,12 @@ impl KernelSymbols {
             )),
             None => Ok(()),
         }
+    }
+
+    /// The first of `kernel`'s functions that is not here. A file may leave out the init text.
+    fn first_lacking<'a>(&self, kernel: &'a Image) -> Option<&'a Symbol> {
+        let mut symbols = kernel.symbols.iter();
+        symbols.find(|symbol| symbol.offset < self.text_size && !self.table.has(symbol))
     }
 
     fn at(&self, other: &Symbol) -> Option<Symbol> {

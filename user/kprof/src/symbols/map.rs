@@ -7,6 +7,7 @@ use super::kallsyms;
 use super::table::{Binding, Entry};
 use crate::util::text;
 use goblin::elf::section_header::SHT_SYMTAB;
+use std::ops::Range;
 
 #[derive(Default)]
 pub(super) struct Map {
@@ -14,6 +15,8 @@ pub(super) struct Map {
     pub text: Option<u64>,
     pub stext: Option<u64>,
     pub etext: Option<u64>,
+    pub sinittext: Option<u64>,
+    pub einittext: Option<u64>,
     pub build_id: Option<String>,
     pub odd_lines: usize,
 }
@@ -25,8 +28,16 @@ impl Map {
             b"_text" => self.text = Some(address),
             b"_stext" => self.stext = Some(address),
             b"_etext" => self.etext = Some(address),
+            b"_sinittext" => self.sinittext = Some(address),
+            b"_einittext" => self.einittext = Some(address),
             _ => {}
         }
+    }
+
+    /// The offsets of the init text from `stext`.
+    pub fn init_text(&self, stext: u64) -> Option<Range<u32>> {
+        let offset = |address: Option<u64>| address?.checked_sub(stext)?.try_into().ok();
+        Some(offset(self.sinittext)?..offset(self.einittext)?)
     }
 }
 

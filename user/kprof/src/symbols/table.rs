@@ -64,6 +64,7 @@ fn role(name: &[u8]) -> Role {
     match name {
         _ if padded_name(name).is_some() => Role::Padding,
         b"_text" | b"_stext" | b"_etext" | b"__pi__text" => Role::Marker,
+        b"_sinittext" | b"_einittext" | b"__init_begin" => Role::Marker,
         [b'_', b'_', ..] if name.ends_with(b"_text_start") || name.ends_with(b"_text_end") => {
             Role::Marker
         }
@@ -219,8 +220,10 @@ impl<Names: Deref<Target = [u8]>> Table<Names> {
         symbols
     }
 
-    pub(super) fn all(&self) -> Vec<Symbol> {
-        self.select(self.entries.iter().map(|entry| entry.address as u32))
+    /// The functions that start below `end`.
+    pub(super) fn all_below(&self, end: u32) -> Vec<Symbol> {
+        let offsets = self.entries.iter().map(|entry| entry.address as u32);
+        self.select(offsets.take_while(|&offset| offset < end))
     }
 
     /// Whether this table has the function too, at the same offset and under any alias.

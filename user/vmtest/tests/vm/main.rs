@@ -21,6 +21,7 @@ mod quirks;
 mod refusals;
 mod released;
 mod rig;
+mod roots;
 mod safety;
 mod sched;
 mod shares;
@@ -52,6 +53,7 @@ fn main() {
         refusals::scenarios(),
         released::scenarios(),
         rig::scenarios(),
+        roots::scenarios(),
         safety::scenarios(),
         sched::scenarios(),
         slices::scenarios(),

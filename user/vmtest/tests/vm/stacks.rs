@@ -14,10 +14,10 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 /// A section of folded stacks.
-struct Folded<'a>(Vec<(Vec<&'a str>, f64)>);
+pub struct Folded<'a>(pub Vec<(Vec<&'a str>, f64)>);
 
 impl<'a> Folded<'a> {
-    fn new(out: &'a Output, section: &str) -> Self {
+    pub fn new(out: &'a Output, section: &str) -> Self {
         let without_image = |frame: &'a str| frame.split_once(" [").map_or(frame, |(name, _)| name);
         let chains = out.numbers(section).into_iter();
         Self(
@@ -27,7 +27,7 @@ impl<'a> Folded<'a> {
         )
     }
 
-    fn samples(&self, keep: impl Fn(&[&str]) -> bool) -> f64 {
+    pub fn samples(&self, keep: impl Fn(&[&str]) -> bool) -> f64 {
         self.0
             .iter()
             .filter(|(chain, _)| keep(chain))
@@ -118,6 +118,11 @@ fn known_and_damaged_chains() {
         let report = out.report(&format!("{source}-report"));
         report.assert_balanced();
         assert_eq!(report.0["source"], source);
+        let broken = folded.samples(|chain| chain[0] == "[broken stack]");
+        out.assert_has(
+            &format!("{source}-report"),
+            &[&format!("too deep and {broken} broken")],
+        );
         let row = report
             .rows()
             .iter()
@@ -132,7 +137,7 @@ fn known_and_damaged_chains() {
 }
 
 /// Whether the kernel is entered, or a thread starts, in this function.
-fn is_root(function: &str) -> bool {
+pub fn is_root(function: &str) -> bool {
     [
         "entry_SYS",
         "asm_",
@@ -172,8 +177,8 @@ fn reach_the_root_as_perfs_do() {
             assert!(all > 1000.0);
             (rooted / all, all)
         });
-        // The kernel has no unwinding rule for a few instructions, such as a retpoline's. Chance
-        // decides how many of each run's samples fall there, so allow four standard deviations.
+        // A few samples fall in entry code that `is_root` does not know. Chance decides how many
+        // of each run's do, so allow four standard deviations.
         let missed = |(share, all): (f64, f64)| (1.0 - share) * all;
         let noise = 4.0 * (missed(kprof) + missed(perf)).sqrt() / kprof.1;
         assert!(

@@ -87,6 +87,8 @@ impl<'p> Gmon<'p> {
                 .symbol()
                 .filter(|_| function.image == ImageId::VMLINUX)
                 .map(|s| s.offset)
+                // Init text lies far beyond, and the histogram would have to span the gap.
+                .filter(|&offset| offset < kernel.text_size)
         };
         let mut frames: Vec<_> = profile
             .frames()
@@ -95,11 +97,7 @@ impl<'p> Gmon<'p> {
         frames.sort_by_key(|&frame| kernel_offset(frame).is_none());
 
         // A damaged base must still leave room for everything above it.
-        let last = frames
-            .iter()
-            .filter_map(|&frame| kernel_offset(frame))
-            .max();
-        let text_size = u64::from(kernel.text_size.max(last.unwrap_or(0)));
+        let text_size = u64::from(kernel.text_size);
         let base = kernel.link_base.min(u64::MAX - text_size - (1 << 30));
         let mut end = base;
         let place = |frame: Frame| {
