@@ -78,7 +78,7 @@ enum kprof_flag {
 	KPROF_FLAG_REPLACE = 0x02,
 	/*
 	 * Add to a stopped run's counts, if its mode, event, period and targets are the same. It
-	 * then keeps threads only if it did before. Otherwise a new run begins.
+	 * then has THREADS, FOLD and INIT_TEXT as it had before. Otherwise a new run begins.
 	 */
 	KPROF_FLAG_RESUME = 0x04,
 	/*
@@ -96,6 +96,10 @@ enum kprof_flag {
 	KPROF_FLAG_CHECK_UNWIND = 0x80,
 	/* Keep a task for each thread and each cgroup that it was in, rather than each process. */
 	KPROF_FLAG_THREADS = 0x100,
+	/* When the totals are full, fold cold detail away. Otherwise it is new detail that is lost. */
+	KPROF_FLAG_FOLD = 0x200,
+	/* Give frames in the freed init text as KPROF_IMAGE_VMLINUX, at offsets past `text_size`. */
+	KPROF_FLAG_INIT_TEXT = 0x400,
 };
 
 /* All zeros asks for the defaults: kernel cycles on every CPU. */
@@ -216,6 +220,7 @@ enum kprof_feature {
 	KPROF_FEATURE_FULL_WIDTH = 0x8,	/* counters take full-width writes */
 	KPROF_FEATURE_STANDALONE = 0x10,	/* the module was built without the kernel's Rust */
 	KPROF_FEATURE_THREADS = 0x20,	/* it knows KPROF_FLAG_THREADS and KPROF_IOC_START_TARGETS */
+	KPROF_FEATURE_FOLD = 0x40,	/* ... and KPROF_FLAG_FOLD and KPROF_FLAG_INIT_TEXT */
 };
 
 struct kprof_info {
@@ -242,7 +247,7 @@ struct kprof_info {
 #define KPROF_INIT_OFFSET	0x80000000U	/* where a module's init text starts */
 
 /*
- * When the totals are full, cold rows, arcs and sleeps are folded: they give up some detail, and
+ * Under KPROF_FLAG_FOLD, cold rows, arcs and sleeps are folded: they give up some detail, and
  * those that are then alike become one. A stack or a task that is given up becomes 0, and a
  * user-mode address too. These stand for the rest.
  */

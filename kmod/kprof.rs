@@ -38,7 +38,7 @@ use crate::sys::device::{Device, ProcProfile};
 use crate::sys::parameters::Parameters;
 use crate::sys::prelude::*;
 use crate::sys::series::parameter;
-use crate::util::abi::{kprof_config, KPROF_EVENT_RAW, KPROF_SOURCE_AUTO};
+use crate::util::abi::{kprof_config, KPROF_EVENT_RAW, KPROF_FLAG_FOLD, KPROF_SOURCE_AUTO};
 
 module! {
     type: Kprof,
@@ -129,6 +129,7 @@ fn configure(config: &mut kprof_config) -> Outcome<bool> {
         check_period(period)?;
         config.events[0].period = period;
     }
+    config.flags = KPROF_FLAG_FOLD;
     Ok(event.is_some() || period.is_some())
 }
 

@@ -4,7 +4,8 @@
 
 use crate::failure::{failure, Outcome, Text};
 use crate::image::span::Span;
-use crate::plan::flags::Source;
+use crate::plan::flags::{Flag, Source};
+use crate::plan::Plan;
 use crate::pmu::model::Pmu;
 use crate::source::sample;
 use crate::sys::mem::{shared, List, NoMemory};
@@ -14,8 +15,9 @@ use crate::sys::text::ItsThunks;
 use crate::sys::{self, clock, ftrace, sched, vmlinux};
 use crate::table::address_map::{AddressMap, Range};
 use crate::util::abi::{
-    kprof_info, KPROF_ABI_VERSION, KPROF_FEATURE_CALLS, KPROF_FEATURE_FULL_WIDTH,
-    KPROF_FEATURE_ORC, KPROF_FEATURE_SCHED, KPROF_FEATURE_STANDALONE, KPROF_FEATURE_THREADS,
+    kprof_info, KPROF_ABI_VERSION, KPROF_FEATURE_CALLS, KPROF_FEATURE_FOLD,
+    KPROF_FEATURE_FULL_WIDTH, KPROF_FEATURE_ORC, KPROF_FEATURE_SCHED, KPROF_FEATURE_STANDALONE,
+    KPROF_FEATURE_THREADS,
 };
 use crate::util::plain::Plain;
 use crate::util::text::padded;
@@ -47,11 +49,16 @@ impl Machine {
         })
     }
 
-    pub(crate) fn map(&self, ranges: List<Range>) -> Result<Arc<AddressMap>, NoMemory> {
+    pub(crate) fn map(
+        &self,
+        plan: &Plan,
+        ranges: List<Range>,
+    ) -> Result<Arc<AddressMap>, NoMemory> {
         shared(AddressMap {
             core: self.text,
             core_rules: self.rules,
             its_thunks: self.its_thunks,
+            has_init_text: plan.has(Flag::InitText),
             ranges,
         })
     }
@@ -69,6 +76,7 @@ impl Machine {
             (sched::available(), KPROF_FEATURE_SCHED),
             (self.rules.is_some(), KPROF_FEATURE_ORC),
             (true, KPROF_FEATURE_THREADS),
+            (true, KPROF_FEATURE_FOLD),
             (self.pmu.full_width, KPROF_FEATURE_FULL_WIDTH),
             (sys::IS_STANDALONE, KPROF_FEATURE_STANDALONE),
         ];

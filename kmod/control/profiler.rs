@@ -124,11 +124,10 @@ impl Profiler {
         };
         match place {
             Some(old) if plan.has(Flag::Resume) && old.run.can_resume(&request) => {
-                // A program from before there were threads must still be able to resume any run.
-                request
-                    .plan
-                    .flags
-                    .copy_from(old.run.plan.flags, Flag::Threads);
+                // A program that does not know these flags must still be able to resume any run.
+                for flag in [Flag::Threads, Flag::Fold, Flag::InitText] {
+                    request.plan.flags.copy_from(old.run.plan.flags, flag);
+                }
                 request.config.flags = request.plan.flags.bits();
                 start(&mut old.run, request)?;
                 old.owner = owner;

@@ -169,6 +169,10 @@ impl Run {
         // A fold changes indexes, which readers expect only of a reset.
         self.status.resets += self.totals.folding.folds - self.status.folds;
         self.status.folds = self.totals.folding.folds;
+        // A CPU that notices late can report blind time from before a reset.
+        for books in self.totals.books.iter_mut() {
+            books.blind_ns = books.blind_ns.min(self.status.duration_ns);
+        }
         self.status.books = self.totals.sum();
         self.status.totals_bytes = self.totals.bytes() as u64;
     }
@@ -255,7 +259,7 @@ impl Run {
             .totals
             .images
             .ranges()
-            .and_then(|ranges| machine.map(ranges));
+            .and_then(|ranges| machine.map(&self.plan, ranges));
         let was_bare = core::mem::replace(&mut live.is_bare, map.is_err());
         if live.is_bare && !was_bare {
             pr_warn!(
@@ -270,7 +274,7 @@ impl Run {
 impl Live {
     fn start(machine: &Machine, probes: Probes, environment: Arc<Environment>) -> Outcome<Self> {
         Ok(Self {
-            bare_map: machine.map(List::new())?,
+            bare_map: machine.map(&environment.plan, List::new())?,
             probes: probes.start(&environment)?,
             environment,
             is_bare: false,
@@ -291,7 +295,7 @@ fn environment(
 ) -> Result<Arc<Environment>, NoMemory> {
     let mut cpus = List::new();
     cpus.extend(&config.cpus)?;
-    let map = machine.map(images.ranges()?)?;
+    let map = machine.map(&plan, images.ranges()?)?;
     shared(Environment {
         plan,
         pmu: machine.pmu,

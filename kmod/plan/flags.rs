@@ -3,9 +3,10 @@
 //! The flags and the source of a configuration, as types.
 
 use crate::util::abi::{
-    KPROF_FLAG_BACKGROUND, KPROF_FLAG_CHECK_UNWIND, KPROF_FLAG_DESCENDANTS, KPROF_FLAG_REPLACE,
-    KPROF_FLAG_RESUME, KPROF_FLAG_THREADS, KPROF_FLAG_UNTIL_CLOSE, KPROF_FLAG_USER,
-    KPROF_FLAG_USER_ADDRESSES, KPROF_SOURCE_DIRECT, KPROF_SOURCE_SHARED, KPROF_SOURCE_TIMER,
+    KPROF_FLAG_BACKGROUND, KPROF_FLAG_CHECK_UNWIND, KPROF_FLAG_DESCENDANTS, KPROF_FLAG_FOLD,
+    KPROF_FLAG_INIT_TEXT, KPROF_FLAG_REPLACE, KPROF_FLAG_RESUME, KPROF_FLAG_THREADS,
+    KPROF_FLAG_UNTIL_CLOSE, KPROF_FLAG_USER, KPROF_FLAG_USER_ADDRESSES, KPROF_SOURCE_DIRECT,
+    KPROF_SOURCE_SHARED, KPROF_SOURCE_TIMER,
 };
 
 #[derive(Clone, Copy)]
@@ -20,13 +21,15 @@ pub(crate) enum Flag {
     Descendants = KPROF_FLAG_DESCENDANTS,
     CheckUnwind = KPROF_FLAG_CHECK_UNWIND,
     Threads = KPROF_FLAG_THREADS,
+    Fold = KPROF_FLAG_FOLD,
+    InitText = KPROF_FLAG_INIT_TEXT,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Flags(u32);
 
 impl Flags {
-    const KNOWN: u32 = (KPROF_FLAG_THREADS << 1) - 1;
+    const KNOWN: u32 = (KPROF_FLAG_INIT_TEXT << 1) - 1;
 
     /// Gives `None` if any bit is unknown.
     pub(crate) fn from_bits(bits: u32) -> Option<Self> {

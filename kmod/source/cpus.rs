@@ -15,6 +15,9 @@ use crate::sys::sync::{new_mutex, Arc, Mutex};
 use crate::table::lane::Lane;
 use crate::totals::Totals;
 
+/// An inspection that takes longer has slept, or has had its time stolen.
+const MOST_INSPECTION_NS: u64 = clock::NANOS_PER_MILLI;
+
 /// The part of a probe that is done for each CPU.
 pub(super) trait CpuWork: Send + Sync + 'static {
     type Table: Send + 'static;
@@ -172,13 +175,14 @@ impl<W: CpuWork, K: TableKind<Table = W::Table>> ProbeCpus for EachCpu<W, K> {
     fn inspect(&self, totals: &mut Totals) {
         let Callbacks { work, run, .. } = &*self.callbacks;
         let hotplug_lock = CpusReadGuard::new();
-        let Some(id) = run.home().or_else(|| run.covered().next()) else {
+        let Some(id) = run.covered().find(|&cpu| !cpu::is_isolated(cpu)) else {
             return;
         };
         let began_ns = clock::running_ns();
         hotplug_lock.control(id, |cpu| work.inspect(cpu, run));
         let cost_ns = &mut totals.books[id as usize].cost_ns;
-        *cost_ns = cost_ns.saturating_add(clock::running_ns().saturating_sub(began_ns));
+        let took_ns = clock::running_ns().saturating_sub(began_ns);
+        *cost_ns = cost_ns.saturating_add(took_ns.min(MOST_INSPECTION_NS));
     }
 
     fn drain(&self, scope: DrainScope, event_ticks: u64, totals: Option<&mut Totals>) {

@@ -116,9 +116,11 @@ impl DirectCpu {
 
     /// Stops the counter, and puts the registers back. If it is `patient` and an NMI is still
     /// owed, it gives false, and is to be called again.
-    pub(super) fn stop(&self, irqs_off: &IrqsOff, patient: bool) -> bool {
+    pub(super) fn stop(&self, irqs_off: &IrqsOff, mut patient: bool) -> bool {
         self.inspect(irqs_off);
         if self.state.load(Relaxed) == SAMPLING {
+            // A counter that was wiped reads as if it had overflowed, and owes nothing.
+            patient &= self.counter.condition(irqs_off) == Condition::Intact;
             self.halt(irqs_off);
         }
         if self.state.load(Relaxed) == STOPPING {

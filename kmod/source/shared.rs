@@ -65,7 +65,7 @@ impl Engine for Shared {
         event: &Event,
         mut pacer: Pacer,
     ) -> Outcome {
-        let running = PerfEvent::new::<SharedCpu>(cpu, event, pacer.pace.next())
+        let running = PerfEvent::new::<SharedCpu>(cpu, event, pacer.pace.next(), true)
             .map_err(|error| refused(error, event))?;
         let timing = UnsafeCell::new(Timing {
             weights: [pacer.pace.weight(); 2],
@@ -85,9 +85,9 @@ impl Engine for Shared {
         ThisCpu::replace(cpu, None);
     }
 
-    /// The trial has a counter of its own.
+    /// The trial has a counter of its own. In mid-run that is a second one, so it must be free.
     fn try_out(&self, cpu: &CpuControl, event: &Event, trial: &mut Trial<'_>) -> Outcome {
-        let _running = PerfEvent::new::<TrialCounter>(cpu, event, TRIAL_PERIOD)
+        let _running = PerfEvent::new::<TrialCounter>(cpu, event, TRIAL_PERIOD, trial.is_first)
             .map_err(|error| refused(error, event))?;
         trial.run(|patience| {
             let spin = || {

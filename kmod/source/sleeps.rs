@@ -18,7 +18,7 @@ use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::mem::{boxed, shared, NoMemory};
 use crate::sys::percpu::per_cpu_box;
 use crate::sys::prelude::*;
-use crate::sys::sched::{self, Leaving, SchedTracepoints, Scheduler};
+use crate::sys::sched::{self, Leaving, NextTask, SchedTracepoints, Scheduler};
 use crate::sys::sync::Arc;
 use crate::sys::task::Task;
 use crate::table::recorder::Recorder;
@@ -73,10 +73,10 @@ impl Probe for Sleeps {
 
 // SAFETY: Both only use atomics and this CPU's table, and queue an irq_work.
 unsafe impl Scheduler for Sleepers {
-    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: Task<'_>) {
+    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: NextTask<'_>) {
         let (began, now_ns) = (clock::ticks(), clock::monotonic_ns());
         // A task may come back on any CPU, even one that is not yet fully online.
-        let absence = self.come_back(next.address(), now_ns);
+        let absence = self.come_back(next.task().address(), now_ns);
         let Some(cpu) = ThisCpu::get(irqs_off) else {
             return;
         };

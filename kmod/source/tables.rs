@@ -127,13 +127,14 @@ impl<K: TableKind, C> Tables<K, C> {
             Some(tables) => tables,
             vacant => {
                 let node = Node::of(cpu.id());
+                let stays = run.is_confined() && run.covers(cpu.id());
                 let ((first, bytes), (second, _)) =
                     (self.kind.create(run, node)?, self.kind.create(run, node)?);
                 vacant.insert(CpuTables {
                     reader: Reader::new(
                         cpu,
                         [first, second],
-                        IrqWork::new(run.drain_work.clone(), run.is_confined())?,
+                        IrqWork::new(run.drain_work.clone(), stays)?,
                     )?,
                     bytes: Reader::<K::Table, C>::BYTES + 2 * bytes,
                     metered: [0; 5],

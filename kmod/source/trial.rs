@@ -16,6 +16,7 @@ pub(super) struct Trial<'a> {
     cost: &'a mut EntryCost,
     wanted: u32,
     misses: u32,
+    pub(super) is_first: bool,
     /// How many interrupts have been timed.
     pub(super) arrivals: u32,
 }
@@ -27,6 +28,7 @@ impl<'a> Trial<'a> {
             cost,
             wanted: 9,
             misses: 20,
+            is_first: true,
             arrivals: 0,
         }
     }
@@ -37,6 +39,7 @@ impl<'a> Trial<'a> {
             cost,
             wanted: 3,
             misses: 0,
+            is_first: false,
             arrivals: 0,
         }
     }

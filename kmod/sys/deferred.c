@@ -18,7 +18,10 @@ struct kprof_c_work {
 
 static void run_anywhere(struct work_struct *item)
 {
-	container_of(item, struct kprof_c_work, anywhere.work)->run();
+	struct kprof_c_work *work = container_of(item, struct kprof_c_work, anywhere.work);
+
+	cancel_delayed_work(&work->bound);
+	work->run();
 }
 
 static void run_bound(struct work_struct *item)
@@ -48,10 +51,13 @@ void kprof_c_work_schedule(struct kprof_c_work *work, unsigned int cpu, unsigned
 	cancel_delayed_work(&work->anywhere);
 	cancel_delayed_work(&work->bound);
 	cpus_read_lock();
-	if (kprof_c_cpu_online(cpu))
+	if (kprof_c_cpu_online(cpu)) {
+		/* Long timers are coarse, so the fallback needs a wide margin to come second. */
+		queue_delayed_work(system_dfl_wq, &work->anywhere, 2 * delay);
 		queue_delayed_work_on(cpu, system_highpri_wq, &work->bound, delay);
-	else
+	} else {
 		queue_delayed_work(system_dfl_wq, &work->anywhere, delay);
+	}
 	cpus_read_unlock();
 }
 
@@ -146,7 +152,8 @@ struct kprof_c_ticker *kprof_c_ticker_new(unsigned int cpu, void (*tick)(void))
 
 	if (!ticker)
 		return NULL;
-	timer_setup(&ticker->timer, run_ticker, TIMER_DEFERRABLE | TIMER_PINNED);
+	/* With interrupts off, no real-time task can preempt it while a stop waits for it. */
+	timer_setup(&ticker->timer, run_ticker, TIMER_DEFERRABLE | TIMER_PINNED | TIMER_IRQSAFE);
 	ticker->tick = tick;
 	ticker->timer.expires = jiffies + HZ;
 	add_timer_on(&ticker->timer, cpu);

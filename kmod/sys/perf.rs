@@ -62,7 +62,13 @@ unsafe impl Send for PerfEvent {}
 unsafe impl Sync for PerfEvent {}
 
 impl PerfEvent {
-    pub(crate) fn new<H: Overflow>(cpu: &CpuControl, event: &Event, period: u64) -> Result<Self> {
+    /// One that is `pinned` takes its counter from other events, if it must. Any other needs a free one.
+    pub(crate) fn new<H: Overflow>(
+        cpu: &CpuControl,
+        event: &Event,
+        period: u64,
+        pinned: bool,
+    ) -> Result<Self> {
         /// # Safety
         ///
         /// Only perf calls this, as a live event's overflow handler.
@@ -83,7 +89,7 @@ impl PerfEvent {
         attr.size = size_of_val(&attr) as u32;
         // This is `sample_period`, which bindgen hides in a union of its own making.
         attr.__bindgen_anon_1.bindgen_union_field = period;
-        attr.set_pinned(1);
+        attr.set_pinned(pinned.into());
         // A counter that runs in guests would keep KVM from giving them a mediated PMU.
         attr.set_exclude_guest(super::pmu::is_mediated().into());
         attr.set_exclude_user((!event.counts_user()).into());
@@ -99,7 +105,7 @@ impl PerfEvent {
             )
         })?;
         let event = Self(NonNull::new(raw).ok_or(EINVAL)?);
-        // A pinned event that found no counter is made all the same, in an error state.
+        // An event that found no counter is made all the same.
         // SAFETY: The event is ours.
         unsafe { bindings::kprof_c_perf_active(raw) }
             .then_some(event)

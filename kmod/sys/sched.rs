@@ -19,6 +19,16 @@ pub(crate) enum Leaving {
     ForGood,
 }
 
+/// The task that this CPU is switching to. Nothing changes its stack meanwhile.
+#[derive(Clone, Copy)]
+pub(crate) struct NextTask<'a>(Task<'a>);
+
+impl<'a> NextTask<'a> {
+    pub(crate) fn task(self) -> Task<'a> {
+        self.0
+    }
+}
+
 /// Both run with interrupts off, under a run queue's lock.
 ///
 /// # Safety
@@ -26,7 +36,7 @@ pub(crate) enum Leaving {
 /// Neither sleeps, takes a lock or wakes a task.
 pub(crate) unsafe trait Scheduler: Send + Sync {
     /// `previous` is still the current task.
-    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: Task<'_>);
+    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: NextTask<'_>);
     fn wakeup(&self, task: Task<'_>);
 }
 
@@ -127,7 +137,12 @@ impl<T: Scheduler> SchedTracepoints<T> {
         // interrupts off.
         unsafe {
             let irqs_off = IrqsOff::assume();
-            (*target.cast::<T>()).switch(irqs_off, Task::new(previous), leaving, Task::new(next));
+            (*target.cast::<T>()).switch(
+                irqs_off,
+                Task::new(previous),
+                leaving,
+                NextTask(Task::new(next)),
+            );
         }
     }
 

@@ -11,6 +11,7 @@ use kernel::prelude::*;
 use super::bindings::{self, unwind_state};
 use super::context::IrqsOff;
 use super::interrupt::Interrupt;
+use super::sched::NextTask;
 use super::task::Task;
 use super::vmlinux::is_code;
 use crate::image::frame::{Frame, Stack, REGS_CS};
@@ -153,14 +154,14 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// Starts at the caller of the interrupted code, which is in `gap`.
     pub(crate) fn of_interrupt(interrupt: Interrupt<'a>, gap: Option<Gap>) -> Self {
-        let current = Task::current(interrupt.irqs_off());
+        let irqs_off = interrupt.irqs_off();
         let mut walk = match gap.map(detour) {
-            None => Self::new(current, interrupt.regs),
+            None => Self::new(Task::current(irqs_off), interrupt.regs),
             Some(None) => Self::ended(),
             Some(Some((ip, rise))) => {
                 let Frame { sp, bp, .. } = interrupt.frame();
                 let sp = sp.wrapping_add(rise);
-                Self::of_frame(current, Frame { ip, sp, bp })
+                Self::of_frame(irqs_off, Frame { ip, sp, bp })
             }
         };
         walk.exposed = FRAMES_IN_GAPS - 1;
@@ -168,20 +169,20 @@ impl<'a> Walk<'a> {
     }
 
     /// Starts where a task that is about to run left the CPU.
-    pub(crate) fn of_waiting(task: Task<'a>) -> Self {
-        Self::new(task, ptr::null())
+    pub(crate) fn of_waiting(next: NextTask<'a>) -> Self {
+        Self::new(next.task(), ptr::null())
     }
 
-    /// Starts at the caller of a frame on one of `task`'s stacks.
+    /// Starts at the caller of a frame on one of the current task's stacks.
     #[inline(never)]
-    pub(crate) fn of_frame(task: Task<'a>, frame: Frame) -> Self {
+    pub(crate) fn of_frame(irqs_off: &'a IrqsOff, frame: Frame) -> Self {
         let regs = bindings::pt_regs {
             ip: frame.ip as c_ulong,
             sp: frame.sp as c_ulong,
             bp: frame.bp as c_ulong,
             ..Default::default()
         };
-        let mut walk = Self::new(task, &regs);
+        let mut walk = Self::new(Task::current(irqs_off), &regs);
         // The walk outlives `regs`, so it must not keep them.
         if ptr::eq(walk.state.regs, &regs) {
             walk.state.regs = ptr::null_mut();
@@ -309,5 +310,5 @@ pub(crate) fn is_ftrace_trampoline(irqs_off: &IrqsOff, address: u64) -> bool {
         sp: words.as_ptr() as u64,
         bp: 0,
     };
-    !Walk::of_frame(Task::current(irqs_off), frame).state.error
+    !Walk::of_frame(irqs_off, frame).state.error
 }

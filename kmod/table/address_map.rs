@@ -30,6 +30,8 @@ pub(crate) struct AddressMap {
     pub(crate) core: Span,
     pub(crate) core_rules: Option<OrcTable>,
     pub(crate) its_thunks: Option<ItsThunks>,
+    /// Whether the kernel's freed init text counts as part of it.
+    pub(crate) has_init_text: bool,
     /// Sorted, and disjoint.
     pub(crate) ranges: List<Range>,
 }

@@ -33,7 +33,7 @@ pub(super) fn locate(
 /// thunk, which counts as its original.
 #[inline(never)]
 pub(super) fn beside_core(map: &AddressMap, address: u64) -> Option<Location> {
-    let address = if is_init_text(address) {
+    let address = if map.has_init_text && is_init_text(address) {
         address
     } else {
         map.its_thunks?.original(address)?

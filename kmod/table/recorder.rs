@@ -20,6 +20,7 @@ use crate::sys::context::IrqsOff;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory, Node};
 use crate::sys::prelude::*;
+use crate::sys::sched::NextTask;
 use crate::sys::sync::Arc;
 use crate::sys::task::{Pid, PidType, Task};
 use crate::sys::unwind::Walk;
@@ -247,9 +248,9 @@ impl Recorder {
     /// True if the table should now be emptied.
     ///
     /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
-    pub(crate) fn sleep(&mut self, irqs_off: &IrqsOff, task: Task<'_>, sums: [u64; 2]) -> bool {
+    pub(crate) fn sleep(&mut self, irqs_off: &IrqsOff, next: NextTask<'_>, sums: [u64; 2]) -> bool {
         self.table.tally.take(1);
-        let mut walk = Walk::of_waiting(task);
+        let (task, mut walk) = (next.task(), Walk::of_waiting(next));
         let location = locate(
             irqs_off,
             &self.map,

@@ -13,6 +13,7 @@ pub(crate) mod rows;
 pub(crate) mod tasks;
 
 use crate::image::location::Location;
+use crate::plan::flags::Flag;
 use crate::plan::Plan;
 use crate::sys::mem::{List, NoMemory};
 use crate::table::address_map::AddressMap;
@@ -43,6 +44,7 @@ pub(crate) struct Totals {
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
     pub(crate) folding: Folding,
+    may_fold: bool,
     /// Whether the tables that are being emptied must forget which paths they have handed over.
     renews_paths: bool,
     /// Room for one stack.
@@ -61,6 +63,7 @@ impl Totals {
             images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
             folding: Folding::new(cpu_ids)?,
+            may_fold: plan.has(Flag::Fold),
             renews_paths: false,
             scratch: List::filled(KPROF_MAX_DEPTH as usize, 0)?,
             budget: Budget::new(plan.totals_bytes),
@@ -325,7 +328,7 @@ impl Totals {
     /// Folds, if something has not fitted the budget. True if every index may have changed.
     #[cold]
     fn make_room(&mut self) -> bool {
-        if !self.budget.take_refusal() {
+        if !self.may_fold || !self.budget.take_refusal() {
             return false;
         }
         let cpus = self

@@ -6,7 +6,7 @@ use crate::image::gap::{in_framed_function, in_thunk, through_stack_switch, Gap,
 use crate::image::rule::{Base, Rule};
 use crate::sys::orc::OrcTable;
 use crate::sys::text::code_at;
-use crate::sys::vmlinux::SymbolBuffer;
+use crate::sys::vmlinux::{SymbolBuffer, MODULES_START};
 
 /// The gap that `pc` is in, if any. `rule` is what `rules` have for it.
 #[inline(never)]
@@ -37,7 +37,8 @@ fn before_function(rules: &OrcTable, pc: u64) -> Option<Gap> {
 #[cold]
 #[inline(never)]
 fn in_history_loop(pc: u64) -> Option<Gap> {
-    (SymbolBuffer::new().describe(pc)?.name == b"clear_bhb_loop")
+    // Looking through a module's symbols takes long.
+    (pc < MODULES_START && SymbolBuffer::new().describe(pc)?.name == b"clear_bhb_loop")
         .then(|| in_framed_function(code_at(pc.wrapping_sub(1), &mut [0; CODE_LEN])))
 }
 

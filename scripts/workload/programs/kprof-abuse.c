@@ -113,12 +113,12 @@ static void start(int file)
 		if (!below(20))
 			config->mode = below(KPROF_MODE_SCHED + 1), config->source = 0;
 		if (!below(30))
-			config->flags = any() & any() & 0x1ff;
+			config->flags = any() & any() & 0x7ff;
 		damage(config);
 	} else {
 		config->flags = pick(0, KPROF_FLAG_REPLACE, KPROF_FLAG_RESUME, KPROF_FLAG_UNTIL_CLOSE);
 	}
-	config->flags |= pick(0, KPROF_FLAG_THREADS);
+	config->flags |= pick(0, KPROF_FLAG_THREADS) | pick(0, KPROF_FLAG_FOLD | KPROF_FLAG_INIT_TEXT);
 	add_targets(&request);
 	bool began = worked(ioctl(file, command, &request), "start");
 

@@ -72,6 +72,8 @@ pub const KPROF_FLAG_USER_ADDRESSES: kprof_flag = 32;
 pub const KPROF_FLAG_DESCENDANTS: kprof_flag = 64;
 pub const KPROF_FLAG_CHECK_UNWIND: kprof_flag = 128;
 pub const KPROF_FLAG_THREADS: kprof_flag = 256;
+pub const KPROF_FLAG_FOLD: kprof_flag = 512;
+pub const KPROF_FLAG_INIT_TEXT: kprof_flag = 1024;
 pub type kprof_flag = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -191,6 +193,7 @@ pub const KPROF_FEATURE_ORC: kprof_feature = 4;
 pub const KPROF_FEATURE_FULL_WIDTH: kprof_feature = 8;
 pub const KPROF_FEATURE_STANDALONE: kprof_feature = 16;
 pub const KPROF_FEATURE_THREADS: kprof_feature = 32;
+pub const KPROF_FEATURE_FOLD: kprof_feature = 64;
 pub type kprof_feature = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(

@@ -436,38 +436,17 @@ fn endless_churn_takes_fixed_memory_and_few_folds_which_yield() {
     assert!(YIELDS.get() > 50 * folds);
 }
 
+/// A program that knows no folds would take one for a reset, and count everything again.
 #[test]
-#[ignore]
-fn zz_time() {
-    for depth in [20, 0] {
-        let mut machine = Machine::new(0);
-        let mut n = 0u32;
-        while machine.totals.folding.folds < 4 {
-            for _ in 0..1000 {
-                n += 1;
-                let h = (mix(0, n.into()) >> 40) as u32;
-                let _ = take(
-                    &mut machine.table,
-                    core(h % 200_000),
-                    n / 200,
-                    &chain(h, depth),
-                    1,
-                );
-            }
-            let (f, t, r) = (
-                machine.totals.folding.folds,
-                std::time::Instant::now(),
-                machine.totals.counts.rows.len(),
-            );
-            machine.spill(n / 1000 % 8);
-            if f != machine.totals.folding.folds {
-                println!(
-                    "n {n} rows {r}->{} {:?} bytes {}",
-                    machine.totals.counts.rows.len(),
-                    t.elapsed(),
-                    machine.totals.bytes()
-                );
-            }
-        }
+fn a_run_that_has_not_asked_is_never_folded() {
+    let mut machine = Machine::new(64);
+    machine.totals = crate::tables::totals_with(64, 0);
+    for n in 0..5000 {
+        machine.sample(0, core(n), 1, &chain(n, 20), 1);
     }
+    machine.spill(0);
+    let books = machine.totals.sum();
+    assert_eq!(machine.totals.folding.folds, 0);
+    assert_eq!((books.recorded + books.lost, books.folded_stack), (5000, 0));
+    assert!(books.without_stack > 0);
 }

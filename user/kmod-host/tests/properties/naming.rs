@@ -51,6 +51,7 @@ fn directory(totals: &Totals) -> AddressMap {
         core: Span::default(),
         core_rules: None,
         its_thunks: None,
+        has_init_text: false,
         ranges: totals.images.ranges().unwrap(),
     }
 }

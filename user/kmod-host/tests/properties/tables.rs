@@ -29,7 +29,12 @@ fn core(offset: u32) -> Location {
 }
 
 pub fn totals(totals_kib: u32) -> Totals {
-    let plan = crate::settings::plan(|config| config.totals_kib = totals_kib);
+    totals_with(totals_kib, crate::util::abi::KPROF_FLAG_FOLD)
+}
+
+pub fn totals_with(totals_kib: u32, flags: u32) -> Totals {
+    let plan =
+        crate::settings::plan(|config| (config.totals_kib, config.flags) = (totals_kib, flags));
     Totals::new(&plan.unwrap(), 8).unwrap()
 }
 
@@ -145,7 +150,7 @@ proptest! {
             arcs.count(TEXT + caller + 1, TEXT + callee);
             *expected.entry((core(caller as u32).0, core(callee as u32).0)).or_insert(0) += 1;
         }
-        totals.add_arcs(0, &arcs, &AddressMap { core: Span { start: TEXT, len: 100 }, core_rules: None, its_thunks: None, ranges: List::new() });
+        totals.add_arcs(0, &arcs, &AddressMap { core: Span { start: TEXT, len: 100 }, core_rules: None, its_thunks: None, has_init_text: false, ranges: List::new() });
         for arc in totals.counts.arcs.iter() {
             prop_assert_eq!(expected.remove(&(arc.caller, arc.callee)), Some(arc.calls));
         }

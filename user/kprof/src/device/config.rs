@@ -2,6 +2,7 @@
 //! A run's settings, as the module takes and gives them.
 
 use super::error::Error;
+use super::status::Info;
 use crate::abi::{self, kprof_config, kprof_start_targets, kprof_target};
 use crate::model::{Event, EventKind, Mode, Settings, Source, Target};
 use crate::util::text;
@@ -23,10 +24,10 @@ pub struct Lifetime {
 pub(super) fn to_abi(
     settings: &Settings,
     lifetime: Lifetime,
-    knows_threads: bool,
+    module: &Info,
 ) -> Result<kprof_start_targets, Error> {
     let mut request = kprof_start_targets::new_zeroed();
-    if !settings.targets.is_empty() && !knows_threads {
+    if !settings.targets.is_empty() && !module.can_keep_threads {
         return Err(Error::NoTargets);
     }
     if settings.targets.len() > request.targets.len() {
@@ -53,7 +54,14 @@ pub(super) fn to_abi(
         (settings.user_addresses, abi::KPROF_FLAG_USER_ADDRESSES),
         (settings.descendants, abi::KPROF_FLAG_DESCENDANTS),
         (settings.check_unwind, abi::KPROF_FLAG_CHECK_UNWIND),
-        (settings.threads && knows_threads, abi::KPROF_FLAG_THREADS),
+        (
+            settings.threads && module.can_keep_threads,
+            abi::KPROF_FLAG_THREADS,
+        ),
+        (
+            module.can_fold,
+            abi::KPROF_FLAG_FOLD | abi::KPROF_FLAG_INIT_TEXT,
+        ),
     ];
     let config = &mut request.start.config;
     *config = kprof_config {

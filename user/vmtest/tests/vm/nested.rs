@@ -74,7 +74,10 @@ fn host_leaves_guests_out() {
         let report = out.report(source);
         report.assert_balanced();
         let in_image = |image| report.samples_where(|row| row["image"] == image);
-        let (in_kvm, guest) = (in_image("kvm_amd") + in_image("kvm"), report.number("guest"));
+        let (in_kvm, guest) = (
+            in_image("kvm_amd") + in_image("kvm"),
+            report.number("guest"),
+        );
         println!("{source}: {in_kvm} samples in KVM, and {guest} in its guest");
         assert_near(source, in_image("kpwork_red"), SAMPLES, SAMPLES * 0.1);
         // A sample in the guest also makes it exit, and that work is truly the host's.
@@ -87,9 +90,10 @@ fn host_leaves_guests_out() {
 fn rig_passes_all_on() {
     let share = tempfile::tempdir().unwrap();
     let vm = Vm::new().nested().smp(1);
-    let out = vm.clone().share(share.path()).try_run(
-        "seq 2000; printf 'a\\r\\0b'; echo from the guest | tee /share/out >&2; exit 42",
-    );
+    let out = vm
+        .clone()
+        .share(share.path())
+        .try_run("seq 2000; printf 'a\\r\\0b'; echo from the guest | tee /share/out >&2; exit 42");
     let numbers: String = (1..=2000).map(|n| format!("{n}\n")).collect();
     assert!(out.stdout == format!("{numbers}a\r\0b"));
     assert_eq!(out.stderr, "from the guest\n");

@@ -27,7 +27,12 @@ pub fn scenarios() -> Vec<Trial> {
         }),
         scenario("rig::refuses_wrong_usage", || {
             let vm = Vm::new;
-            for vm in [vm().cpu("z80"), vm().smp(0), vm().quirk("x"), vm().cpu("intel").nested()] {
+            for vm in [
+                vm().cpu("z80"),
+                vm().smp(0),
+                vm().quirk("x"),
+                vm().cpu("intel").nested(),
+            ] {
                 assert_eq!(vm.try_run("true").status, Some(2));
             }
         }),
