@@ -8,7 +8,7 @@
 /// How to find the caller of such code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Gap {
-    /// There is none. The stack pointer may be user mode's, so it must not be looked at.
+    /// There is none to be had. The stack pointer may be user mode's, so it must not be looked at.
     Root,
     /// The return address is under this many bytes.
     Pushed(u8),
@@ -98,6 +98,18 @@ pub(crate) fn in_framed_function(code: &[u8]) -> Gap {
         [PUSH_BP, 0x48, 0x89, 0xe5, ..] => Gap::Pushed(8),
         _ => Gap::Framed,
     }
+}
+
+/// Whether `code` starts among the pushes with which `error_entry` saves the registers. They move
+/// its return address into a register, which the rules do not say.
+pub(crate) fn saves_registers(code: &[u8]) -> bool {
+    const PUSHES_LEN: usize = 32;
+    /// They are followed by `push %rsi; xor %esi, %esi`.
+    const PUSHES: &[u8] =
+        b"\x56\x48\x8b\x74\x24\x08\x48\x89\x7c\x24\x08\x52\x51\x50\x41\x50\x41\x51\
+        \x41\x52\x41\x53\x53\x55\x41\x54\x41\x55\x41\x56\x41\x57\x56\x31\xf6";
+    let agrees = |at: usize| core::iter::zip(PUSHES.iter().skip(at), code).all(|(a, b)| a == b);
+    code.len() == CODE_LEN && (0..PUSHES_LEN).any(agrees)
 }
 
 /// The length of `code` up to the end of a `mov %rax, %rsp`, if it starts with that or with the

@@ -33,7 +33,7 @@ fn look_up_gap(
 ) -> Option<(Location, Rule)> {
     let gap = gaps::find(rules, pc, rule)?;
     let location = Location(location.0.wrapping_add((gap == Gap::BeforeFunction).into()));
-    Some((location, gaps::fill(rules, gap)?))
+    Some((location, gaps::fill(gap)?))
 }
 
 #[cold]

@@ -2,7 +2,9 @@
 
 //! Finding the gaps in the kernel's ORC tables, and the rules that fill them.
 
-use crate::image::gap::{in_framed_function, in_thunk, through_stack_switch, Gap, CODE_LEN};
+use crate::image::gap::{
+    in_framed_function, in_thunk, saves_registers, through_stack_switch, Gap, CODE_LEN,
+};
 use crate::image::rule::{Base, Rule};
 use crate::sys::orc::OrcTable;
 use crate::sys::text::code_at;
@@ -13,7 +15,8 @@ use crate::sys::vmlinux::{SymbolBuffer, MODULES_START};
 pub(crate) fn find(rules: &OrcTable, pc: u64, rule: Option<Rule>) -> Option<Gap> {
     let mut buffer = [0; CODE_LEN];
     match rule {
-        Some(Rule::Call { .. } | Rule::Registers { .. }) => None,
+        Some(Rule::Registers { .. }) => None,
+        Some(Rule::Call { .. }) => saves_registers(code_at(pc, &mut buffer)).then_some(Gap::Root),
         // Up to Linux 6.3, thunks are marked as the ends of stacks.
         Some(Rule::End) => in_thunk(code_at(pc, &mut buffer)).or(Some(Gap::Root)),
         Some(Rule::Missing) => in_thunk(code_at(pc, &mut buffer))
@@ -51,8 +54,8 @@ fn under(pushed: u8) -> Rule {
     }
 }
 
-/// The rule that `rules` should have had for a gap.
-pub(crate) fn fill(rules: &OrcTable, gap: Gap) -> Option<Rule> {
+/// The rule that the tables should have had for a gap, if one rule always holds there.
+pub(crate) fn fill(gap: Gap) -> Option<Rule> {
     match gap {
         Gap::Root => Some(Rule::End),
         Gap::Pushed(bytes) => Some(under(bytes)),
@@ -62,6 +65,7 @@ pub(crate) fn fill(rules: &OrcTable, gap: Gap) -> Option<Rule> {
             offset: 16,
             saved_bp: Some(-16),
         }),
-        Gap::Like(other) => rules.rule(other),
+        // It does not hold while the callee is still saving the registers.
+        Gap::Like(_) => None,
     }
 }

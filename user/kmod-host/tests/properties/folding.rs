@@ -386,6 +386,8 @@ fn cold_arcs_are_folded_and_no_call_is_lost() {
             len: 1 << 20,
         },
         core_rules: None,
+        its_thunks: None,
+        has_init_text: false,
         ranges: List::new(),
     };
     let mut totals = totals(KPROF_MIN_TOTALS_KIB);

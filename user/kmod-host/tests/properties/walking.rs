@@ -182,6 +182,19 @@ fn each_instruction_of_a_thunk_says_what_is_pushed() {
 }
 
 #[test]
+fn only_the_pushes_of_the_entry_code_are_taken_for_them() {
+    use crate::image::gap::{saves_registers, CODE_LEN};
+    let mut code = vec![0x56, 0x48, 0x8b, 0x74, 0x24, 8, 0x48, 0x89, 0x7c, 0x24, 8];
+    code.extend(b"RQPAPAQARASSUATAUAVAWV1\xf61\xd2");
+    code.extend([0x90; 2 * CODE_LEN]);
+    let found = (0..40).filter(|&at| saves_registers(&code[at..][..CODE_LEN]));
+    assert_eq!(Vec::from_iter(found), Vec::from_iter(0..32));
+    // A C function's pushes, and code that could not be read.
+    assert!(!saves_registers(b"AWAVAUATUSH\x83\xec\x10AWAVAUATUS"));
+    assert!(!saves_registers(&[]));
+}
+
+#[test]
 fn the_depth_limit_is_exact() {
     let end = |callers: usize| {
         let stack = [vec![0x110; callers - 1], vec![0x610]].concat();

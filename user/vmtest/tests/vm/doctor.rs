@@ -55,7 +55,7 @@ fn lost_nmi() {
          rmmod kprof",
     );
     let fault =
-        |source| format!("FAIL  {source} start        the counter's interrupt never arrived");
+        |source| format!("FAIL  {source} start        the counter's interrupts do not arrive");
     out.assert_has("test", &[&fault("direct"), &fault("shared"), "status 1"]);
     assert_eq!(out.number("watchdog"), 1.0);
 }

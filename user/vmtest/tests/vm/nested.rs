@@ -4,7 +4,7 @@
 use vmtest::{Trial, Vm, assert_near, long_scenario, scenario};
 
 use crate::doctor;
-use crate::shares::{TRUTH, assert_true_shares};
+use crate::shares::assert_share;
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -16,23 +16,33 @@ pub fn scenarios() -> Vec<Trial> {
     ]
 }
 
+/// kpwork_red's two functions run the same loop, so their shares hold in real time too.
 fn three_lines() {
-    let out = Vm::new().nested().icount().run(&format!(
+    let out = Vm::new().nested().smp(1).run(
         "section hypervisor; dmesg | grep 'Hypervisor detected'
-         {TRUTH}
+         insmod kpwork_red.ko; insmod kpwork.ko
          insmod kprof.ko event=0x79 period=8000
          echo >/dev/kprof
          echo profile 500 >/proc/kpwork
-         section profile; kprof-read -m System.map --format json"
-    ));
+         until (($(kprof status --format json | jq .interrupts) >= 3000)); do
+             echo 4000 >/sys/module/kpwork_red/parameters/run
+         done
+         section profile; kprof-read -m System.map --format json",
+    );
     out.assert_has("hypervisor", &["KVM"]);
     let profile = out.report("profile");
+    profile.assert_balanced();
     assert_eq!(profile.0["source"], "direct");
     assert_eq!(profile.number("disturbed"), 0.0);
-    assert_true_shares(&out, "direct", &profile);
+    // This runs with interrupts off.
+    assert!(profile.samples("vmlinux", "strnchr") > 0.0);
+    let [first, second] =
+        ["red_first", "red_second"].map(|name| profile.samples("kpwork_red", name));
+    let samples = first + second;
+    assert_share(&profile, "red_first", first / samples, 0.75, samples);
 }
 
-/// In real time, where a sample costs a thousand times what it does on silicon.
+/// A sample here costs a thousand times what it does on silicon.
 fn shared_and_timer() {
     let out = Vm::new().nested().run(
         "insmod kprof.ko

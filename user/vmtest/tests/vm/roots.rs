@@ -76,8 +76,8 @@ fn ordinary(cpu: &str) {
         .append("nmi_watchdog=0")
         .run(&format!(
             "{SCRIPT}
-        run calls --period 10007 -- sh -c 'kpwork-syscalls 5000; kpwork-tcp 2000'
-        run switches --period 10007 -- bash -c 'switches 5000'
+        run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 5000'
+        run switches --period 25013 -- bash -c 'switches 12000; for _ in {{1..30}}; do /bin/true; done'
         run idle --source timer -- sleep 0.3
         kprof record -g --source timer -m System.map -- sleep 0.3
         section mapped; kprof export --format folded
@@ -128,7 +128,7 @@ fn its_thunks() {
         .run(&format!(
             "{SCRIPT}
         section mitigations; cat /sys/devices/system/cpu/vulnerabilities/*
-        run calls --period 10007 -- sh -c 'kpwork-syscalls 5000; kpwork-tcp 4000'
+        run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 10000'
         hook vfs_write
         run hooked --period 10007 -- kpwork-tcp 2000
         kprof record --period 10007 -- kpwork-tcp 4000

@@ -19,13 +19,19 @@ pub fn assert_true_shares(out: &Output, what: &str, profile: &Report) {
     let whole: f64 = truth.values().sum();
     let samples = |function| profile.samples("vmlinux", function);
     let in_job: f64 = truth.keys().copied().map(samples).sum();
-    // A stretched sample weighs several periods, and is still one observation.
-    let observations = profile.number("interrupts") * in_job / profile.number("taken");
-    assert!(observations >= 400.0, "{what}: {observations} interrupts");
     for (function, time) in &truth {
-        let (share, truth) = (samples(function) / in_job, time / whole);
-        let error = (truth * (1.0 - truth) / observations).sqrt();
-        println!("{what}: {function} has {share:.4}, and truly {truth:.4} ± {error:.4}");
-        assert_near(&format!("{what}: {function}"), share, truth, 4.0 * error);
+        let (what, share) = (format!("{what}: {function}"), samples(function) / in_job);
+        assert_share(profile, &what, share, time / whole, in_job);
     }
+}
+
+/// Asserts that a `share` of so many of the profile's `samples` is within sampling error of `truth`.
+#[track_caller]
+pub fn assert_share(profile: &Report, what: &str, share: f64, truth: f64, samples: f64) {
+    // A stretched sample weighs several periods, and is still one observation.
+    let observations = profile.number("interrupts") * samples / profile.number("taken");
+    assert!(observations >= 400.0, "{what}: {observations} interrupts");
+    let error = (truth * (1.0 - truth) / observations).sqrt();
+    println!("{what} has {share:.4}, and truly {truth:.4} ± {error:.4}");
+    assert_near(what, share, truth, 4.0 * error);
 }
