@@ -7,7 +7,7 @@ use super::trial;
 use crate::failure::Outcome;
 use crate::pmu::counter::{Condition, Refusal, MAX_INTERVAL};
 use crate::pmu::event::Event;
-use crate::sys::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use crate::sys::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use crate::sys::clock;
 use crate::sys::context::{CpuControl, InNmi, IrqsOff};
 use crate::sys::cpu_local::{InterruptSafe, NmiCell, PerCpuBox};
@@ -55,6 +55,8 @@ pub(super) struct DirectCpu {
     stalled_at: AtomicU64,
     /// Up to when the counter is known to have worked, or its blind time has been counted.
     accounted_at: AtomicU64,
+    /// A trial has reloaded the counter ahead of an overflow's NMI. This lasts until an inspection.
+    owes_nmi: AtomicBool,
     first_interval: u64,
     _inspections: Ticker,
 }
@@ -91,6 +93,7 @@ impl DirectCpu {
             handled_ip: AtomicU64::new(0),
             stalled_at: AtomicU64::new(NOT_STALLED),
             accounted_at: AtomicU64::new(0),
+            owes_nmi: AtomicBool::new(false),
             _inspections: Ticker::start::<Self>(cpu)?,
         })?)
     }
@@ -129,6 +132,8 @@ impl DirectCpu {
                     return false;
                 }
                 self.count_disturbance();
+            } else if patient && self.owes_nmi.load(Relaxed) {
+                return false;
             }
             clock::delay_micros(GRACE_MICROS);
             self.state.store(RELEASED, Relaxed);
@@ -145,7 +150,8 @@ impl DirectCpu {
             return None;
         }
         counter.halt(irqs_off);
-        let gap = counter.events_left(irqs_off).and_then(|left| {
+        let left = counter.events_left(irqs_off);
+        let gap = left.and_then(|_| {
             self.state.store(TRYING, Relaxed);
             counter.load(irqs_off, TRIAL_INTERVAL);
             let gap = trial::gap(
@@ -155,12 +161,13 @@ impl DirectCpu {
             );
             counter.halt(irqs_off);
             self.state.store(SAMPLING, Relaxed);
-            // An NMI that is late must still find its overflow. It then takes the next sample.
-            if counter.overflowed(irqs_off).is_none() {
-                counter.load(irqs_off, left);
-            }
             gap
         });
+        // An overflow's NMI may be late, or may never come: KVM drops it when a counter is halted.
+        if counter.overflowed(irqs_off).is_some() {
+            self.owes_nmi.store(true, Relaxed);
+        }
+        counter.rearm(irqs_off, left.unwrap_or(self.first_interval));
         counter.resume(irqs_off);
         gap
     }
@@ -281,6 +288,7 @@ impl DirectCpu {
         match self.counter.overflowed(interrupt.irqs_off()) {
             Some(late) if state == SAMPLING => return self.sample::<false>(nmi, interrupt, late),
             Some(_) => return self.claim_without_sample(interrupt),
+            None if self.owes_nmi.swap(false, Relaxed) => return true,
             None => {}
         }
         let since = clock::ticks().wrapping_sub(self.handled_at.load(Relaxed));
@@ -317,6 +325,7 @@ unsafe impl Tick for DirectCpu {
     fn tick(irqs_off: &IrqsOff) {
         if let Some(cpu) = ThisCpu::get(irqs_off) {
             cpu.inspect(irqs_off);
+            cpu.owes_nmi.store(false, Relaxed);
         }
     }
 }

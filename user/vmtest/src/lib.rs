@@ -46,6 +46,15 @@ pub fn long_scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'stat
     scenario(name, body).with_ignored_flag(true)
 }
 
+/// A scenario for each of [`PMU_MODELS`]. CI runs one model of each vendor, and the rest are long.
+pub fn on_each_model(name: &str, body: fn(&str)) -> Vec<Trial> {
+    let on = |model: &'static str| {
+        scenario(format!("{name}::{model}"), move || body(model))
+            .with_ignored_flag(model.contains('-'))
+    };
+    PMU_MODELS.map(on).into()
+}
+
 /// Asserts that `actual` is at most `tolerance` away from `expected`.
 #[track_caller]
 pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {

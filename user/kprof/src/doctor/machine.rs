@@ -103,6 +103,10 @@ fn cpu(cpuinfo: &str) -> Finding {
     Finding::ok("cpu", found)
 }
 
+pub(super) fn is_virtual() -> bool {
+    has_flag(&read("/proc/cpuinfo"), "hypervisor")
+}
+
 fn hypervisor(cpuinfo: &str) -> Finding {
     let names = ["/sys/hypervisor/type", "/sys/class/dmi/id/sys_vendor"].map(read);
     let name = names.iter().find(|name| !name.is_empty());

@@ -2,6 +2,7 @@
 //! Profiles the known workload with each source, and judges the profile.
 
 use super::finding::{Finding, REPORT_IT, Verdict};
+use super::machine;
 use super::release::Baseline;
 use super::workload::{self, CALLS, Done};
 use crate::device::host::read;
@@ -37,6 +38,8 @@ const RATE_TOLERANCE: f64 = 0.2;
 const MAX_DISAGREEMENT: f64 = 1.5;
 /// What a CPU's speed is taken to be between, over the TSC's rate, if the kernel does not tell.
 const UNKNOWN_SPEED: RangeInclusive<f64> = 0.6..=2.0;
+/// A VM's counters stand still while its host works for it, and its clock does not.
+const LEAST_VIRTUAL_SPEED: f64 = 0.15;
 
 /// Gives each finding to `found` as soon as it is known, in case the next trial is the machine's end.
 pub fn try_sources(mut found: impl FnMut(Finding)) {
@@ -210,6 +213,7 @@ fn speeds(done: &Done, tsc_khz: u32) -> RangeInclusive<f64> {
     match (limit("min", f64::min), limit("max", f64::max)) {
         // Some drivers leave the boost out of their maximum.
         (Some(least), Some(most)) => least..=most.max(*UNKNOWN_SPEED.end()),
+        _ if machine::is_virtual() => LEAST_VIRTUAL_SPEED..=*UNKNOWN_SPEED.end(),
         _ => UNKNOWN_SPEED,
     }
 }

@@ -2,11 +2,10 @@
 //! `kprof doctor`, on sound PMUs, on a broken one and on none.
 
 use serde_json::Value;
-use vmtest::{Output, PMU_MODELS, Trial, Vm, scenario};
+use vmtest::{Output, Trial, Vm, on_each_model, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
-    let on = |model: &'static str| scenario(format!("doctor::passes::{model}"), || passes(model));
-    let mut scenarios = Vec::from(PMU_MODELS.map(on));
+    let mut scenarios = on_each_model("doctor::passes", passes);
     scenarios.push(scenario("doctor::names_a_lost_nmi", lost_nmi));
     scenarios.push(scenario("doctor::without_a_pmu", without_a_pmu));
     scenarios

@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The PMU model, judged by unmodified perf and by the hardware's rules.
 
-use vmtest::{Output, PMU_MODELS, Trial, Vm, assert_near, long_scenario, scenario};
+use vmtest::{Output, Trial, Vm, assert_near, long_scenario, on_each_model, scenario};
 
 use crate::variants::QUIRKS;
 
 pub fn scenarios() -> Vec<Trial> {
-    let perf = |model| {
-        scenario(format!("model::perf_is_right::{model}"), move || {
-            perf_is_right(Vm::new(), model)
-        })
-    };
-    let mut all = Vec::from(PMU_MODELS.map(perf));
+    let mut all = on_each_model("model::perf_is_right", |model| {
+        perf_is_right(Vm::new(), model)
+    });
     all.extend(QUIRKS.map(|(model, quirk)| {
         long_scenario(format!("model::perf_is_right::{quirk}"), move || {
             perf_is_right(Vm::new().quirk(quirk), model)

@@ -24,9 +24,9 @@ fn three_lines() {
          insmod kprof.ko event=0x79 period=8000
          echo >/dev/kprof
          echo profile 500 >/proc/kpwork
-         until (($(kprof status --format json | jq .interrupts) >= 3000)); do
-             echo 4000 >/sys/module/kpwork_red/parameters/run
-         done
+         interrupts() { kprof status --format json | jq .interrupts; }
+         enough=$(($(interrupts) + 2000))
+         until (($(interrupts) >= enough)); do echo 1000 >/sys/module/kpwork_red/parameters/run; done
          section profile; kprof-read -m System.map --format json",
     );
     out.assert_has("hypervisor", &["KVM"]);

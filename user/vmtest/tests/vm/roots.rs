@@ -12,7 +12,7 @@ pub fn scenarios() -> Vec<Trial> {
     ];
     // Only `setcpuid`, from Linux 6.15, makes the emulated CPU one that needs these mitigations.
     let has_setcpuid = !std::env::var("KPROF_KERNEL").is_ok_and(|series| series.starts_with("6."));
-    all.push(scenario("roots::through_its_thunks", its_thunks).with_ignored_flag(!has_setcpuid));
+    all.extend(has_setcpuid.then(|| long_scenario("roots::through_its_thunks", its_thunks)));
     all
 }
 
@@ -128,10 +128,10 @@ fn its_thunks() {
         .run(&format!(
             "{SCRIPT}
         section mitigations; cat /sys/devices/system/cpu/vulnerabilities/*
-        run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 10000'
+        run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 80000'
         hook vfs_write
-        run hooked --period 10007 -- kpwork-tcp 2000
-        kprof record --period 10007 -- kpwork-tcp 4000
+        run hooked --period 10007 -- kpwork-tcp 40000
+        kprof record --period 5003 --budget 50 -- kpwork-tcp 20000
         section flat; kprof report --format json"
         ));
     out.assert_has(

@@ -68,7 +68,7 @@ fn accurate(vm: Vm) {
         let cycles = profile.number("taken") * f64::from(period);
         let seen = cycles / (busy("end") - busy("start"));
         println!("{what}: the samples stand for {seen:.3} of the cycles");
-        assert_near(&what, seen, 1.0, 1.0);
+        assert_near(&what, seen, 1.0, 0.2);
     }
 }
 
