@@ -53,6 +53,7 @@ fn is_edge(chain: &[&str]) -> bool {
         "swapgs_",
         "common_interrupt_return",
         "native_irq_return",
+        "early_xen_iret_patch",
         "irq_entries_start",
         "__irqentry",
     ];
