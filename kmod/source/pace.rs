@@ -8,7 +8,7 @@
 use crate::util::math::div_or_keep;
 
 /// In a run, one sample in this many is timed, and leads to a look at the budget.
-pub(crate) const WINDOW: u64 = 32;
+pub(crate) const WINDOW: u64 = 128;
 
 /// What a [`Pace`] must keep to.
 #[derive(Clone, Copy)]

@@ -75,7 +75,11 @@ impl Stacks {
             let number = (index as u16).wrapping_add(1);
             if slot.hash == (hash >> 32) as u32 {
                 let slot = *slot;
-                let same = |known: &[Location]| known.iter().zip(frames).all(|(a, b)| a == b);
+                // They are nearly always the same, and a loop with no early exit is unrolled.
+                let same = |known: &[Location]| {
+                    let pairs = known.iter().zip(frames);
+                    pairs.fold(0, |differing, (a, b)| differing | (a.0 ^ b.0)) == 0
+                };
                 if (slot.end, usize::from(slot.depth)) == (end.into(), frames.len())
                     && slot.frames(&self.frames).is_some_and(same)
                 {

@@ -5,8 +5,10 @@ use vmtest::{Trial, Vm, assert_near, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
-        scenario("safety::ordeal::intel", || ordeal(Vm::new())),
-        scenario("safety::ordeal::amd", || ordeal(Vm::new().cpu("amd"))),
+        scenario("safety::ordeal::intel", || ordeal(Vm::new(), "shared")),
+        scenario("safety::ordeal::amd", || {
+            ordeal(Vm::new().cpu("amd"), "shared")
+        }),
         scenario("safety::storm_on_four_cpus", storm_on_four_cpus),
         scenario("safety::storm_and_tiny_tables", storm_and_tiny_tables),
         scenario("safety::random_requests", random_requests),
@@ -16,8 +18,10 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 /// `make soak` runs the same with counts that are too long for CI.
-pub fn ordeal(vm: Vm) {
-    let out = vm.run("section tally; vm-ordeal counts 5 3 1 60");
+pub fn ordeal(vm: Vm, shared: &str) {
+    let out = vm.run(&format!(
+        "section tally; SHARED={shared} vm-ordeal counts 5 3 1 60"
+    ));
     let tally = out.numbers("tally");
     let done = ["loads", "hotplugs", "suspends", "race-operations"].map(|name| tally[name]);
     assert_eq!(done, [5.0, 3.0, 1.0, 60.0]);

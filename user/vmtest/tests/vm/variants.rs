@@ -33,7 +33,15 @@ pub fn scenarios() -> Vec<Trial> {
             long_scenario(format!("variants::accurate::{name}"), || accurate(same)),
             long_scenario(format!("variants::safe::{name}"), || {
                 never_stalls(vm.clone());
-                ordeal(vm);
+                // perf waits only 50 µs for a late NMI when it gives up a counter, and then warns.
+                ordeal(
+                    vm,
+                    if name == "late-nmi" {
+                        "direct"
+                    } else {
+                        "shared"
+                    },
+                );
             }),
         ]);
     }
