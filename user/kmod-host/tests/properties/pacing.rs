@@ -105,7 +105,7 @@ fn the_asked_period_returns_when_samples_get_cheap() {
     let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits(8000), 1, 0));
     cpu.run(&mut pace, 8000, 50_000, 200);
     assert!(pace.weight() > 15);
-    cpu.run(&mut pace, 8000, 100, 600);
+    cpu.run(&mut pace, 8000, 100, 19 * WINDOW);
     assert_eq!(pace.weight(), 1);
 }
 
@@ -181,6 +181,6 @@ fn backing_off_wears_off() {
     (0..3).for_each(|_| pace.back_off());
     cpu.run(&mut pace, 30_000, 100, 300);
     assert!(pace.weight() >= 4);
-    cpu.run(&mut pace, 30_000, 100, 20_000);
+    cpu.run(&mut pace, 30_000, 100, 625 * WINDOW);
     assert_eq!(pace.weight(), 1);
 }
