@@ -36,8 +36,8 @@ impl ItsThunks {
     #[inline(never)]
     pub(crate) fn find() -> Option<Self> {
         // SAFETY: It has no preconditions.
-        let mut at =
-            Some(unsafe { bindings::kprof_c_before_its_thunks() }).filter(|&at| at != 0)?;
+        let first = unsafe { bindings::kprof_c_before_its_thunks() };
+        let mut at = Some(first).filter(|&at| at != 0)?;
         let mut scratch = SymbolBuffer::new();
         for _ in 0..Self::MAX_SYMBOLS_BEFORE {
             let symbol = scratch.describe(at)?;

@@ -29,7 +29,7 @@ build_soak_kernel() {
 	lost=$(grep '^CONFIG_' "$wanted" | grep -vxFf "$KDIR/.config") &&
 		die "this kernel's Kconfig dropped ${lost//$'\n'/ }"
 	"${make[@]}" -j"$(nproc)" bzImage modules
-	rm -rf "$SOAK_BUILD/lib"
+	rm -rf "${SOAK_BUILD:?}/lib"
 	"${make[@]}" INSTALL_MOD_PATH="$SOAK_BUILD" INSTALL_MOD_STRIP=1 modules_install
 	# Lets a plain `make -C "$KDIR"` use the same compiler.
 	sed -i "1i MAKE += CC=$2" "$KDIR/Makefile"

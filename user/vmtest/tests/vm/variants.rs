@@ -31,7 +31,7 @@ pub fn scenarios() -> Vec<Trial> {
         let same = vm.clone();
         all.extend([
             long_scenario(format!("variants::accurate::{name}"), || accurate(same)),
-            long_scenario(format!("variants::safe::{name}"), || {
+            long_scenario(format!("variants::safe::{name}"), move || {
                 never_stalls(vm.clone());
                 // perf waits only 50 µs for a late NMI when it gives up a counter, and then warns.
                 ordeal(
