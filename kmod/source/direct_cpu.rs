@@ -149,6 +149,8 @@ impl DirectCpu {
         {
             return None;
         }
+        // If that is because it was wiped, an inspection must find it so.
+        counter.events_left(irqs_off)?;
         counter.halt(irqs_off);
         let left = counter.events_left(irqs_off);
         let gap = left.and_then(|_| {

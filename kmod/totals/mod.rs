@@ -37,6 +37,11 @@ use tasks::TaskList;
 const BUDGET_PER_FIRST_ROW: usize = 4096;
 const MAX_FIRST_ROWS: usize = 16384;
 
+/// Totals that do not fold keep three eighths of their budget for samples without a stack.
+fn has_room_for_stacks(may_fold: bool, budget: &Budget) -> bool {
+    may_fold || budget.used() < budget.limit() / 8 * 5
+}
+
 pub(crate) struct Totals {
     pub(crate) counts: Counts,
     pub(crate) tasks: TaskList,
@@ -234,9 +239,10 @@ impl Totals {
         let key = new.key();
         let hash = key.hash();
         let rows = R::list(&mut self.counts);
-        let index = rows
-            .find(hash, |old| old.key() == key)
-            .or_else(|| rows.push(hash, new, &mut self.budget).ok())?;
+        let index = rows.find(hash, |old| old.key() == key).or_else(|| {
+            let may_grow = key.stack == 0 || has_room_for_stacks(self.may_fold, &self.budget);
+            may_grow.then(|| rows.push(hash, new, &mut self.budget).ok())?
+        })?;
         rows[index].add(entry);
         Some(())
     }
@@ -264,6 +270,7 @@ impl Totals {
         if let Some(index) = stacks.find(hash, same) {
             return Some(index as u32 + 1);
         }
+        has_room_for_stacks(self.may_fold, &self.budget).then_some(())?;
         self.budget.reserve(all, frames.len()).ok()?;
         let new = kprof_stack {
             first_frame: all.len() as u32,

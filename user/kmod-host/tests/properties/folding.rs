@@ -286,7 +286,7 @@ fn a_new_hot_spot_keeps_its_stack_beside_an_old_one_and_churn() {
     let whole =
         |at: Location| machine.weight(|r| r.location == at.0 && r.stack != 0 && r.task != 0);
     assert!(whole(old) >= 1 << 30);
-    assert!(whole(new) >= 490, "{} of 500", whole(new));
+    assert!(whole(new) >= 475, "{} of 500", whole(new));
 }
 
 #[test]

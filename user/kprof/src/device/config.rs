@@ -2,7 +2,6 @@
 //! A run's settings, as the module takes and gives them.
 
 use super::error::Error;
-use super::status::Info;
 use crate::abi::{self, kprof_config, kprof_start_targets, kprof_target};
 use crate::model::{Event, EventKind, Mode, Settings, Source, Target};
 use crate::util::text;
@@ -19,15 +18,21 @@ pub struct Lifetime {
     pub keeps_watchdog: bool,
 }
 
+/// What a module may be too old for.
+pub(super) struct Knows {
+    pub threads: bool,
+    pub folds: bool,
+}
+
 /// Also takes a status's settings, and asks for the same run again. A module that does not know
 /// threads keeps processes instead.
 pub(super) fn to_abi(
     settings: &Settings,
     lifetime: Lifetime,
-    module: &Info,
+    knows: Knows,
 ) -> Result<kprof_start_targets, Error> {
     let mut request = kprof_start_targets::new_zeroed();
-    if !settings.targets.is_empty() && !module.can_keep_threads {
+    if !settings.targets.is_empty() && !knows.threads {
         return Err(Error::NoTargets);
     }
     if settings.targets.len() > request.targets.len() {
@@ -54,12 +59,9 @@ pub(super) fn to_abi(
         (settings.user_addresses, abi::KPROF_FLAG_USER_ADDRESSES),
         (settings.descendants, abi::KPROF_FLAG_DESCENDANTS),
         (settings.check_unwind, abi::KPROF_FLAG_CHECK_UNWIND),
+        (settings.threads && knows.threads, abi::KPROF_FLAG_THREADS),
         (
-            settings.threads && module.can_keep_threads,
-            abi::KPROF_FLAG_THREADS,
-        ),
-        (
-            module.can_fold,
+            knows.folds,
             abi::KPROF_FLAG_FOLD | abi::KPROF_FLAG_INIT_TEXT,
         ),
     ];

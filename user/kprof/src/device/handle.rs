@@ -107,7 +107,11 @@ impl Device {
 
     /// Starts a run, and gives its id, settings and note.
     pub(crate) fn start(&self, settings: &Settings, lifetime: Lifetime) -> Result<Run, Error> {
-        let mut request = config::to_abi(settings, lifetime, &self.info)?;
+        let knows = config::Knows {
+            threads: self.info.can_keep_threads,
+            folds: self.info.can_fold,
+        };
+        let mut request = config::to_abi(settings, lifetime, knows)?;
         let result = match request.count {
             0 => sys::control::<KPROF_IOC_START, _>(&self.file, &mut request.start),
             _ => sys::control::<KPROF_IOC_START_TARGETS, _>(&self.file, &mut request),

@@ -2,8 +2,8 @@
 //! Subtracting snapshots between which the module has folded its totals.
 //!
 //! A fold changes every index, so rows are matched by what they mean. An earlier row is now part of
-//! a row that is the same but for some details. It is taken from the most detailed such row that is
-//! large enough. If that is the wrong one, as many new counts are shown with less detail.
+//! a row that is the same but for some details. It is taken from the most detailed such rows first,
+//! so that no old count stays. If those are the wrong ones, as many new counts lose detail.
 
 use super::capture::Capture;
 use super::image::{Image, ImageId, ImageKind, Location};
@@ -162,7 +162,7 @@ impl Matches {
         }
         // Rows that have not changed go first, so that no other takes their counts.
         let mut old = Vec::from_iter(earlier.rows());
-        for (heirs, only_whole) in [(1, true), (usize::MAX, true), (usize::MAX, false)] {
+        for (heirs, only_whole) in [(1, true), (usize::MAX, false)] {
             old.retain_mut(|row| {
                 !self.heirs(*row).take(heirs).any(|heir| {
                     let fits = |from: &&mut Values| !only_whole || holds(from, &row.values);

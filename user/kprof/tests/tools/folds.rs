@@ -192,7 +192,7 @@ fn a_report_says_what_was_folded_where_that_matters() {
     folder.ok("kprof merge kprof.data kprof.data -o sum");
     assert_eq!(
         column("kprof report sum --by image", "image"),
-        json!([["m1", 180], ["[folded]", 20]])
+        json!([["m1", 180], ["[folded]", 20], ["m2", 0]])
     );
     assert_eq!(folder.json("kprof report sum")["folds"], 8);
     for format in ["pprof", "folded", "flamegraph", "html", "callgrind"] {
