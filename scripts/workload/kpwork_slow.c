@@ -24,7 +24,7 @@ static whole void slow_receive(void)
 }
 RUN_PARAMETER(slow_receive);
 
-static int __init slow_init(void)
+static whole int __init slow_init(void)
 {
 	for (unsigned int turn = init_turns; turn; turn--) sum += turn; /* planted in init */
 	return 0;

@@ -33,6 +33,11 @@ pub fn on_soak_kernel() -> bool {
     std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "soak")
 }
 
+/// How many times dearer than on a stock kernel the kernel's own work may be.
+pub fn kernel_slowdown() -> f64 {
+    if on_soak_kernel() { 15.0 } else { 1.0 }
+}
+
 /// A test that passes unless `body` panics.
 pub fn scenario(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
     Trial::test(name, || {
@@ -61,5 +66,15 @@ pub fn assert_near(what: &str, actual: f64, expected: f64, tolerance: f64) {
     assert!(
         (actual - expected).abs() <= tolerance,
         "{what} is {actual}, not within {tolerance} of {expected}"
+    );
+}
+
+/// Like [`assert_near`], for a figure to which the kernel's own work adds.
+#[track_caller]
+pub fn assert_near_with_overhead(what: &str, actual: f64, expected: f64, tolerance: f64) {
+    let range = expected - tolerance..=expected + tolerance * kernel_slowdown();
+    assert!(
+        range.contains(&actual),
+        "{what} is {actual}, not in {range:?}"
     );
 }

@@ -4,7 +4,7 @@
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use vmtest::{Output, Trial, Vm, assert_near, checkout, scenario};
+use vmtest::{Output, Trial, Vm, assert_near, checkout, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -16,6 +16,15 @@ pub fn scenarios() -> Vec<Trial> {
 
 fn workloads() -> PathBuf {
     checkout().join("scripts/workload")
+}
+
+/// How kprof names the package with the guest kernel's debug files.
+fn debug_package() -> &'static str {
+    if on_soak_kernel() {
+        "the kernel's debug package"
+    } else {
+        "-amd64-dbg"
+    }
 }
 
 /// The number and the text of the line of a workload that ends in `mark`.
@@ -48,7 +57,8 @@ fn assert_hottest(out: &Output, section: &str, file: &str, mark: &str) {
 
 fn finds_planted_lines() {
     let out = Vm::new().icount().share(&workloads()).run(
-        "insmod kprof.ko; mkdir /tmp/day; cp /share/kpwork_{slow.c,rust.rs} /work
+        "sysctl -q kernel.perf_cpu_time_max_percent=0
+         insmod kprof.ko; mkdir /tmp/day; cp /share/kpwork_{slow.c,rust.rs} /work
          touch -r kpwork_slow.ko kpwork_slow.c kpwork_rust.rs
          kprof record -g --period 50000 -- sh -ec '
              insmod kpwork_slow.ko init_turns=3000000; insmod kpwork_rust.ko; rmmod kpwork_rust
@@ -99,7 +109,10 @@ fn finds_planted_lines() {
         "gone",
         &["cannot find the code", "--debug-path", "status 1"],
     );
-    out.assert_has("kernel", &["code from /proc/kcore", "-amd64-dbg", "call "]);
+    out.assert_has(
+        "kernel",
+        &["code from /proc/kcore", debug_package(), "call "],
+    );
     out.assert_has("other", &["from another build", "status 1"]);
 }
 
@@ -180,10 +193,13 @@ fn agrees_with_addr2line() {
             .unwrap()
             .starts_with("/usr/lib/debug/")
     );
-    out.assert_has(
-        "stripped",
-        &["ext4.ko.xz", "-amd64-dbg", "call   __fentry__"],
-    );
+    // A call that every function has, and that only a relocation names.
+    let call = if on_soak_kernel() {
+        "call   __asan_"
+    } else {
+        "call   __fentry__"
+    };
+    out.assert_has("stripped", &["ext4.ko.xz", debug_package(), call]);
 
     let script = r#". lib/common.sh; . lib/root.sh; . lib/kernel.sh
                     ensure_root; ensure_kernel; ensure_debug; printf %s "$DEBUG""#;

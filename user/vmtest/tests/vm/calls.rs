@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The modes that count calls.
 
-use vmtest::{Report, Trial, Vm, scenario};
+use vmtest::{Report, Trial, Vm, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -80,7 +80,12 @@ fn are_exact_on_four_cpus() {
         [12_015.0, 12_000.0, 0.0]
     );
 
-    out.assert_has("said", &["cannot count 1 of", ": stacks_unhooked"]);
+    // KASAN gives a module four constructors and destructors.
+    let unhooked = if on_soak_kernel() { 5 } else { 1 };
+    out.assert_has(
+        "said",
+        &[&format!("cannot count {unhooked} of"), " stacks_unhooked"],
+    );
     out.assert_has(
         "listed",
         &[

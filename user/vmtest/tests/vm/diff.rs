@@ -2,7 +2,7 @@
 //! `kprof diff` on real runs: few false alarms, and few misses.
 
 use serde_json::Value;
-use vmtest::{Trial, Vm, assert_near, scenario};
+use vmtest::{Trial, Vm, assert_near_with_overhead, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![scenario("diff::tells_change_from_noise", change_from_noise)]
@@ -49,7 +49,7 @@ fn change_from_noise() {
         let mut rows = slow["rows"].as_array().unwrap().iter();
         let planted = rows.find(|row| row["symbol"] == "change_planted").unwrap();
         let number = |key: &str| planted[key].as_f64().unwrap();
-        assert_near("its samples", number("before"), 10_000.0, 500.0);
+        assert_near_with_overhead("its samples", number("before"), 10_000.0, 500.0);
         found += u32::from(is_real(&planted) && number("difference") > 0.0);
         covered += u32::from((number("low_percent")..number("high_percent")).contains(&10.0));
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The main job: insmod, echo and kprof-read, with the module driving the PMU itself.
 
-use vmtest::{PMU_MODELS, Trial, Vm, assert_near, scenario};
+use vmtest::{PMU_MODELS, Trial, Vm, assert_near, assert_near_with_overhead, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     let on = |model| {
@@ -98,8 +98,11 @@ fn shares_are_true() {
     let truth = out.numbers("truth");
     assert_eq!(truth.len(), 3);
     let whole: f64 = truth.values().sum();
+    let samples = |function| profile.samples("vmlinux", function);
+    let in_job: f64 = truth.keys().copied().map(samples).sum();
+    assert_near_with_overhead("all samples", recorded, in_job, in_job * 0.01);
     for (function, time) in truth {
-        let share = 100.0 * profile.samples("vmlinux", function) / recorded;
+        let share = 100.0 * samples(function) / in_job;
         assert_near(function, share, 100.0 * time / whole, 1.0);
     }
     let expected = (out.numbers("end")["busy"] - out.numbers("start")["busy"]) / PERIOD;

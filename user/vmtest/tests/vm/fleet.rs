@@ -3,7 +3,9 @@
 
 use std::path::Path;
 use std::process::Command;
-use vmtest::{Trial, Vm, assert_near, checkout, long_scenario, scenario};
+use vmtest::{
+    Trial, Vm, assert_near, assert_near_with_overhead, checkout, long_scenario, scenario,
+};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -46,6 +48,8 @@ scrapes() { until get metrics | grep -x "kprof_scrapes_in_progress $1" >/dev/nul
 
 const SERVE: &str = r#"
 export GOROOT=/tmp/go PATH=$PATH:/tmp/go/bin; cp -r /share/go /tmp
+# In real time the emulator's samples can be so slow that perf lowers its limit, which spoils a scrape.
+sysctl -q kernel.perf_cpu_time_max_percent=0
 serve -F 500
 
 section unloaded; get $profile?seconds=1
@@ -166,7 +170,7 @@ fn shares() {
         println!("{scrape}: {own:?} ms for {truth:?}");
         let (all, true_all): (f64, f64) = (own.iter().sum(), truth.iter().sum());
         assert_near(scrape, all, true_all, 0.04 * true_all);
-        assert_near("the caller", milliseconds("vfs_write", 3), all, 0.02 * all);
+        assert_near_with_overhead("the caller", milliseconds("vfs_write", 3), all, 0.02 * all);
         for (function, (own, truth)) in functions.into_iter().zip(own.into_iter().zip(truth)) {
             let what = format!("{function}'s share of the {scrape} scrape");
             assert_near(&what, 100.0 * own / all, 100.0 * truth / true_all, 1.5);

@@ -14,7 +14,15 @@ pub fn scenarios() -> Vec<Trial> {
     ]
 }
 
-const PERIOD: f64 = 100_003.0;
+/// A table must hold the samples that are taken during a fold, which the checkers make slow.
+fn period() -> f64 {
+    if on_soak_kernel() {
+        500_009.0
+    } else {
+        100_003.0
+    }
+}
+
 /// Each is a million instructions in `kpwork_leaf`.
 const ROUNDS: f64 = 300.0;
 /// How far the whole kernel's memory may drift. Each of hundreds of folds allocates over 20 KiB.
@@ -64,7 +72,8 @@ const SCRIPT: &str = r#"
 
 fn after_churn(processes: u32, reloads: u32) {
     let out = Vm::new().icount().timeout(3600).run(&format!(
-        "PROCESSES={processes} RELOADS={reloads} PERIOD={PERIOD} ROUNDS={ROUNDS}; {SCRIPT}"
+        "PROCESSES={processes} RELOADS={reloads} PERIOD={} ROUNDS={ROUNDS}; {SCRIPT}",
+        period()
     ));
     let (before, whole) = (out.report("before"), out.report("whole"));
     let folds = [&before, &whole].map(|report| report.number("folds"));
@@ -118,7 +127,7 @@ fn sees_the_hot_spot(out: &Output, capture: &str) {
     let with_callers: f64 = with_callers.map(|(_, samples)| samples).sum();
     let (named, truth) = (
         report.samples("kpwork", "kpwork_leaf"),
-        ROUNDS * 1e6 / PERIOD,
+        ROUNDS * 1e6 / period(),
     );
     println!("{capture}: of {truth:.0} samples, {named} are named and {with_callers} have callers");
     assert!(with_callers >= 0.95 * truth && named <= 1.05 * truth);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The PMU model, judged by unmodified perf and by the hardware's rules.
 
-use vmtest::{Output, Trial, Vm, assert_near, long_scenario, on_each_model, scenario};
+use vmtest::{
+    Output, Trial, Vm, assert_near, assert_near_with_overhead, long_scenario, on_each_model,
+    scenario,
+};
 
 use crate::variants::QUIRKS;
 
@@ -57,7 +60,7 @@ fn perf_is_right(vm: Vm, model: &str) {
     let work = out.numbers("work");
     println!("{work:?}, and {:?} with a sleep", out.numbers("idle"));
     // Starting the programs and the timer's ticks add a few million to the loops.
-    assert_near(
+    assert_near_with_overhead(
         "kernel instructions",
         work["instructions:k"],
         203.5e6,
@@ -65,7 +68,7 @@ fn perf_is_right(vm: Vm, model: &str) {
     );
     assert_near("user cycles", work["cycles:u"], 101e6, 1e6);
     // The second in halt adds nothing.
-    assert_near("busy cycles", out.numbers("idle")["cycles"], 105e6, 5e6);
+    assert_near_with_overhead("busy cycles", out.numbers("idle")["cycles"], 105e6, 5e6);
     assert_near("red_first", samples_in(&out, "red_first"), 1500.0, 45.0);
     assert_near("red_second", samples_in(&out, "red_second"), 500.0, 25.0);
 }
@@ -123,7 +126,7 @@ fn late_and_merged_nmis() {
          section samples; perf script -i /tmp/data -F ip | wc -l",
     );
     let (samples, interrupts) = (out.number("samples"), out.numbers("stats")["interrupts"]);
-    assert_near("samples", samples, 400.0, 30.0);
+    assert_near_with_overhead("samples", samples, 400.0, 30.0);
     assert_near("samples an NMI", samples / interrupts, 2.0, 0.1);
 }
 

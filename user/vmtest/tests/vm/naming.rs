@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use vmtest::{Report, Trial, Vm, assert_near, scenario};
+use vmtest::{Report, Trial, Vm, assert_near, kernel_slowdown, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -60,13 +60,18 @@ fn departed_modules() {
 }
 
 fn other_code() {
-    let out = Vm::new().icount().append("nmi_watchdog=0").run(
+    let dashed = if on_soak_kernel() {
+        "nls_iso8859-1"
+    } else {
+        "rc-rc6-mce"
+    };
+    let out = Vm::new().icount().append("nmi_watchdog=0").run(&format!(
         r#"xz <kpwork_red.ko --check=crc32 >early.ko.xz; insmod early.ko.xz
         zstd -q kpwork_blue.ko -o dashed-name.ko.zst
         kprof start --period 10007
         echo 20 >/sys/module/kpwork_red/parameters/run
         insmod dashed-name.ko.zst; echo 20 >/sys/module/kpwork_blue/parameters/run
-        modprobe rc-rc6-mce; modprobe -r rc-rc6-mce
+        modprobe {dashed}; modprobe -r {dashed}
         kpwork-ext4 100
         kpwork-bpf 10000
         tracing=/sys/kernel/tracing
@@ -78,7 +83,7 @@ fn other_code() {
         kprof stop; kprof save
         section report; kprof report --format json
         section dashes; kprof report --image kpwork-red --symbol red_first -d"#,
-    );
+    ));
     let report = out.report("report");
     report.assert_balanced();
     let named = |image: &str, start: &str| {
@@ -144,7 +149,9 @@ fn agrees_with_perf() {
     let mut counts: Vec<_> = counts.into_values().collect();
     let totals = [0, 1].map(|tool| counts.iter().map(|(_, n)| n[tool]).sum::<f64>());
     assert!(totals[0] > 10_000.0 && totals[1] > 10_000.0, "{totals:?}");
-    assert!(report.samples_where(|row| row["image"] == "ext4") > totals[0] / 50.0);
+    assert!(
+        report.samples_where(|row| row["image"] == "ext4") > totals[0] / 50.0 / kernel_slowdown()
+    );
     for tool in [0, 1] {
         counts.sort_by(|a, b| b.1[tool].total_cmp(&a.1[tool]));
         for (name, [ours, perfs]) in &counts[..20] {
