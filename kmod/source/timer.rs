@@ -25,7 +25,9 @@ use crate::util::math::div_or_keep;
 /// A late sample also stands for the intervals that it has missed, up to this long. Any more is
 /// likelier to be the host's doing than the code's, and is counted as blind time.
 const MOST_LATE_NS: u64 = 10 * NANOS_PER_MILLI;
-const TRIAL_DELAY_NS: u64 = 30_000;
+/// One interrupt serves every timer that is due, so a gap can hold another timer's work. With one
+/// fixed delay, a task that naps in a loop could put its wake-up into every gap.
+const TRIAL_DELAYS_NS: [u64; 3] = [30_000, 80_000, 130_000];
 
 pub(super) struct Timer;
 
@@ -77,19 +79,15 @@ impl Engine for Timer {
     /// The trial needs interrupts on, so it cannot be sent to a CPU. It runs on this thread's.
     fn try_out(&self, _: &CpuControl, _: &Event, trial: &mut Trial<'_>) -> Outcome {
         let mut outcome = Ok(());
+        let mut delays = TRIAL_DELAYS_NS.into_iter().cycle();
         trial.run(|patience| {
+            let delay_ns = delays.next()?;
             // A timer that has missed is gone before the next, which may be on another CPU.
             let timer = HrTimer::new::<TrialTimer>()
                 .map_err(|error| outcome = Err(error))
                 .ok()?;
             ARRIVED.store(false, Relaxed);
-            let spin = |_| {
-                trial::gap(
-                    || timer.start(TRIAL_DELAY_NS),
-                    || ARRIVED.load(Relaxed),
-                    patience,
-                )
-            };
+            let spin = |_| trial::gap(|| timer.start(delay_ns), || ARRIVED.load(Relaxed), patience);
             // SAFETY: Neither starting a timer nor spinning sleeps.
             unsafe { without_preemption(spin) }
         });

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use crate::{CRASHES, Output};
+use crate::{CRASHES, Output, on_soak_kernel};
 
 const PRELUDE: &str = r#"
 set -Eeuo pipefail
@@ -74,7 +74,9 @@ impl Vm {
     }
 
     pub fn nested(self) -> Self {
-        self.flag("--nested")
+        // The soak kernel is then both the host and the guest, and takes five minutes to boot.
+        let seconds = if on_soak_kernel() { 3600 } else { 600 };
+        self.flag("--nested").timeout(seconds)
     }
 
     pub fn append(self, kernel_arguments: &str) -> Self {
