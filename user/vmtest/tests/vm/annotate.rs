@@ -125,6 +125,8 @@ fn output(command: &mut Command) -> String {
 
 /// A frame as `file:line`, with the file's name alone: the tools join its folders differently.
 fn place(file: &str, line: &str) -> String {
+    // Clang marks code that is of no one line, for which addr2line prints this.
+    let line = line.replace('?', "0");
     format!("{}:{line}", file.rsplit('/').next().unwrap())
 }
 

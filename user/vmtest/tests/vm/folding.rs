@@ -14,17 +14,16 @@ pub fn scenarios() -> Vec<Trial> {
     ]
 }
 
-/// A table must hold the samples that are taken during a fold, which the checkers make slow.
-fn period() -> f64 {
+/// The period, and the hot spot's rounds. Each is a million instructions in `kpwork_leaf`.
+fn sizes() -> (f64, f64) {
+    // A table must hold the samples that are taken during a fold, which the checkers make slow.
     if on_soak_kernel() {
-        500_009.0
+        (1_000_003.0, 1500.0)
     } else {
-        100_003.0
+        (100_003.0, 300.0)
     }
 }
 
-/// Each is a million instructions in `kpwork_leaf`.
-const ROUNDS: f64 = 300.0;
 /// How far the whole kernel's memory may drift. Each of hundreds of folds allocates over 20 KiB.
 const SLACK_KIB: f64 = 1024.0;
 
@@ -71,9 +70,9 @@ const SCRIPT: &str = r#"
     section names; kprof report whole --by name --format json"#;
 
 fn after_churn(processes: u32, reloads: u32) {
+    let (period, rounds) = sizes();
     let out = Vm::new().icount().timeout(3600).run(&format!(
-        "PROCESSES={processes} RELOADS={reloads} PERIOD={} ROUNDS={ROUNDS}; {SCRIPT}",
-        period()
+        "PROCESSES={processes} RELOADS={reloads} PERIOD={period} ROUNDS={rounds}; {SCRIPT}"
     ));
     let (before, whole) = (out.report("before"), out.report("whole"));
     let folds = [&before, &whole].map(|report| report.number("folds"));
@@ -125,9 +124,10 @@ fn sees_the_hot_spot(out: &Output, capture: &str) {
             && chain.ends_with(";kpwork_leaf [kpwork]")
     });
     let with_callers: f64 = with_callers.map(|(_, samples)| samples).sum();
+    let (period, rounds) = sizes();
     let (named, truth) = (
         report.samples("kpwork", "kpwork_leaf"),
-        ROUNDS * 1e6 / period(),
+        rounds * 1e6 / period,
     );
     println!("{capture}: of {truth:.0} samples, {named} are named and {with_callers} have callers");
     assert!(with_callers >= 0.95 * truth && named <= 1.05 * truth);

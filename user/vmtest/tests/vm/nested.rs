@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! kprof inside KVM, on a virtual PMU that nobody here wrote, and on KVM's host.
 
-use vmtest::{Trial, Vm, assert_near, long_scenario, scenario};
+use vmtest::{Trial, Vm, assert_near, kernel_slowdown, long_scenario, scenario};
 
 use crate::doctor;
 use crate::shares::assert_share;
@@ -18,17 +18,22 @@ pub fn scenarios() -> Vec<Trial> {
 
 /// kpwork_red's two functions run the same loop, so their shares hold in real time too.
 fn three_lines() {
-    let out = Vm::new().nested().smp(1).run(
-        "section hypervisor; dmesg | grep 'Hypervisor detected'
+    let script = "section hypervisor; dmesg | grep 'Hypervisor detected'
          insmod kpwork_red.ko; insmod kpwork.ko
          insmod kprof.ko event=0x79 period=8000
          echo >/dev/kprof
          echo profile 500 >/proc/kpwork
          interrupts() { kprof status --format json | jq .interrupts; }
          enough=$(($(interrupts) + 2000))
-         until (($(interrupts) >= enough)); do echo 1000 >/sys/module/kpwork_red/parameters/run; done
-         section profile; kprof-read -m System.map --format json",
-    );
+         # Asking takes interrupts too, so the work between two questions must outlast one.
+         while :; do
+             end=$((SECONDS + spell))
+             while ((SECONDS < end)); do echo 1000 >/sys/module/kpwork_red/parameters/run; done
+             (($(interrupts) < enough)) || break
+         done
+         section profile; kprof-read -m System.map --format json";
+    let vm = Vm::new().nested().smp(1);
+    let out = vm.run(&format!("spell={}; {script}", 5.0 * kernel_slowdown()));
     out.assert_has("hypervisor", &["KVM"]);
     let profile = out.report("profile");
     profile.assert_balanced();

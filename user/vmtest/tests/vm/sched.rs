@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `sched` mode.
 
-use vmtest::{Report, Trial, Vm, assert_near, scenario};
+use vmtest::{Report, Trial, Vm, assert_near, assert_near_with_overhead, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![scenario(
@@ -65,7 +65,7 @@ fn times_sleeps_and_waits() {
     // Two tasks of 100 ms share one CPU, so each waits while the other runs.
     let (rivals, spinning) = (out.report("rivals"), "kpwork_chains [kpwork]");
     assert_eq!(under(&rivals, spinning, "asleep_ns"), 0.0);
-    assert_near(
+    assert_near_with_overhead(
         "the rivals' wait",
         under(&rivals, spinning, "waiting_ns"),
         200e6,

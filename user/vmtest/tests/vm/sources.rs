@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The README's three lines and kernprof's flags, from each source.
 
-use vmtest::{Output, Trial, Vm, scenario};
+use vmtest::{Output, Trial, Vm, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -130,11 +130,16 @@ fn rate_limit() {
         r#"section before; sysctl -n kernel.perf_event_max_sample_rate
         insmod kprof.ko event=0x79 period=8000; work; kprof stop
         section shared; kprof status --format json
+        section between; sysctl -n kernel.perf_event_max_sample_rate
         kprof start --source timer --period 8000; work; kprof stop
         section timer; kprof status --format json
         section after; sysctl -n kernel.perf_event_max_sample_rate"#
     ));
-    assert_eq!(out.number("after"), out.number("before"));
+    assert_eq!(out.number("after"), out.number("between"));
+    // The checkers make perf's own handler so slow that any counter lowers the limit.
+    if !on_soak_kernel() {
+        assert_eq!(out.number("between"), out.number("before"));
+    }
     for source in ["shared", "timer"] {
         let status = out.report(source);
         assert_eq!(status.0["source"], source);
