@@ -132,8 +132,9 @@ unsafe impl Expiry for TimerCpu {
 
         let mean_ns = clock::ticks_to_ns(pacer.pace.mean());
         let late_ns = clock::monotonic_ns().saturating_sub(due_ns);
-        // Rounding to the nearest leaves at least a quarter of an interval before the next.
-        let missed = div_or_keep(late_ns.saturating_add(mean_ns / 2), mean_ns);
+        // Rounding up would take samples from the code that follows a spell with interrupts off.
+        // So the next may be due already, but only by part of an interval.
+        let missed = div_or_keep(late_ns, mean_ns);
         let blind = div_or_keep(late_ns.saturating_sub(MOST_LATE_NS), mean_ns);
         meters.blind_ns.add(blind.wrapping_mul(mean_ns));
         let intervals = missed.saturating_sub(blind).saturating_add(1);

@@ -90,7 +90,10 @@ fn known_and_damaged_chains() {
             all > 1000.0 && exact >= 0.99 * all,
             "{source}: {exact} of {all} are exact"
         );
-        assert_near("outer against recursive", outer / recursive, 5.0 / 3.0, 0.2);
+        // `kpwork_outer` follows the interrupt, whose late timer sample must take nothing from it.
+        let ratio = outer / recursive;
+        println!("{source}: outer has {ratio:.3} times the samples of recursive");
+        assert_near("outer against recursive", ratio, 5.0 / 3.0, 0.11);
         // The timer cannot interrupt an interrupt.
         let expected = if source == "timer" { 0.0 } else { 0.2 };
         assert_near(
