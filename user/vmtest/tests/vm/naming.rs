@@ -108,7 +108,9 @@ fn other_code() {
 }
 
 fn agrees_with_perf() {
-    let out = Vm::new().icount().append("nmi_watchdog=0").run(
+    // With many more samples than this gives, two runs of the work differ by more than chance.
+    let period = if on_soak_kernel() { 210_011 } else { 30_011 };
+    let out = Vm::new().icount().append("nmi_watchdog=0").run(&format!("period={period}; {}",
         r#"sysctl -q kernel.perf_cpu_time_max_percent=0
         work='kpwork-ext4 1500; kpwork-tcp 10000'
         # Until its generator is seeded, the kernel makes random numbers in a dearer way.
@@ -116,15 +118,15 @@ fn agrees_with_perf() {
         # The first connect() after boot fills a large table with random numbers.
         kpwork-ext4 100; kpwork-tcp 10; sleep 5
         section kprof
-        kprof record --command-only --period 30011 -- sh -c "$work"
+        kprof record --command-only --period $period -- sh -c "$work"
         kprof report --no-demangle --format json | tee report
         section perf
-        perf record -o perf.data -q -B -N --no-bpf-event -e cycles:k -c 30011 -- sh -c "$work"
+        perf record -o perf.data -q -B -N --no-bpf-event -e cycles:k -c $period -- sh -c "$work"
         perf script -i perf.data -F ip,sym | awk '{ n[$2]++ } END { for (name in n) print name, n[name] }' | tee counts
         section addresses
         (jq -r '.rows[].symbol' report; cut -d' ' -f1 counts) >names
         awk 'NR == FNR { wanted[$1]; next } $3 in wanted { print $3, $1 }' names /proc/kallsyms"#,
-    );
+    ));
     // The two tools choose differently among the names of one address.
     let lines = out.section("addresses").lines();
     let addresses: BTreeMap<_, _> = lines.filter_map(|line| line.split_once(' ')).collect();
