@@ -81,13 +81,13 @@ fn ordinary(cpu: &str) {
         .append("nmi_watchdog=0")
         .run(&format!(
             "{SCRIPT}
-        run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 5000'
-        run switches --period 25013 -- bash -c 'switches 12000; for _ in {{1..30}}; do /bin/true; done'
+        run calls --period 25013 -- sh -c 'kpwork-syscalls 30000; kpwork-tcp 5000'
+        run switches --period 25013 -- bash -c 'switches 12000; for _ in {{1..70}}; do /bin/true; done'
         run idle --source timer -- sleep 0.3
         kprof record -g --source timer -m System.map -- sleep 0.3
         section mapped; kprof export --format folded
         hook vfs_write
-        run hooked --period 20011 -- kpwork-syscalls 3000
+        run hooked --period 20011 -- kpwork-syscalls 30000
         kprof record --mode sched -- sh -c 'echo sleep 10 >/proc/kpwork'
         section sleeps; kprof report --format json
         section 'sleeps folded'; kprof export --format folded"
