@@ -10,6 +10,10 @@ use crate::util::math::div_or_keep;
 /// In a run, one sample in this many is timed, and leads to a look at the budget.
 pub(crate) const WINDOW: u64 = 128;
 
+/// Backing off adds at most this many least gaps: two of perf's longest ticks, in each of which it
+/// allows a sample whatever its limit.
+const MOST_BACK_OFF: u64 = 1000;
+
 /// What a [`Pace`] must keep to.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -125,7 +129,8 @@ impl Pace {
         self.extra_gap = self
             .extra_gap
             .saturating_mul(2)
-            .saturating_add(self.limits.min_gap_ticks);
+            .saturating_add(self.limits.min_gap_ticks)
+            .min(self.limits.min_gap_ticks.saturating_mul(MOST_BACK_OFF));
         self.stretch_to(self.stretch.saturating_mul(2));
     }
 

@@ -6,7 +6,7 @@ use super::engine::{Engine, Pacer};
 use super::trial::{self, Trial};
 use crate::failure::{failure, Failure, Outcome};
 use crate::pmu::event::Event;
-use crate::sys::atomic::{AtomicBool, Ordering::Relaxed, UnsafeCell};
+use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, UnsafeCell};
 use crate::sys::clock;
 use crate::sys::context::{CpuControl, IrqsOff};
 use crate::sys::cpu::without_preemption;
@@ -17,6 +17,7 @@ use crate::sys::percpu::per_cpu_box;
 use crate::sys::perf::{Overflow, OverflowingEvent, PerfEvent};
 use crate::sys::prelude::*;
 use crate::sys::series::Errno;
+use crate::sys::timer::{Tick, Ticker};
 use crate::table::lane::Lane;
 use crate::table::recorder::Recorder;
 
@@ -42,11 +43,18 @@ struct SharedCpu {
     /// Some hypervisors deliver an overflow by an ordinary interrupt, so the handler has no proof
     /// of being in an NMI.
     lane: Lane<Recorder, IrqsOff>,
-    _running: PerfEvent,
+    /// When the last sample was taken, if perf may have paused the counter for it; else 0.
+    paused_at: AtomicU64,
+    /// `paused_at` when an inspection last found the counter overdue.
+    overdue_since: AtomicU64,
+    /// An inspection has restarted the counter since the last sample.
+    was_stalled: AtomicBool,
+    _inspections: Ticker,
+    running: PerfEvent,
 }
 
-// SAFETY: `timing` has one user, which never runs inside itself. The lane is interrupt-safe, and
-// the event is `Send` and `Sync`.
+// SAFETY: `timing` has one user, which never runs inside itself. The lane is interrupt-safe, the
+// event is `Send` and `Sync`, the rest is atomic, and no drop cares for its CPU.
 unsafe impl InterruptSafe for SharedCpu {}
 
 per_cpu_box! {
@@ -75,7 +83,12 @@ impl Engine for Shared {
         let state = boxed(SharedCpu {
             timing,
             lane,
-            _running: running,
+            // It may have overflowed already, with no one to see it.
+            paused_at: AtomicU64::new(clock::ticks()),
+            overdue_since: AtomicU64::new(0),
+            was_stalled: AtomicBool::new(false),
+            _inspections: Ticker::start::<SharedCpu>(cpu)?,
+            running,
         })?;
         ThisCpu::replace(cpu, Some(state));
         Ok(())
@@ -87,9 +100,14 @@ impl Engine for Shared {
 
     /// The trial has a counter of its own. In mid-run that is a second one, so it must be free.
     fn try_out(&self, cpu: &CpuControl, event: &Event, trial: &mut Trial<'_>) -> Outcome {
-        let _running = PerfEvent::new::<TrialCounter>(cpu, event, TRIAL_PERIOD, trial.is_first)
-            .map_err(|error| refused(error, event))?;
+        let (pinned, mut period) = (trial.is_first, TRIAL_PERIOD);
+        let counter = |period| PerfEvent::new::<TrialCounter>(cpu, event, period, pinned);
+        let mut running = Some(counter(period).map_err(|error| refused(error, event))?);
         trial.run(|patience| {
+            if running.is_none() {
+                period = MOST_TRIAL_PERIOD.min(2 * period);
+                running = Some(counter(period).ok()?);
+            }
             let spin = || {
                 trial::gap(
                     || ARRIVED.store(false, Relaxed),
@@ -99,10 +117,13 @@ impl Engine for Shared {
             };
             // Where it can, it leaves interrupts on: perf may be waiting for a tick.
             // SAFETY: Spinning does not sleep.
-            unsafe {
+            let gap = unsafe {
                 without_preemption(|here| (here == cpu.id()).then(spin))
                     .or_else(|| cpu.call(|_| spin()))?
-            }
+            };
+            // This counter can stall as the run's can, so after a miss another takes its place.
+            running.take_if(|_| gap.is_none());
+            gap
         });
         Ok(())
     }
@@ -139,6 +160,34 @@ unsafe impl Overflow for TrialCounter {
     }
 }
 
+// SAFETY: It only uses its event and atomics.
+unsafe impl Tick for SharedCpu {
+    /// Restarts a counter that has stalled. Before PerfMonV2, AMD's counters run on in perf's
+    /// handler. If one overflows there and perf then pauses it, it resumes past its end.
+    fn tick(irqs_off: &IrqsOff) {
+        let Some(cpu) = ThisCpu::get(irqs_off) else {
+            return;
+        };
+        let paused_at = cpu.paused_at.load(Relaxed);
+        // At the first look, its NMI may only be late.
+        if paused_at == 0
+            || !cpu.running.is_overdue(irqs_off)
+            || cpu.overdue_since.swap(paused_at, Relaxed) != paused_at
+        {
+            return;
+        }
+        let meters = cpu.lane.meters();
+        let blind = clock::ticks().wrapping_sub(paused_at);
+        // The handler adds to this too, but a stalled counter does not call it.
+        meters.throttled.add(1);
+        meters.blind_ns.add(clock::ticks_to_ns(blind));
+        cpu.paused_at.store(0, Relaxed);
+        cpu.was_stalled.store(true, Relaxed);
+        // SAFETY: This is a timer, and perf has interrupts off while it uses the PMU.
+        unsafe { cpu.running.reload(irqs_off) };
+    }
+}
+
 // SAFETY: It only uses its event, atomics and this CPU's table, and queues an irq_work.
 unsafe impl Overflow for SharedCpu {
     fn overflow(interrupt: Interrupt<'_>, event: OverflowingEvent<'_>) {
@@ -163,7 +212,14 @@ unsafe impl Overflow for SharedCpu {
             cpu.lane.request_drain();
         }
         cpu.lane.mark_used();
-        match event.count_in_tick() {
+        let count = event.count_in_tick();
+        cpu.paused_at.store(count.map_or(began, |_| 0), Relaxed);
+        if cpu.was_stalled.load(Relaxed) {
+            cpu.was_stalled.store(false, Relaxed);
+            // The interval was shorter than the handler, so half the rate is still far too high.
+            (0..3).for_each(|_| pacer.pace.back_off());
+        }
+        match count {
             // Without ticks, as when idle, a CPU reaches perf's limit at any rate, in time. So the
             // rate is too high only if it did so within one tick.
             None if began.wrapping_sub(*tick_began)

@@ -286,6 +286,38 @@ u64 kprof_c_perf_interrupts(struct perf_event *event)
 	return event->hw.interrupts;
 }
 
+/* With interrupts off, only an overflow's NMI can change this, by throttling the event. */
+static bool perf_counts_here(struct perf_event *event)
+{
+	lockdep_assert_irqs_disabled();
+	return READ_ONCE(event->oncpu) == smp_processor_id() &&
+	       !(READ_ONCE(event->hw.state) & PERF_HES_STOPPED);
+}
+
+bool kprof_c_perf_overdue(struct perf_event *event)
+{
+	if (!perf_counts_here(event))
+		return false;
+	event->pmu->read(event);
+	return local64_read(&event->hw.period_left) <= 0;
+}
+
+/* perf_event_period() takes the same steps, but it sleeps. */
+void kprof_c_perf_reload(struct perf_event *event)
+{
+	struct pmu *pmu = event->pmu;
+
+	if (!perf_counts_here(event))
+		return;
+	pmu->pmu_disable(pmu);
+	pmu->stop(event, PERF_EF_UPDATE);
+	local64_set(&event->hw.period_left, 0);
+	/* If a last NMI has throttled it, it is the tick's to start. */
+	if (READ_ONCE(event->hw.interrupts) != U64_MAX)
+		pmu->start(event, PERF_EF_RELOAD);
+	pmu->pmu_enable(pmu);
+}
+
 void kprof_c_tracepoints_synchronize(void)
 {
 	tracepoint_synchronize_unregister();

@@ -8,7 +8,7 @@ use kernel::error::from_err_ptr;
 use kernel::prelude::*;
 
 use super::bindings;
-use super::context::CpuControl;
+use super::context::{CpuControl, IrqsOff};
 use super::interrupt::Interrupt;
 use crate::pmu::event::Event;
 use crate::util::abi::{
@@ -56,7 +56,7 @@ impl OverflowingEvent<'_> {
 /// A running, pinned event on one CPU.
 pub(crate) struct PerfEvent(NonNull<bindings::perf_event>);
 
-// SAFETY: It offers nothing but its drop, which any thread may run.
+// SAFETY: Any thread may drop it, and its methods do nothing on another CPU than the event's.
 unsafe impl Send for PerfEvent {}
 // SAFETY: Likewise.
 unsafe impl Sync for PerfEvent {}
@@ -110,6 +110,22 @@ impl PerfEvent {
         unsafe { bindings::kprof_c_perf_active(raw) }
             .then_some(event)
             .ok_or(EBUSY)
+    }
+
+    /// Whether it runs on this CPU, and has counted past the end of its interval.
+    pub(crate) fn is_overdue(&self, _: &IrqsOff) -> bool {
+        // SAFETY: The event is ours, and interrupts are off. An NMI may read a counter.
+        unsafe { bindings::kprof_c_perf_overdue(self.0.as_ptr()) }
+    }
+
+    /// Begins a new interval, if it runs on this CPU.
+    ///
+    /// # Safety
+    ///
+    /// The caller has not interrupted perf, as an NMI may have.
+    pub(crate) unsafe fn reload(&self, _: &IrqsOff) {
+        // SAFETY: The event is ours, interrupts are off, and perf is not using the PMU.
+        unsafe { bindings::kprof_c_perf_reload(self.0.as_ptr()) }
     }
 }
 

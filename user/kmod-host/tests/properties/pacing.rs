@@ -171,6 +171,19 @@ fn most_of_a_trial_may_be_stolen() {
     assert_eq!(cost.ticks(), Some(800));
 }
 
+/// A CPU that is idle and busy by turns is throttled anew at each turn.
+#[test]
+fn backing_off_has_an_end() {
+    let limits = Limits {
+        min_gap_ticks: 20_000,
+        ..limits(1_000_000)
+    };
+    let (mut cpu, mut pace) = (Cpu::default(), Pace::new(limits, 1, 0));
+    (0..40).for_each(|_| pace.back_off());
+    cpu.run(&mut pace, 1_000_000, 100, 20 * WINDOW);
+    assert!((10..=21).contains(&pace.weight()), "{}", pace.weight());
+}
+
 #[test]
 fn backing_off_wears_off() {
     let limits = Limits {

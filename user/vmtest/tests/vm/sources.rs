@@ -8,6 +8,7 @@ pub fn scenarios() -> Vec<Trial> {
         scenario("sources::shared_and_direct_beside_the_watchdog", with_pmu),
         scenario("sources::timer_without_a_pmu", without_pmu),
         scenario("sources::leave_perfs_rate_limit_alone", rate_limit),
+        scenario("sources::shared_at_perfs_least_limit", least_limit),
     ]
 }
 
@@ -146,4 +147,28 @@ fn rate_limit() {
         assert!(status.number("taken") > 10_000.0);
         assert_eq!(status.number("throttled"), 0.0);
     }
+}
+
+/// In a VM whose NMIs are slow, perf lowers its limit this far by itself, and then pauses a counter
+/// after every sample. This model's counters run on in the handler, and overflow there.
+fn least_limit() {
+    const STARTS: u32 = 3;
+    let vm = Vm::new().cpu("amd-core").append("nmi_watchdog=0");
+    let out = vm.run(&format!(
+        r#"insmod kprof.ko; sysctl -q kernel.perf_event_max_sample_rate=100
+        for start in $(seq {STARTS}); do
+            kprof start --source shared -e instructions --period 1000
+            section "audit $start"; kprof-audit
+            kprof stop
+            section $start; kprof status --format json
+        done"#
+    ));
+    let mut blind_ns = 0.0;
+    for start in 1..=STARTS {
+        assert_eq!(out.numbers(&format!("audit {start}"))["sampling"], 2.0);
+        let status = out.report(&start.to_string());
+        assert!(status.number("throttled") > 0.0);
+        blind_ns += status.number("blind_ns");
+    }
+    assert!(blind_ns > 1e9, "no stall was reported");
 }
