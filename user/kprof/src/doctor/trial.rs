@@ -7,7 +7,7 @@ use super::release::Baseline;
 use super::workload::{self, CALLS, Done};
 use crate::device::host::read;
 use crate::device::{Device, Error, Lifetime, watchdog};
-use crate::model::{Capture, Event, Metric, Mode, Row, Run, Settings, Source, Table};
+use crate::model::{Books, Capture, Event, Metric, Mode, Row, Run, Settings, Source, Table};
 use crate::query::Profile;
 use crate::render::{self, Uses};
 use crate::session::Session;
@@ -77,6 +77,13 @@ fn busy() -> Finding {
     }
 }
 
+/// The samples for each second that sampling left to the work. Where a sample is dear, one source
+/// can leave much less than the other.
+fn speed(books: &Books, seconds: f64) -> f64 {
+    let cost = books.cost_ns as f64 / 1e9 * percent(books.recorded, books.taken) / 100.0;
+    books.recorded as f64 / (seconds - cost.min(seconds / 2.0))
+}
+
 /// The CPU's true speed is not known, but both counter sources see the same.
 fn agreement(ratio: f64) -> Finding {
     let found = format!("direct takes {ratio:.2} times the samples that shared does");
@@ -91,7 +98,7 @@ fn failure(check: &str, error: &impl ToString) -> Finding {
     Finding::from_message(check, Verdict::Fail, &error.to_string())
 }
 
-/// Adds a counter's samples for each second of work to `rates`.
+/// Adds a counter's [`speed`] to `rates`.
 fn try_source(
     source: Source,
     symbols: &KernelSymbols,
@@ -126,7 +133,7 @@ fn try_source(
     let speeds = match source {
         Source::Timer => 1.0..=1.0,
         _ => {
-            rates.push(run.books.recorded as f64 / done.seconds());
+            rates.push(speed(&run.books, done.seconds()));
             speeds(&done, capture.machine.tsc_khz)
         }
     };
@@ -338,6 +345,20 @@ mod tests {
         assert_eq!(verdicts([500, 500, 0], &[0], 5), [Ok, Fail]);
         assert_eq!(verdicts([750, 250, 0], &[0, 1], 5), [Fail, Ok]);
         assert_eq!(verdicts([500, 500, 0], &[0, 1], 100), [Ok, Note]);
+    }
+
+    #[test]
+    fn sources_agree_though_one_costs_more() {
+        let books = |recorded, cost_ns| Books {
+            recorded,
+            taken: 2 * recorded,
+            cost_ns,
+            ..Books::default()
+        };
+        let cheap = speed(&books(1000, 0), 1.0);
+        assert_eq!(speed(&books(750, 500_000_000), 1.0), cheap);
+        // A wild estimate of the cost cannot excuse any rate.
+        assert_eq!(speed(&books(100, 9_000_000_000), 1.0), cheap / 5.0);
     }
 
     #[test]
