@@ -25,6 +25,8 @@ const LONGEST_TICK_MICROS: u64 = 10_000;
 /// The events between a trial's interrupts: at first, and at most.
 const TRIAL_PERIOD: u64 = 50_000;
 const MOST_TRIAL_PERIOD: u64 = TRIAL_PERIOD << 7;
+/// How often a stall halves the rate. Its interval was shorter than the handler, so once is too few.
+const STALL_HALVINGS: u32 = 3;
 
 pub(super) struct Shared;
 
@@ -181,10 +183,11 @@ unsafe impl Tick for SharedCpu {
         // The handler adds to this too, but a stalled counter does not call it.
         meters.throttled.add(1);
         meters.blind_ns.add(clock::ticks_to_ns(blind));
+        cpu.lane.mark_used();
         cpu.paused_at.store(0, Relaxed);
         cpu.was_stalled.store(true, Relaxed);
         // SAFETY: This is a timer, and perf has interrupts off while it uses the PMU.
-        unsafe { cpu.running.reload(irqs_off) };
+        unsafe { cpu.running.reload(irqs_off, 1 << STALL_HALVINGS) };
     }
 }
 
@@ -204,6 +207,11 @@ unsafe impl Overflow for SharedCpu {
             weights,
             tick_began,
         } = timing;
+        if cpu.was_stalled.load(Relaxed) {
+            cpu.was_stalled.store(false, Relaxed);
+            *weights = [weights[1] << STALL_HALVINGS; 2];
+            (0..STALL_HALVINGS).for_each(|_| pacer.pace.back_off());
+        }
         if cpu
             .lane
             .write(irqs_off, |recorder| recorder.sample(interrupt, weights[0]))
@@ -214,11 +222,6 @@ unsafe impl Overflow for SharedCpu {
         cpu.lane.mark_used();
         let count = event.count_in_tick();
         cpu.paused_at.store(count.map_or(began, |_| 0), Relaxed);
-        if cpu.was_stalled.load(Relaxed) {
-            cpu.was_stalled.store(false, Relaxed);
-            // The interval was shorter than the handler, so half the rate is still far too high.
-            (0..3).for_each(|_| pacer.pace.back_off());
-        }
         match count {
             // Without ticks, as when idle, a CPU reaches perf's limit at any rate, in time. So the
             // rate is too high only if it did so within one tick.

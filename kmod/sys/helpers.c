@@ -302,8 +302,11 @@ bool kprof_c_perf_overdue(struct perf_event *event)
 	return local64_read(&event->hw.period_left) <= 0;
 }
 
-/* perf_event_period() takes the same steps, but it sleeps. */
-void kprof_c_perf_reload(struct perf_event *event)
+/*
+ * perf_event_period() takes the same steps, but it sleeps. As there, an NMI that
+ * throttles the event in the middle of its stop can make perf warn.
+ */
+void kprof_c_perf_reload(struct perf_event *event, u64 period)
 {
 	struct pmu *pmu = event->pmu;
 
@@ -311,10 +314,12 @@ void kprof_c_perf_reload(struct perf_event *event)
 		return;
 	pmu->pmu_disable(pmu);
 	pmu->stop(event, PERF_EF_UPDATE);
-	local64_set(&event->hw.period_left, 0);
 	/* If a last NMI has throttled it, it is the tick's to start. */
-	if (READ_ONCE(event->hw.interrupts) != U64_MAX)
+	if (READ_ONCE(event->hw.interrupts) != U64_MAX) {
+		event->hw.sample_period = period;
+		local64_set(&event->hw.period_left, 0);
 		pmu->start(event, PERF_EF_RELOAD);
+	}
 	pmu->pmu_enable(pmu);
 }
 

@@ -127,7 +127,7 @@ void kprof_c_perf_set_period(struct perf_event *event, u64 period);
 bool kprof_c_perf_active(struct perf_event *event);
 u64 kprof_c_perf_interrupts(struct perf_event *event);
 bool kprof_c_perf_overdue(struct perf_event *event);
-void kprof_c_perf_reload(struct perf_event *event);
+void kprof_c_perf_reload(struct perf_event *event, u64 period);
 void kprof_c_tracepoints_synchronize(void);
 
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));

@@ -118,14 +118,17 @@ impl PerfEvent {
         unsafe { bindings::kprof_c_perf_overdue(self.0.as_ptr()) }
     }
 
-    /// Begins a new interval, if it runs on this CPU.
+    /// Begins anew with a period `times` as long, if it runs on this CPU.
     ///
     /// # Safety
     ///
     /// The caller has not interrupted perf, as an NMI may have.
-    pub(crate) unsafe fn reload(&self, _: &IrqsOff) {
+    pub(crate) unsafe fn reload(&self, _: &IrqsOff, times: u64) {
         // SAFETY: The event is ours, interrupts are off, and perf is not using the PMU.
-        unsafe { bindings::kprof_c_perf_reload(self.0.as_ptr()) }
+        unsafe {
+            let period = bindings::kprof_c_perf_period(self.0.as_ptr());
+            bindings::kprof_c_perf_reload(self.0.as_ptr(), period.saturating_mul(times));
+        }
     }
 }
 
