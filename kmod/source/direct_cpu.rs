@@ -256,7 +256,9 @@ impl DirectCpu {
             self.lane.mark_used();
         }
         if let Some(began) = began {
-            self.pacer.get(nmi).review(self.lane.meters(), began);
+            let pacer = self.pacer.get(nmi);
+            pacer.pace.set_late(late);
+            pacer.review(self.lane.meters(), began);
             self.counter.learn_masking(interrupt.irqs_off());
         }
         self.rearm(nmi, interrupt, late)

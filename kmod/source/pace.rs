@@ -10,6 +10,9 @@ use crate::util::math::div_or_keep;
 /// In a run, one sample in this many is timed, and leads to a look at the budget.
 pub(crate) const WINDOW: u64 = 128;
 
+/// After this many timed samples in a row that were too late to make up for, the stretch rises.
+const LATE_IN_A_ROW: u64 = 3;
+
 /// Backing off adds at most this many least gaps: two of perf's longest ticks, in each of which it
 /// allows a sample whatever its limit.
 const MOST_BACK_OFF: u64 = 1000;
@@ -46,6 +49,10 @@ pub(crate) struct Pace {
     gap: u64,
     /// What [`Self::back_off`] has added to the least gap.
     extra_gap: u64,
+    /// The stretch that the last timed sample's lateness needs.
+    late_stretch: u64,
+    /// How many timed samples in a row needed more stretch than there was.
+    too_late: u64,
     limits: Limits,
 }
 
@@ -62,6 +69,8 @@ impl Pace {
             handler_ticks: 0,
             gap: limits.period_ticks,
             extra_gap: 0,
+            late_stretch: 0,
+            too_late: 0,
             limits,
         };
         let needed = pace.gap_needed();
@@ -93,8 +102,24 @@ impl Pace {
     /// The next interval, less the `late` events by which the last one overran.
     #[inline(always)]
     pub(crate) fn next_after(&mut self, late: u64) -> u64 {
-        // Half the spread is a third of the shortest interval.
-        self.next().wrapping_sub(late.min(self.spread / 2))
+        // The spread is half the mean, and two thirds of the shortest interval.
+        self.next().wrapping_sub(late.min(self.spread))
+    }
+
+    /// Tells the next review by how many events its sample overran. What [`Self::next_after`]
+    /// cannot make up for is in no sample's weight.
+    pub(crate) fn set_late(&mut self, late: u64) {
+        let needed = div_or_keep(late.saturating_mul(2), self.limits.period).saturating_add(1);
+        self.too_late = if needed > self.stretch {
+            self.too_late.saturating_add(1)
+        } else {
+            0
+        };
+        self.late_stretch = if self.too_late < LATE_IN_A_ROW {
+            needed.min(self.stretch)
+        } else {
+            needed
+        };
     }
 
     /// The mean of the intervals now given out.
@@ -165,10 +190,11 @@ impl Pace {
         self.reviewed = now;
         let wanted =
             div_or_keep(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
+        let wanted = wanted.max(self.late_stretch);
         // One idle spell moves the stretch only so far. While it must go on rising, the next
         // look comes soon.
         let most = self.stretch.saturating_mul(2);
-        let window = if wanted >= most && wanted > 2 {
+        let window = if (wanted >= most && wanted > 2) || self.too_late > 0 {
             2
         } else {
             samples.saturating_mul(2)

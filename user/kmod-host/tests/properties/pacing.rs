@@ -78,12 +78,13 @@ proptest! {
         let mut pace = Pace::new(limits, 0, 0);
         for (now, began, late, throttled) in steps {
             if pace.is_due() {
+                pace.set_late(late);
                 pace.review(began, now);
             }
             if throttled {
                 pace.back_off();
             }
-            prop_assert!((period / 2..=MAX_INTERVAL).contains(&pace.next_after(late)));
+            prop_assert!((period / 4 - 1..=MAX_INTERVAL).contains(&pace.next_after(late)));
         }
     }
 
@@ -169,6 +170,39 @@ fn most_of_a_trial_may_be_stolen() {
     let mut cost = EntryCost::default();
     (0..9).for_each(|n| cost.add(if n % 3 == 2 { 800 } else { 4_000_000 }));
     assert_eq!(cost.ticks(), Some(800));
+}
+
+/// Gives the weight over the periods that passed, when sample `n` overruns by `late(n)` events.
+fn run_late(pace: &mut Pace, period: u64, late: impl Fn(u64) -> u64) -> f64 {
+    let (mut now, mut weight, mut interval) = (0, 0, pace.next());
+    for sample in 0..20 * WINDOW {
+        (now, weight) = (now + interval + late(sample), weight + pace.weight());
+        if pace.is_due() {
+            pace.set_late(late(sample));
+            pace.review(now - 100, now);
+        }
+        interval = pace.next_after(late(sample));
+    }
+    (weight * period) as f64 / now as f64
+}
+
+#[test]
+fn late_interrupts_lose_no_events() {
+    for period in [1000, 8000, 100_000, 1_000_000] {
+        let mut pace = Pace::new(limits(period), 1, 0);
+        let seen = run_late(&mut pace, period, |_| 50_000);
+        assert!((seen - 1.0).abs() < 0.02, "{period}: {seen}");
+    }
+}
+
+#[test]
+fn one_late_interrupt_stretches_nothing() {
+    let mut pace = Pace::new(limits(100_000), 1, 0);
+    for (n, late) in (1..).zip([9_000_000, 0, 9_000_000, 9_000_000, 0]) {
+        pace.set_late(late);
+        pace.review(n * 1_000_000, n * 1_000_000 + 100);
+        assert_eq!(pace.weight(), 1);
+    }
 }
 
 /// A CPU that is idle and busy by turns is throttled anew at each turn.

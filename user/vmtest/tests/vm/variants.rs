@@ -15,7 +15,7 @@ pub const QUIRKS: [(&str, &str); 4] = [
 ];
 
 /// Each with the rounds of work that give it enough samples.
-const PERIODS: [(u32, u32); 4] = [(1000, 60), (8000, 60), (100_003, 100), (1_000_003, 550)];
+const PERIODS: [(u32, u32); 4] = [(1000, 80), (8000, 80), (100_003, 130), (1_000_003, 550)];
 
 pub fn scenarios() -> Vec<Trial> {
     let sound = PMU_MODELS.map(|model| (model, Vm::new().cpu(model)));
