@@ -178,6 +178,14 @@ impl Pace {
             .max(self.limits.min_gap_ticks.saturating_add(self.extra_gap))
     }
 
+    /// Time without events looks idle, but may be a hypervisor's work for the samples themselves.
+    /// So where a period's time is known, half of the needed gap must be made of events.
+    fn least_stretch(&self) -> u64 {
+        (self.gap_needed() / 2)
+            .checked_div(self.limits.period_ticks)
+            .map_or(1, |periods| periods.saturating_add(1))
+    }
+
     /// Adapts the stretch, after a sample whose handler ran from `began` to `now`.
     ///
     /// Gives an estimate of the time in all handlers since the last review.
@@ -190,7 +198,7 @@ impl Pace {
         self.reviewed = now;
         let wanted =
             div_or_keep(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
-        let wanted = wanted.max(self.late_stretch);
+        let wanted = wanted.max(self.late_stretch).max(self.least_stretch());
         // One idle spell moves the stretch only so far. While it must go on rising, the next
         // look comes soon.
         let most = self.stretch.saturating_mul(2);

@@ -172,6 +172,23 @@ fn most_of_a_trial_may_be_stolen() {
     assert_eq!(cost.ticks(), Some(800));
 }
 
+/// Inside a VM, the host's work for a sample can far exceed what a trial shows, and is no event.
+#[test]
+fn a_hidden_cost_cannot_starve_the_work() {
+    let limits = Limits {
+        entry_ticks: 500_000,
+        ..limits(8000)
+    };
+    let (mut pace, mut now) = (Pace::new(limits, 1, 0), 0);
+    for _ in 0..20 * WINDOW {
+        now += pace.next() + 5 * limits.entry_ticks;
+        if pace.is_due() {
+            pace.review(now - 100, now);
+        }
+    }
+    assert!(pace.mean() >= 2 * limits.entry_ticks, "{}", pace.mean());
+}
+
 /// Gives the weight over the periods that passed, when sample `n` overruns by `late(n)` events.
 fn run_late(pace: &mut Pace, period: u64, late: impl Fn(u64) -> u64) -> f64 {
     let (mut now, mut weight, mut interval) = (0, 0, pace.next());
