@@ -73,12 +73,7 @@ impl Pace {
             too_late: 0,
             limits,
         };
-        let needed = pace.gap_needed();
-        pace.stretch_to(
-            needed
-                .checked_div(limits.period_ticks)
-                .map_or(1, |n| n.saturating_add(1)),
-        );
+        pace.stretch_to(pace.stretch_beyond(pace.gap_needed()));
         pace
     }
 
@@ -178,10 +173,9 @@ impl Pace {
             .max(self.limits.min_gap_ticks.saturating_add(self.extra_gap))
     }
 
-    /// Time without events looks idle, but may be a hypervisor's work for the samples themselves.
-    /// So where a period's time is known, half of the needed gap must be made of events.
-    fn least_stretch(&self) -> u64 {
-        (self.gap_needed() / 2)
+    /// The least stretch whose events take longer than `ticks`; 1 if a period's time is not known.
+    fn stretch_beyond(&self, ticks: u64) -> u64 {
+        ticks
             .checked_div(self.limits.period_ticks)
             .map_or(1, |periods| periods.saturating_add(1))
     }
@@ -198,7 +192,10 @@ impl Pace {
         self.reviewed = now;
         let wanted =
             div_or_keep(self.stretch.saturating_mul(self.gap_needed()), self.gap).saturating_add(1);
-        let wanted = wanted.max(self.late_stretch).max(self.least_stretch());
+        // Time without events looks idle, but may be a hypervisor's work for the samples
+        // themselves. So half of the needed gap must be made of events.
+        let least = self.stretch_beyond(self.gap_needed() / 2);
+        let wanted = wanted.max(self.late_stretch).max(least);
         // One idle spell moves the stretch only so far. While it must go on rising, the next
         // look comes soon.
         let most = self.stretch.saturating_mul(2);

@@ -189,16 +189,16 @@ fn a_hidden_cost_cannot_starve_the_work() {
     assert!(pace.mean() >= 2 * limits.entry_ticks, "{}", pace.mean());
 }
 
-/// Gives the weight over the periods that passed, when sample `n` overruns by `late(n)` events.
-fn run_late(pace: &mut Pace, period: u64, late: impl Fn(u64) -> u64) -> f64 {
+/// Gives the weight over the periods that passed, when each sample overruns by `late` events.
+fn run_late(pace: &mut Pace, period: u64, late: u64) -> f64 {
     let (mut now, mut weight, mut interval) = (0, 0, pace.next());
-    for sample in 0..20 * WINDOW {
-        (now, weight) = (now + interval + late(sample), weight + pace.weight());
+    for _ in 0..20 * WINDOW {
+        (now, weight) = (now + interval + late, weight + pace.weight());
         if pace.is_due() {
-            pace.set_late(late(sample));
+            pace.set_late(late);
             pace.review(now - 100, now);
         }
-        interval = pace.next_after(late(sample));
+        interval = pace.next_after(late);
     }
     (weight * period) as f64 / now as f64
 }
@@ -207,7 +207,7 @@ fn run_late(pace: &mut Pace, period: u64, late: impl Fn(u64) -> u64) -> f64 {
 fn late_interrupts_lose_no_events() {
     for period in [1000, 8000, 100_000, 1_000_000] {
         let mut pace = Pace::new(limits(period), 1, 0);
-        let seen = run_late(&mut pace, period, |_| 50_000);
+        let seen = run_late(&mut pace, period, 50_000);
         assert!((seen - 1.0).abs() < 0.02, "{period}: {seen}");
     }
 }
