@@ -29,7 +29,7 @@ kprof_functions := kprof_c_.* __register_nmi_handler unregister_nmi_handler \
 	proc_symlink proc_remove remap_vmalloc_range vfree
 kprof_types := kprof_c_.* nmiaction nmi_handler_t unwind_state stack_info stack_type \
 	perf_event_attr perf_(type|hw)_id perf_overflow_handler_t perf_sample_data
-kprof_variables := NMI_LOCAL NMI_FLAG_FIRST tsc_khz __this_module PM_.*_PREPARE
+kprof_variables := NMI_LOCAL NMI_UNKNOWN NMI_FLAG_FIRST tsc_khz __this_module PM_.*_PREPARE
 
 # libclang needs the kernel's headers and configuration, and of the compiler's options only those
 # that change the language.

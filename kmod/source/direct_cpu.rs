@@ -13,7 +13,7 @@ use crate::sys::context::{CpuControl, InNmi, IrqsOff};
 use crate::sys::cpu_local::{InterruptSafe, NmiCell, PerCpuBox};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
-use crate::sys::nmi::{nmi_entry, NmiHandler, NmiRegistration};
+use crate::sys::nmi::{nmi_entry, NmiHandler, NmiRegistration, Turn};
 use crate::sys::percpu::per_cpu_box;
 use crate::sys::pmu::LocalCounter;
 use crate::sys::prelude::*;
@@ -73,7 +73,7 @@ nmi_entry!(kprof_nmi_handler, DirectCpu);
 
 pub(super) fn register() -> Result<NmiRegistration, NoMemory> {
     // SAFETY: The macro has made it.
-    unsafe { NmiRegistration::new(kprof_nmi_handler) }.map_err(|_| NoMemory)
+    unsafe { NmiRegistration::new(kprof_nmi_handler, Turn::First) }.map_err(|_| NoMemory)
 }
 
 impl DirectCpu {

@@ -54,7 +54,7 @@ impl Probe for Samples {
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
         let start = |source| match source {
             Source::Direct => self.start_on(Direct::new(&run.pmu, &run.plan.event)?, run),
-            Source::Shared => self.start_on(Shared, run),
+            Source::Shared => self.start_on(Shared::new(&run.pmu)?, run),
             Source::Timer => self.start_on(Timer, run),
         };
         let (source, started, note) = match run.plan.source {

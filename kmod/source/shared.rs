@@ -6,20 +6,23 @@ use super::engine::{Engine, Pacer};
 use super::trial::{self, Trial};
 use crate::failure::{failure, Failure, Outcome};
 use crate::pmu::event::Event;
+use crate::pmu::model::Pmu;
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, UnsafeCell};
 use crate::sys::clock;
-use crate::sys::context::{CpuControl, IrqsOff};
+use crate::sys::context::{CpuControl, InNmi, IrqsOff};
 use crate::sys::cpu::without_preemption;
 use crate::sys::cpu_local::{InterruptSafe, PerCpuBox};
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory};
+use crate::sys::nmi::{nmi_entry, NmiHandler, NmiRegistration, Turn};
 use crate::sys::percpu::per_cpu_box;
-use crate::sys::perf::{Overflow, OverflowingEvent, PerfEvent};
+use crate::sys::perf::{self, Overflow, OverflowingEvent, PerfEvent};
 use crate::sys::prelude::*;
 use crate::sys::series::Errno;
 use crate::sys::timer::{Tick, Ticker};
 use crate::table::lane::Lane;
 use crate::table::recorder::Recorder;
+use crate::util::abi::KPROF_PMU_INTEL;
 
 const LONGEST_TICK_MICROS: u64 = 10_000;
 /// The events between a trial's interrupts: at first, and at most.
@@ -28,7 +31,34 @@ const MOST_TRIAL_PERIOD: u64 = TRIAL_PERIOD << 7;
 /// How often a stall halves the rate. Its interval was shorter than the handler, so once is too few.
 const STALL_HALVINGS: u32 = 3;
 
-pub(super) struct Shared;
+pub(super) struct Shared {
+    _echoes: Option<NmiRegistration>,
+}
+
+impl Shared {
+    pub(super) fn new(pmu: &Pmu) -> Result<Self, NoMemory> {
+        let has_echoes = pmu.kind == KPROF_PMU_INTEL && pmu.version == 1;
+        // SAFETY: The macro has made it.
+        let register = || unsafe { NmiRegistration::new(kprof_nmi_echo, Turn::Unclaimed) };
+        let echoes = has_echoes.then(register).transpose();
+        Ok(Self {
+            _echoes: echoes.map_err(|_| NoMemory)?,
+        })
+    }
+}
+
+/// On perfmon v1 a counter runs on in perf's handler, and can overflow once more before perf pauses
+/// it. That NMI follows back to back, and perf, which no longer looks at the counter, disowns it.
+struct Echo;
+
+nmi_entry!(kprof_nmi_echo, Echo);
+
+// SAFETY: It only uses a per-CPU variable.
+unsafe impl NmiHandler for Echo {
+    fn handle(_: &mut InNmi, interrupt: Interrupt<'_>) -> bool {
+        perf::take_paused_ip(interrupt.irqs_off()) == Some(interrupt.frame().ip)
+    }
+}
 
 struct Timing {
     pacer: Pacer,

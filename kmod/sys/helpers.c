@@ -286,6 +286,19 @@ u64 kprof_c_perf_interrupts(struct perf_event *event)
 	return event->hw.interrupts;
 }
 
+/* This outlasts the events, since one can be paused while it is being made or released. */
+static DEFINE_PER_CPU(u64, paused_ip);
+
+void kprof_c_perf_note_pause(struct perf_event *event, struct pt_regs *regs)
+{
+	this_cpu_write(paused_ip, event->hw.interrupts == U64_MAX ? regs->ip : 0);
+}
+
+u64 kprof_c_perf_take_paused_ip(void)
+{
+	return this_cpu_xchg(paused_ip, 0);
+}
+
 /* With interrupts off, only an overflow's NMI can change this, by throttling the event. */
 static bool perf_counts_here(struct perf_event *event)
 {

@@ -126,6 +126,8 @@ u64 kprof_c_perf_period(struct perf_event *event);
 void kprof_c_perf_set_period(struct perf_event *event, u64 period);
 bool kprof_c_perf_active(struct perf_event *event);
 u64 kprof_c_perf_interrupts(struct perf_event *event);
+void kprof_c_perf_note_pause(struct perf_event *event, struct pt_regs *regs);
+u64 kprof_c_perf_take_paused_ip(void);
 bool kprof_c_perf_overdue(struct perf_event *event);
 void kprof_c_perf_reload(struct perf_event *event, u64 period);
 void kprof_c_tracepoints_synchronize(void);

@@ -16,7 +16,7 @@ use super::interrupt::Interrupt;
 ///
 /// The handler neither sleeps nor takes a lock.
 pub(crate) unsafe trait NmiHandler {
-    /// Runs for every NMI on every CPU, and never inside itself. True claims the NMI.
+    /// Runs for each NMI that its [`Turn`] gives it, on every CPU, and never inside itself. True claims the NMI.
     fn handle(nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool;
 }
 
@@ -49,8 +49,19 @@ pub(crate) unsafe fn enter<H: NmiHandler>(regs: *mut Registers) -> i32 {
     H::handle(&mut nmi, interrupt).into()
 }
 
-/// A handler that runs before all others. There is at most one, as the kernel knows it by name.
+/// When a handler is asked.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(crate) enum Turn {
+    /// Before all others.
+    First = bindings::NMI_LOCAL,
+    /// When no one has claimed the NMI, and the kernel is about to call it unknown.
+    Unclaimed = bindings::NMI_UNKNOWN,
+}
+
+/// A registered handler. There is at most one, as the kernel knows it by name.
 pub(crate) struct NmiRegistration {
+    turn: Turn,
     _action: KBox<Opaque<bindings::nmiaction>>,
 }
 
@@ -69,7 +80,7 @@ impl NmiRegistration {
     /// # Safety
     ///
     /// [`nmi_entry!`] has made `entry`.
-    pub(crate) unsafe fn new(entry: Entry) -> Result<Self> {
+    pub(crate) unsafe fn new(entry: Entry, turn: Turn) -> Result<Self> {
         let action = KBox::new(Opaque::<bindings::nmiaction>::zeroed(), GFP_KERNEL)?;
         if REGISTERED.swap(true, Ordering::Acquire) {
             return Err(EBUSY);
@@ -85,17 +96,20 @@ impl NmiRegistration {
             (*raw).handler = Some(entry);
             (*raw).flags = bindings::NMI_FLAG_FIRST as c_ulong;
             (*raw).name = NAME.as_char_ptr();
-            bindings::__register_nmi_handler(bindings::NMI_LOCAL, raw)
+            bindings::__register_nmi_handler(turn as u32, raw)
         })
         .inspect_err(|_| REGISTERED.store(false, Ordering::Release))?;
-        Ok(Self { _action: action })
+        Ok(Self {
+            turn,
+            _action: action,
+        })
     }
 }
 
 impl Drop for NmiRegistration {
     fn drop(&mut self) {
         // SAFETY: It removes our action, and waits for running handlers before the box is freed.
-        unsafe { bindings::unregister_nmi_handler(bindings::NMI_LOCAL, NAME.as_char_ptr()) };
+        unsafe { bindings::unregister_nmi_handler(self.turn as u32, NAME.as_char_ptr()) };
         REGISTERED.store(false, Ordering::Release);
     }
 }

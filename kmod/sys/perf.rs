@@ -77,8 +77,11 @@ impl PerfEvent {
             _: *mut bindings::perf_sample_data,
             regs: *mut bindings::pt_regs,
         ) {
-            // SAFETY: perf passes the registers of the interrupt that it is handling.
-            let interrupt = unsafe { Interrupt::new(regs) };
+            // SAFETY: perf passes the event, and the registers of the interrupt that it is handling.
+            let interrupt = unsafe {
+                bindings::kprof_c_perf_note_pause(event, regs);
+                Interrupt::new(regs)
+            };
             H::overflow(
                 interrupt,
                 OverflowingEvent(event, core::marker::PhantomData),
@@ -130,6 +133,12 @@ impl PerfEvent {
             bindings::kprof_c_perf_reload(self.0.as_ptr(), period.saturating_mul(times));
         }
     }
+}
+
+/// The address of this CPU's last overflow, if perf paused the event for it. It is given once.
+pub(crate) fn take_paused_ip(_: &IrqsOff) -> Option<u64> {
+    // SAFETY: It has no preconditions.
+    Some(unsafe { bindings::kprof_c_perf_take_paused_ip() }).filter(|&ip| ip != 0)
 }
 
 /// Named events go by perf's names, which also hold on both core types of a hybrid processor.

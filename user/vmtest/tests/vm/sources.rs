@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The README's three lines and kernprof's flags, from each source.
 
-use vmtest::{Output, Trial, Vm, on_soak_kernel, scenario};
+use vmtest::{Output, Trial, Vm, long_scenario, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![
@@ -9,6 +9,7 @@ pub fn scenarios() -> Vec<Trial> {
         scenario("sources::timer_without_a_pmu", without_pmu),
         scenario("sources::leave_perfs_rate_limit_alone", rate_limit),
         scenario("sources::shared_at_perfs_least_limit", least_limit),
+        long_scenario("sources::shared_on_perfmon_v1", perfmon_v1),
     ]
 }
 
@@ -171,4 +172,21 @@ fn least_limit() {
         blind_ns += status.number("blind_ns");
     }
     assert!(blind_ns > 1e9, "no stall was reported");
+}
+
+/// There a counter can overflow again in perf's handler, just before perf pauses it.
+fn perfmon_v1() {
+    let vm = Vm::new().cpu("intel-v1");
+    let out = vm.append("nmi_watchdog=0 unknown_nmi_panic").run(
+        r#"insmod kprof.ko; sysctl -q kernel.perf_event_max_sample_rate=3000
+        while :; do /bin/true; done &
+        section pauses
+        for _ in $(seq 150); do
+            kprof start --source shared --period 8000; kprof stop
+            kprof status --format json | jq .throttled
+        done"#,
+    );
+    let pauses = out.section("pauses").lines();
+    let runs = pauses.filter(|count| count.parse::<u64>().is_ok_and(|count| count > 0));
+    assert!(runs.count() >= 30, "perf seldom paused the counter");
 }
