@@ -29,6 +29,8 @@
 #define KPROF_DEFAULT_TOTALS_KIB 65536
 #define KPROF_MAX_TOTALS_KIB	1048576
 #define KPROF_MAX_TARGETS	64
+#define KPROF_MAX_SLOWEST	128
+#define KPROF_MAX_UNFINISHED	64	/* listed; all are counted */
 #define KPROF_TEXT_LEN		256	/* text fields end in a NUL */
 
 enum kprof_source {
@@ -45,7 +47,11 @@ enum kprof_mode {
 	KPROF_MODE_CALL_COUNT = 2,	/* arcs whose caller is 0 */
 	KPROF_MODE_CALL_GRAPH = 3,	/* arcs */
 	KPROF_MODE_ANNOTATED = 4,	/* arcs and rows */
-	KPROF_MODE_SCHED = 5,		/* sleeps */
+	KPROF_MODE_SCHED = 5,		/* sleeps, and the same as intervals */
+	KPROF_MODE_LATENCY = 6,		/* intervals: calls of `functions` */
+	KPROF_MODE_IRQS_OFF = 7,	/* intervals with interrupts off, and rows with stacks */
+	KPROF_MODE_LOCK = 8,		/* intervals: waits for locks */
+	KPROF_MODE_WORK = 9,		/* intervals: interrupt handlers and deferred work */
 };
 
 enum kprof_event_kind {
@@ -100,6 +106,10 @@ enum kprof_flag {
 	KPROF_FLAG_FOLD = 0x200,
 	/* Give frames in the freed init text as KPROF_IMAGE_VMLINUX, at offsets past `text_size`. */
 	KPROF_FLAG_INIT_TEXT = 0x400,
+	/* In latency, lock and work mode: take samples too, and keep every stack. */
+	KPROF_FLAG_SAMPLES = 0x800,
+	/* In sched mode: keep who woke each task, and from which stack. */
+	KPROF_FLAG_WAKERS = 0x1000,
 };
 
 /* All zeros asks for the defaults: kernel cycles on every CPU. */
@@ -111,9 +121,11 @@ struct kprof_config {
 	__u32 budget_percent;
 	__u32 table_kib;		/* each CPU's memory */
 	__u32 totals_kib;
-	__u32 reserved[9];
+	__u32 reserved[7];
+	/* Shorter intervals are filtered. In irqs-off mode the default is one period. */
+	__u64 slower_ns;
 	struct kprof_event events[KPROF_MAX_EVENTS];	/* all but the first are zero */
-	/* Counting modes: comma-separated ftrace globs and mod:NAME; empty for everything. */
+	/* Comma-separated ftrace globs and mod:NAME. A counting mode takes none for everything. */
 	__u8 functions[KPROF_TEXT_LEN];
 	__u64 cpus[KPROF_MAX_CPUS / 64];	/* a bit for each CPU id; none set means all */
 };
@@ -172,7 +184,8 @@ struct kprof_books {
 	__u64 folded_stack;
 	__u64 folded_task;
 	__u64 folded_name;
-	__u64 reserved[2];
+	__u64 missed;			/* the part of `lost` that are intervals whose end was not seen */
+	__u64 unfinished;		/* intervals that have not ended, and so are not yet taken */
 	__u64 guest;			/* the part of `filtered` taken while a KVM guest ran */
 	__u64 blind_ns;			/* time that a CPU should have sampled, and did not */
 };
@@ -198,7 +211,8 @@ struct kprof_status {
 	__u32 cpus_failed;		/* how many it could not: no free counter, or no memory */
 	__u64 targets;			/* how many; a snapshot lists them */
 	__u64 folds;			/* how many of `resets` were folds, which clear no count */
-	__u64 reserved[4];
+	__u64 started_monotonic_ns;	/* started_ns by CLOCK_MONOTONIC */
+	__u64 reserved[3];
 	struct kprof_books books;	/* all CPUs together */
 	struct kprof_config config;	/* with the defaults and the source filled in */
 	/* Why `auto` did not pick `direct`, and what would change that; else empty. */
@@ -221,6 +235,7 @@ enum kprof_feature {
 	KPROF_FEATURE_STANDALONE = 0x10,	/* the module was built without the kernel's Rust */
 	KPROF_FEATURE_THREADS = 0x20,	/* it knows KPROF_FLAG_THREADS and KPROF_IOC_START_TARGETS */
 	KPROF_FEATURE_FOLD = 0x40,	/* ... and KPROF_FLAG_FOLD and KPROF_FLAG_INIT_TEXT */
+	KPROF_FEATURE_INTERVALS = 0x80,	/* ... and the modes and sections of intervals */
 };
 
 struct kprof_info {
@@ -247,7 +262,7 @@ struct kprof_info {
 #define KPROF_INIT_OFFSET	0x80000000U	/* where a module's init text starts */
 
 /*
- * Under KPROF_FLAG_FOLD, cold rows, arcs and sleeps are folded: they give up some detail, and
+ * Under KPROF_FLAG_FOLD, cold rows, arcs and intervals are folded: they give up some detail, and
  * those that are then alike become one. A stack or a task that is given up becomes 0, and a
  * user-mode address too. These stand for the rest.
  */
@@ -364,7 +379,7 @@ struct kprof_arc {
 	__u64 calls;
 };
 
-/* Times that a task left the CPU at one stack and has since come back. */
+/* Times that a task left the CPU at one stack and has since come back. Several can be alike. */
 struct kprof_sleep {
 	__u64 location;
 	__u64 count;
@@ -374,6 +389,86 @@ struct kprof_sleep {
 	__u32 task;
 };
 
+enum kprof_kind {
+	KPROF_KIND_NONE = 0,		/* a call, or a section with interrupts off */
+	/* What was waited for. */
+	KPROF_KIND_MUTEX = 1,
+	KPROF_KIND_SPINLOCK = 2,
+	KPROF_KIND_RWLOCK_READ = 3,
+	KPROF_KIND_RWLOCK_WRITE = 4,
+	KPROF_KIND_RWSEM_READ = 5,
+	KPROF_KIND_RWSEM_WRITE = 6,
+	KPROF_KIND_RTMUTEX = 7,
+	KPROF_KIND_PERCPU_READ = 8,
+	KPROF_KIND_PERCPU_WRITE = 9,
+	KPROF_KIND_SEMAPHORE = 10,
+	/* What ran. */
+	KPROF_KIND_IRQ = 16,
+	KPROF_KIND_SOFTIRQ = 17,
+	KPROF_KIND_TASKLET = 18,
+	KPROF_KIND_TIMER = 19,
+	KPROF_KIND_HRTIMER = 20,
+	KPROF_KIND_WORK = 21,
+	/* The state in which a task left the CPU. */
+	KPROF_KIND_RUNNABLE = 32,
+	KPROF_KIND_INTERRUPTIBLE = 33,
+	KPROF_KIND_UNINTERRUPTIBLE = 34,
+	KPROF_KIND_IDLE = 35,
+	KPROF_KIND_STOPPED = 36,
+};
+
+/*
+ * Intervals that are alike, and about as long. Bucket b begins at b ns if b < 16, and otherwise at
+ * (8 + b % 8) << (b / 8 - 1). Sleeps of every length are in bucket 0.
+ */
+struct kprof_interval {
+	__u64 location;			/* in the timed function, or else the innermost frame */
+	__u64 count;
+	__u64 total_ns;
+	__u64 max_ns;
+	/*
+	 * How many of them have a delay. Work has one before it begins, from its queueing or its
+	 * timer's expiry. That of a sleep is its last part, from the wake-up on.
+	 */
+	__u64 delayed;
+	__u64 delay_ns;
+	__u64 max_delay_ns;
+	__u32 stack;
+	__u32 task;
+	__u32 waker_stack;		/* all of it, with no location before it */
+	__u32 lock;			/* index; 0 if it has no symbol */
+	__u8 peer[16];			/* the name of the lock's holder, or of the waker */
+	__u16 bucket;
+	__u16 kind;			/* enum kprof_kind */
+	__u32 reserved;
+};
+
+/* As kallsyms has it: "name+0x10/0x80 [module]". Entry 0 is empty. */
+struct kprof_lock {
+	__u8 symbol[128];
+};
+
+enum kprof_occurrence_flag {
+	/* It has not ended. Its time is its age, and its stack is all of the task's at present. */
+	KPROF_OCCURRENCE_UNFINISHED = 0x1,
+	/* Some of the samples that were taken during it are not listed. */
+	KPROF_OCCURRENCE_PARTIAL = 0x2,
+};
+
+/* One of the slowest intervals, or of the oldest that are unfinished. */
+struct kprof_occurrence {
+	struct kprof_interval interval;	/* with a count of 1 */
+	__u64 start_ns;			/* CLOCK_MONOTONIC */
+	__u32 insides;			/* how many of the next struct kprof_inside are its own */
+	__u32 flags;			/* enum kprof_occurrence_flag */
+};
+
+/* Samples of an occurrence's task that were taken during it. */
+struct kprof_inside {
+	__u64 location;
+	__u64 weight;
+};
+
 struct kprof_cpu {
 	__u32 id;
 	__u32 reserved;
@@ -381,8 +476,8 @@ struct kprof_cpu {
 };
 
 /*
- * While run_id and resets stay the same, tasks, cgroups, stacks, frames, rows, arcs and sleeps keep
- * their indexes from one snapshot to the next, and new ones are added at the end.
+ * While run_id and resets stay the same, tasks, cgroups, stacks, frames, rows, arcs, sleeps, intervals
+ * and locks keep their indexes from one snapshot to the next, and new ones are added at the end.
  */
 enum kprof_section_kind {
 	KPROF_SECTION_STATUS = 1,	/* one struct kprof_status */
@@ -399,6 +494,12 @@ enum kprof_section_kind {
 	KPROF_SECTION_CGROUPS = 12,
 	KPROF_SECTION_TARGETS = 13,	/* struct kprof_target, as they were given; without `pid` */
 	KPROF_SECTION_FOLDED_ROWS = 14,	/* rows of several CPUs; they change only in a fold */
+	KPROF_SECTION_INTERVALS = 15,
+	/* One struct kprof_books. Sched mode has none: its intervals are in the ordinary books. */
+	KPROF_SECTION_INTERVAL_BOOKS = 16,
+	KPROF_SECTION_LOCKS = 17,
+	KPROF_SECTION_OCCURRENCES = 18,
+	KPROF_SECTION_INSIDES = 19,
 };
 
 struct kprof_section {

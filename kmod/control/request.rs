@@ -30,7 +30,7 @@ impl<'a> Request<'a> {
         config: &'a mut kprof_config,
         wanted: &[kprof_target],
     ) -> Outcome<Self> {
-        let kinds = presets::expand(config.mode)?;
+        let kinds = presets::expand(config)?;
         let plan = Plan::new(config, probes::uses(kinds), &machine.pmu, clock::tsc_khz())?;
         let filter = TaskFilter::new(config.pid, plan.has(Flag::Descendants), wanted)?;
         if let Some(cpu) = CpuSet(&config.cpus)

@@ -11,6 +11,7 @@ use crate::plan::Plan;
 use crate::source::environment::Environment;
 use crate::source::probes::Probes;
 use crate::source::tables::DrainScope;
+use crate::source::watches;
 use crate::sys::mem::{boxed, shared, zeroed, List, NoMemory};
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
@@ -57,7 +58,8 @@ impl Run {
         let mut status = zeroed::<kprof_status>()?;
         *status = *idle;
         status.run_id = sys::random().max(1);
-        status.started_ns = clock::real_ns();
+        (status.started_ns, status.started_monotonic_ns) =
+            (clock::real_ns(), clock::monotonic_ns());
         boxed(Self {
             plan,
             status,
@@ -160,6 +162,7 @@ impl Run {
         self.totals.reset();
         self.status.resets += 1;
         (self.status.started_ns, self.status.duration_ns) = (clock::real_ns(), 0);
+        self.status.started_monotonic_ns = clock::monotonic_ns();
     }
 
     /// Brings the totals and the status up to date.
@@ -192,8 +195,9 @@ impl Run {
 
     /// Empties the CPUs' tables into the totals.
     pub(super) fn drain(&mut self, scope: DrainScope) {
-        if let Some(live) = &self.live {
+        if let Some(live) = &mut self.live {
             live.probes.drain(scope, Some(&mut self.totals));
+            live.probes.survey(scope, &mut self.totals);
             self.totals
                 .renew_paths(|totals| live.probes.drain(DrainScope::All, Some(totals)));
         }
@@ -299,6 +303,7 @@ fn environment(
     shared(Environment {
         plan,
         pmu: machine.pmu,
+        watches: watches::for_run(&plan, &cpus)?,
         cpus,
         filter: shared(filter)?,
         probe_bytes: plan.table_bytes / probes.max(1),

@@ -8,16 +8,18 @@ use crate::totals::fold::FOLDED_CPU;
 use crate::totals::list::yielding;
 use crate::totals::Totals;
 use crate::util::abi::{
-    kprof_books, kprof_cgroup, kprof_cpu, kprof_image, kprof_row, kprof_section, kprof_snapshot,
-    kprof_status, kprof_target, KPROF_ABI_VERSION, KPROF_SECTION_ARCS, KPROF_SECTION_CGROUPS,
-    KPROF_SECTION_CPUS, KPROF_SECTION_FOLDED_ROWS, KPROF_SECTION_FRAMES, KPROF_SECTION_IMAGES,
+    kprof_books, kprof_cgroup, kprof_cpu, kprof_image, kprof_inside, kprof_occurrence, kprof_row,
+    kprof_section, kprof_sleep, kprof_snapshot, kprof_status, kprof_target, KPROF_ABI_VERSION,
+    KPROF_SECTION_ARCS, KPROF_SECTION_CGROUPS, KPROF_SECTION_CPUS, KPROF_SECTION_FOLDED_ROWS,
+    KPROF_SECTION_FRAMES, KPROF_SECTION_IMAGES, KPROF_SECTION_INSIDES, KPROF_SECTION_INTERVALS,
+    KPROF_SECTION_INTERVAL_BOOKS, KPROF_SECTION_LOCKS, KPROF_SECTION_OCCURRENCES,
     KPROF_SECTION_ROWS, KPROF_SECTION_SLEEPS, KPROF_SECTION_STACKS, KPROF_SECTION_STATUS,
     KPROF_SECTION_STRINGS, KPROF_SECTION_SYMBOLS, KPROF_SECTION_TARGETS, KPROF_SECTION_TASKS,
     KPROF_SNAPSHOT_MAGIC, KPROF_STAND_IN_LOCATION,
 };
 use crate::util::plain::{bytes_of, Plain};
 
-const SECTIONS: usize = KPROF_SECTION_FOLDED_ROWS as usize;
+const SECTIONS: usize = KPROF_SECTION_INSIDES as usize;
 
 /// Writes a snapshot into `out`, which is zeroed, as far as it fits. Gives its whole size.
 pub(crate) fn write(
@@ -36,6 +38,7 @@ pub(crate) fn write(
         writer.totals(totals);
         writer.list(KPROF_SECTION_TARGETS, targets);
         writer.section::<kprof_row>(KPROF_SECTION_FOLDED_ROWS, |w| w.rows(totals, true));
+        writer.intervals(totals);
     }
     let header = kprof_snapshot {
         magic: KPROF_SNAPSHOT_MAGIC,
@@ -90,13 +93,55 @@ impl Writer<'_> {
             w.rows(totals, false);
         });
         self.list(KPROF_SECTION_ARCS, &counts.arcs);
-        self.list(KPROF_SECTION_SLEEPS, &counts.sleeps);
+        self.section::<kprof_sleep>(KPROF_SECTION_SLEEPS, |w| w.sleeps(totals));
         self.section::<kprof_cgroup>(KPROF_SECTION_CGROUPS, |w| {
             w.append(kprof_cgroup::ZERO.bytes());
             for &cgroup in totals.tasks.cgroups.iter() {
                 let path = strings.len() as u32 + cgroup.path;
                 w.append(kprof_cgroup { path, ..cgroup }.bytes());
             }
+        });
+    }
+
+    /// The intervals of sched mode, as a program that knows no others reads them.
+    fn sleeps(&mut self, totals: &Totals) {
+        for (_, row) in yielding(
+            totals
+                .counts
+                .intervals
+                .iter()
+                .take_while(|_| totals.has_sleeps),
+        ) {
+            let sleep = kprof_sleep {
+                location: row.location,
+                count: row.count,
+                asleep_ns: row.total_ns.saturating_sub(row.delay_ns),
+                waiting_ns: row.delay_ns,
+                stack: row.stack,
+                task: row.task,
+            };
+            self.append(sleep.bytes());
+        }
+    }
+
+    fn intervals(&mut self, totals: &Totals) {
+        self.list(KPROF_SECTION_INTERVALS, &totals.counts.intervals);
+        self.list(
+            KPROF_SECTION_INTERVAL_BOOKS,
+            totals.interval_sum().as_slice(),
+        );
+        self.numbered(KPROF_SECTION_LOCKS, &totals.counts.locks);
+        self.section::<kprof_occurrence>(KPROF_SECTION_OCCURRENCES, |w| {
+            totals
+                .occurrences
+                .iter()
+                .for_each(|one| w.append(one.facts.bytes()));
+        });
+        self.section::<kprof_inside>(KPROF_SECTION_INSIDES, |w| {
+            totals
+                .occurrences
+                .iter()
+                .for_each(|one| w.append(bytes_of(&one.insides)));
         });
     }
 

@@ -14,6 +14,7 @@ use crate::util::abi::{
     KPROF_MAX_TABLE_KIB, KPROF_MAX_TOTALS_KIB, KPROF_MIN_TABLE_KIB, KPROF_MIN_TOTALS_KIB,
     KPROF_SOURCE_AUTO, KPROF_TEXT_LEN,
 };
+use crate::util::math::scale;
 use crate::util::plain::Plain;
 use crate::util::text::until_nul;
 use event::{check_event, choose_period};
@@ -31,6 +32,12 @@ pub(crate) struct Uses {
     pub(crate) functions: bool,
     /// The larger tables that stacks need.
     pub(crate) stacks: bool,
+    /// The least length of an interval.
+    pub(crate) intervals: bool,
+    /// The intervals are tasks' times off the CPU, which have wakers.
+    pub(crate) sleeps: bool,
+    /// The intervals are sections with interrupts off, which samples find.
+    pub(crate) sections: bool,
 }
 
 impl Uses {
@@ -38,6 +45,9 @@ impl Uses {
         sampling: false,
         functions: false,
         stacks: false,
+        intervals: false,
+        sleeps: false,
+        sections: false,
     };
 
     pub(crate) fn union(self, other: Self) -> Self {
@@ -45,6 +55,9 @@ impl Uses {
             sampling: self.sampling || other.sampling,
             functions: self.functions || other.functions,
             stacks: self.stacks || other.stacks,
+            intervals: self.intervals || other.intervals,
+            sleeps: self.sleeps || other.sleeps,
+            sections: self.sections || other.sections,
         }
     }
 }
@@ -58,6 +71,8 @@ pub(crate) struct Plan {
     pub(crate) source: Option<Source>,
     pub(crate) event: Event,
     pub(crate) period: u64,
+    /// Shorter intervals are filtered.
+    pub(crate) slower_ns: u64,
     pub(crate) budget_percent: u64,
     /// The memory of one CPU, for all probes together.
     pub(crate) table_bytes: usize,
@@ -88,6 +103,10 @@ impl Plan {
             flags.insert(Flag::User);
             config.flags = flags.bits();
         }
+        // Samples say nothing sure of a section that is shorter than the time between them.
+        if uses.sections && config.slower_ns == 0 {
+            config.slower_ns = scale(period, 1_000_000, tsc_khz.into());
+        }
 
         let table_kib = if uses.stacks {
             DEFAULT_TABLE_KIB_WITH_STACKS
@@ -107,6 +126,7 @@ impl Plan {
             source,
             event,
             period,
+            slower_ns: config.slower_ns,
             budget_percent: bounded(&mut config.budget_percent, budget, "the budget", "%")? as u64,
             table_bytes: bounded(&mut config.table_kib, table, "a CPU's table", "KiB")? << 10,
             totals_bytes: bounded(&mut config.totals_kib, totals, "the totals", "KiB")? << 10,
@@ -119,9 +139,20 @@ impl Plan {
             sampling,
             functions,
             stacks,
+            intervals,
+            sleeps,
+            sections,
         } = self.uses;
         let complaint = if !functions && config.functions[0] != 0 {
-            "a list of functions needs a mode that counts calls: call-count, call-graph or annotated"
+            "a list of functions needs a mode that counts calls: call-count, call-graph or annotated; or latency, which times them"
+        } else if !intervals && self.slower_ns != 0 {
+            "a least length needs a mode that times: latency, irqs-off, lock, work or sched"
+        } else if self.has(Flag::Samples) && !(intervals && sampling) {
+            "samples can be added only to the latency, lock and work modes"
+        } else if self.has(Flag::Wakers) && !sleeps {
+            "wakers are kept only in the sched mode"
+        } else if sections && !self.event.is_cycles() {
+            "sections with interrupts off are found by samples of cycles; leave the event out"
         } else if !sampling && self.source.is_some() {
             "this mode takes no samples; leave the source out, or use pc, backtrace or annotated"
         } else if self.source == Some(Source::Timer) && !self.event.is_cycles() {
@@ -149,7 +180,15 @@ impl Plan {
 
     /// Whether counts that the same probes made under the two plans may be added up.
     pub(crate) fn counts_like(&self, other: &Self) -> bool {
-        let unit = |plan: &Self| (plan.event, plan.period);
+        let unit = |plan: &Self| {
+            (
+                plan.event,
+                plan.period,
+                plan.slower_ns,
+                plan.uses.sampling,
+                plan.has(Flag::Wakers),
+            )
+        };
         unit(self) == unit(other)
     }
 }

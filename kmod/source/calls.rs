@@ -4,17 +4,17 @@
 
 use super::cpus::EachCpu;
 use super::environment::Environment;
+use super::functions::{add_item, refused, time_call, Functions};
 use super::hook::{Hook, HookCpu};
 use super::probe::{Probe, ProbeKind, Started};
 use super::tables::TableKind;
-use crate::failure::{failure, valid_prefix, Cause, Failure, Outcome};
+use crate::failure::{failure, Cause, Outcome};
 use crate::plan::Uses;
 use crate::sys::atomic::AtomicU64;
-use crate::sys::clock;
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::ftrace::{self, FtraceOps, FunctionEntry};
-use crate::sys::mem::{boxed, shared, List, NoMemory, Node};
+use crate::sys::mem::{boxed, shared, NoMemory, Node};
 use crate::sys::module::ModuleRef;
 use crate::sys::percpu::per_cpu_box;
 use crate::sys::prelude::*;
@@ -24,7 +24,6 @@ use crate::table::arcs::Arcs;
 use crate::totals::Totals;
 use crate::util::abi::kprof_config;
 use crate::util::math::add;
-use crate::util::text::until_nul;
 
 const USES: Uses = Uses {
     functions: true,
@@ -85,13 +84,19 @@ struct ArcTables;
 impl TableKind for ArcTables {
     type Table = Arcs;
 
-    fn create(&self, run: &Environment, node: Node) -> Result<(KBox<Arcs>, usize), NoMemory> {
-        let arcs = Arcs::within(run.plan.table_bytes / TABLE_DIVISOR, node)?;
+    fn create(&self, run: &Environment, cpu: u32) -> Result<(KBox<Arcs>, usize), NoMemory> {
+        let arcs = Arcs::within(run.plan.table_bytes / TABLE_DIVISOR, Node::of(cpu))?;
         let bytes = size_of::<Arcs>() + arcs.memory().len();
         Ok((boxed(arcs)?, bytes))
     }
 
-    fn add(arcs: &mut Arcs, cpu: u32, map: &AddressMap, totals: &mut Totals) -> u64 {
+    fn add(
+        arcs: &mut Arcs,
+        cpu: u32,
+        _: &Environment,
+        map: &AddressMap,
+        totals: &mut Totals,
+    ) -> u64 {
         let calls = totals.add_arcs(cpu, arcs, map);
         arcs.clear();
         calls
@@ -105,8 +110,8 @@ impl TableKind for ArcTables {
 /// The functions that a run counts.
 struct Calls {
     hooks: FtraceOps,
-    /// Comma-separated; empty for all functions.
-    list: List<u8>,
+    /// Empty for all functions.
+    list: Functions,
 }
 
 fn prepare<const CALLERS: bool>(config: &kprof_config) -> Outcome<KBox<dyn Probe>> {
@@ -114,9 +119,9 @@ fn prepare<const CALLERS: bool>(config: &kprof_config) -> Outcome<KBox<dyn Probe
         return Err(failure!(Missing, "this kernel has no ftrace entry hooks (CONFIG_DYNAMIC_FTRACE); use the backtrace mode instead"));
     }
     let mut hooks = FtraceOps::new::<Counting<CALLERS>>().map_err(|_| NoMemory)?;
-    let mut list = List::new();
-    list.extend(until_nul(&config.functions))?;
-    items(&list).try_for_each(|item| add_item(&mut hooks, item))?;
+    let list = Functions::new(&config.functions)?;
+    list.items()
+        .try_for_each(|item| add_item(&mut hooks, item))?;
     let probe = boxed(Calls { hooks, list })?;
     Ok(probe)
 }
@@ -135,11 +140,7 @@ impl Probe for Calls {
 
     /// Adds what the list matches in a module that is being loaded. ftrace keeps only addresses.
     fn module_coming(&mut self, module: ModuleRef<'_>) {
-        let may_match = |item: &&[u8]| {
-            item.strip_prefix(b"mod:")
-                .is_none_or(|wanted| is_module(wanted, module.name()))
-        };
-        for item in items(&self.list).filter(may_match) {
+        for item in self.list.items_for(module) {
             match add_item(&mut self.hooks, item) {
                 Err(failure) if failure.cause != Cause::Invalid => {
                     pr_warn!(
@@ -154,50 +155,5 @@ impl Probe for Calls {
 
     fn module_going(&mut self, module: ModuleRef<'_>) {
         self.hooks.remove_module(module);
-    }
-}
-
-fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split(|&byte| byte == b',')
-        .filter(|_| !list.is_empty())
-        .map(<[u8]>::trim_ascii)
-}
-
-/// The loader turns the dashes of a file's name into underscores.
-fn is_module(wanted: &[u8], name: &[u8]) -> bool {
-    let as_loaded = |&byte| if byte == b'-' { b'_' } else { byte };
-    wanted.iter().map(as_loaded).eq(name.iter().copied())
-}
-
-fn add_item(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
-    let (added, lack) = match item.strip_prefix(b"mod:") {
-        Some(wanted) => {
-            let added = hooks.add_module(|name| is_module(wanted, name));
-            (added, "is not a loaded module with entry hooks; load it first. Rust modules have none")
-        }
-        None => (hooks.add_glob(item), "matches no function with an entry hook; /sys/kernel/tracing/available_filter_functions lists them"),
-    };
-    added.map_err(|error| match error {
-        EINVAL => failure!(Invalid, "'{:.64}' {lack}", valid_prefix(item)),
-        _ => refused(error),
-    })
-}
-
-/// The quickest of a few batches, since an interrupt spoils one.
-fn time_call() -> u64 {
-    const BATCHES: u32 = 8;
-    const CALLS: u64 = 16;
-    let batch = |_| {
-        let began = clock::ticks();
-        (0..CALLS).for_each(|_| ftrace::call_hooked());
-        clock::ticks().wrapping_sub(began) / CALLS
-    };
-    (0..BATCHES).map(batch).min().unwrap_or(0)
-}
-
-fn refused(error: Error) -> Failure {
-    match error {
-        ENOMEM => NoMemory.into(),
-        _ => failure!(Missing, "ftrace refused with error {}; see that kernel.ftrace_enabled is 1, and the kernel's log", -error.to_errno()),
     }
 }

@@ -187,7 +187,7 @@ impl<W: CpuWork, K: TableKind<Table = W::Table>> ProbeCpus for EachCpu<W, K> {
 
     fn drain(&self, scope: DrainScope, event_ticks: u64, totals: Option<&mut Totals>) {
         let Callbacks { run, tables, .. } = &*self.callbacks;
-        tables.drain(scope, &run.map(), event_ticks, totals);
+        tables.drain(scope, run, event_ticks, totals);
     }
 
     fn coverage(&self) -> Coverage {

@@ -2,15 +2,23 @@
 
 //! What all probes of a run share while it is running.
 
+use core::ops::RangeInclusive;
+
+use crate::image::kallsyms::SymbolInfo;
 use crate::plan::scope::CpuSet;
 use crate::plan::Plan;
 use crate::pmu::model::Pmu;
 use crate::sys::cpu;
 use crate::sys::mem::List;
 use crate::sys::sync::{Arc, Mutex};
+use crate::sys::vmlinux::SymbolBuffer;
 use crate::sys::work::DelayedWork;
 use crate::table::address_map::AddressMap;
 use crate::table::filter::TaskFilter;
+use crate::table::watch::Watch;
+use crate::totals::intervals::Surroundings;
+use crate::util::abi::{kprof_inside, kprof_lock};
+use crate::util::text::padded;
 
 pub(crate) struct Environment {
     pub(crate) plan: Plan,
@@ -18,6 +26,8 @@ pub(crate) struct Environment {
     /// The configuration's bit for each CPU.
     pub(crate) cpus: List<u64>,
     pub(crate) filter: Arc<TaskFilter>,
+    /// By CPU id.
+    pub(crate) watches: List<Option<Arc<Watch>>>,
     /// Each probe's part of a CPU's memory.
     pub(crate) probe_bytes: usize,
     /// This empties the tables that are crowded.
@@ -50,5 +60,30 @@ impl Environment {
 
     pub(super) fn map(&self) -> Arc<AddressMap> {
         self.map.lock().clone()
+    }
+}
+
+impl Surroundings for Environment {
+    #[inline(never)]
+    fn lock_symbol(&self, address: u64) -> Option<kprof_lock> {
+        let mut buffer = SymbolBuffer::new();
+        let text = buffer.print(address);
+        SymbolInfo::parse(text).map(|_| kprof_lock {
+            symbol: padded(text),
+        })
+    }
+
+    fn samples(
+        &self,
+        task: u64,
+        during: RangeInclusive<u64>,
+        found: &mut dyn FnMut(kprof_inside),
+    ) -> bool {
+        let mut has_all = true;
+        for watch in self.watches.iter().flatten() {
+            has_all &= watch.trail.find(task, &during, &mut *found);
+            cpu::cond_resched();
+        }
+        has_all
     }
 }

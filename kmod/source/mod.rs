@@ -2,7 +2,8 @@
 
 //! The probes, which make a run's counts, and what starts and stops them on each CPU.
 //!
-//! `sample`, `calls` and `sleeps` are the probes, and `presets` says which of them a mode has.
+//! `sample`, `calls` and `timing` are the probes, and `presets` says which of them a mode has.
+//! `latency`, `spans`, `irqs_off` and `sleeps` are what `timing` can time.
 
 mod calls;
 mod cpus;
@@ -11,15 +12,23 @@ mod direct_cpu;
 mod engine;
 mod entry_cost;
 pub(crate) mod environment;
+mod functions;
 mod hook;
+mod intervals;
+mod irqs_off;
+mod latency;
 mod pace;
+mod pending;
 pub(crate) mod presets;
 mod probe;
 pub(crate) mod probes;
 pub(crate) mod sample;
 mod shared;
-mod sleepers;
 mod sleeps;
+mod spans;
+mod survey;
 pub(crate) mod tables;
 mod timer;
+mod timing;
 mod trial;
+pub(crate) mod watches;

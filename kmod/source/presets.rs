@@ -3,11 +3,12 @@
 //! The probes of each mode. Nothing else in the module knows what a mode means.
 
 use super::probe::ProbeKind;
-use super::{calls, sample, sleeps};
+use super::{calls, irqs_off, latency, sample, sleeps, spans};
 use crate::failure::{failure, Outcome};
 use crate::util::abi::{
-    KPROF_MODE_ANNOTATED, KPROF_MODE_BACKTRACE, KPROF_MODE_CALL_COUNT, KPROF_MODE_CALL_GRAPH,
-    KPROF_MODE_PC, KPROF_MODE_SCHED,
+    kprof_config, KPROF_FLAG_SAMPLES, KPROF_MODE_ANNOTATED, KPROF_MODE_BACKTRACE,
+    KPROF_MODE_CALL_COUNT, KPROF_MODE_CALL_GRAPH, KPROF_MODE_IRQS_OFF, KPROF_MODE_LATENCY,
+    KPROF_MODE_LOCK, KPROF_MODE_PC, KPROF_MODE_SCHED, KPROF_MODE_WORK,
 };
 
 const PRESETS: &[(u32, &[ProbeKind])] = &[
@@ -17,11 +18,32 @@ const PRESETS: &[(u32, &[ProbeKind])] = &[
     (KPROF_MODE_CALL_GRAPH, &[calls::WITH_CALLERS]),
     (KPROF_MODE_ANNOTATED, &[sample::FLAT, calls::WITH_CALLERS]),
     (KPROF_MODE_SCHED, &[sleeps::SLEEPS]),
+    (KPROF_MODE_LATENCY, &[latency::CALLS]),
+    (
+        KPROF_MODE_IRQS_OFF,
+        &[sample::WITH_STACKS, irqs_off::SECTIONS],
+    ),
+    (KPROF_MODE_LOCK, &[spans::LOCKS]),
+    (KPROF_MODE_WORK, &[spans::WORK]),
 ];
 
-/// The probes of an `enum kprof_mode`, in the order in which they start.
-pub(crate) fn expand(mode: u32) -> Outcome<&'static [ProbeKind]> {
-    let preset = PRESETS.iter().find(|&&(known, _)| known == mode);
+/// The modes that `KPROF_FLAG_SAMPLES` changes.
+const WITH_SAMPLES: &[(u32, &[ProbeKind])] = &[
+    (KPROF_MODE_LATENCY, &[sample::WITH_STACKS, latency::CALLS]),
+    (KPROF_MODE_LOCK, &[sample::WITH_STACKS, spans::LOCKS]),
+    (KPROF_MODE_WORK, &[sample::WITH_STACKS, spans::WORK]),
+];
+
+/// The probes of a configuration's mode, in the order in which they start.
+pub(crate) fn expand(
+    &kprof_config { mode, flags, .. }: &kprof_config,
+) -> Outcome<&'static [ProbeKind]> {
+    let with_samples = WITH_SAMPLES
+        .iter()
+        .filter(|_| flags & KPROF_FLAG_SAMPLES != 0);
+    let preset = with_samples
+        .chain(PRESETS)
+        .find(|&&(known, _)| known == mode);
     preset.map(|&(_, probes)| probes).ok_or_else(|| {
         failure!(
             Invalid,

@@ -4,6 +4,7 @@
 
 use super::cpus::ProbeCpus;
 use super::environment::Environment;
+use super::tables::DrainScope;
 use crate::failure::{Outcome, Text};
 use crate::plan::flags::Source;
 use crate::plan::Uses;
@@ -11,6 +12,7 @@ use crate::sys::atomic::AtomicU64;
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
 use crate::sys::sync::Arc;
+use crate::totals::Totals;
 use crate::util::abi::kprof_config;
 
 /// A probe as a preset names it.
@@ -26,7 +28,15 @@ pub(super) trait Probe: Send {
     /// This is called once. What it counts before the whole run has started is discarded.
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started>;
     /// The run's counts are being cleared.
-    fn reset(&self) {}
+    fn reset(&mut self) {}
+    /// The run is stopping. True if what is unfinished is to be surveyed, once its CPUs have stopped.
+    fn close(&self) -> bool {
+        false
+    }
+    /// Adds what is in no CPU's table to the totals. Those tables have just been emptied.
+    fn survey(&mut self, _: DrainScope, _: &mut Totals) {}
+    /// The machine may have slept, and the CPUs have yet to be started again.
+    fn wake(&self) {}
     /// None of the module's code has run yet.
     fn module_coming(&mut self, _: ModuleRef<'_>) {}
     /// None of the module's code will run again.

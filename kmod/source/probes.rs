@@ -59,6 +59,13 @@ impl Probes {
 
     /// Stops them, and empties their tables for the last time.
     pub(crate) fn stop(mut self, totals: &mut Totals) {
+        for (probe, started) in self.probes.iter_mut().zip(self.started.iter_mut()) {
+            // Removing hooks is slow, and by then a stuck task may have moved on.
+            if probe.close() {
+                started.cpus.pause();
+                probe.survey(DrainScope::All, totals);
+            }
+        }
         self.probes = List::new();
         self.pause();
         self.drain(DrainScope::All, Some(totals));
@@ -81,9 +88,16 @@ impl Probes {
         }
     }
 
+    /// Adds what is in no CPU's table to the totals, after a drain.
+    pub(crate) fn survey(&mut self, scope: DrainScope, totals: &mut Totals) {
+        self.probes
+            .iter_mut()
+            .for_each(|probe| probe.survey(scope, totals));
+    }
+
     /// Discards all that has been counted and not yet drained.
-    pub(crate) fn reset(&self) {
-        self.probes.iter().for_each(|probe| probe.reset());
+    pub(crate) fn reset(&mut self) {
+        self.probes.iter_mut().for_each(|probe| probe.reset());
         self.drain(DrainScope::All, None);
     }
 
@@ -97,6 +111,7 @@ impl Probes {
 
     /// Starts every CPU anew. Without the memory for that, the next inspection tries again.
     pub(crate) fn resume(&mut self) {
+        self.probes.iter().for_each(|probe| probe.wake());
         self.started
             .iter_mut()
             .for_each(|probe| probe.cpus.resume());
@@ -108,8 +123,9 @@ impl Probes {
 
     /// Resumes the probes that are paused, and has the others renew their measurements.
     pub(crate) fn inspect(&mut self, totals: &mut Totals) {
-        for Started { cpus, .. } in self.started.iter_mut() {
+        for (probe, Started { cpus, .. }) in self.probes.iter().zip(self.started.iter_mut()) {
             if cpus.is_paused() {
+                probe.wake();
                 cpus.resume();
             } else {
                 cpus.inspect(totals);

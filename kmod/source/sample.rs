@@ -27,7 +27,7 @@ use crate::sys::sync::{new_mutex, Arc, Mutex};
 use crate::sys::{self, clock};
 use crate::table::lane::Lane;
 use crate::table::recorder::Recorder;
-use crate::util::abi::{kprof_row, KPROF_EVENT_RAW};
+use crate::util::abi::KPROF_EVENT_RAW;
 
 pub(super) const FLAT: ProbeKind = kind::<false>();
 pub(super) const WITH_STACKS: ProbeKind = kind::<true>();
@@ -52,10 +52,13 @@ struct Samples {
 
 impl Probe for Samples {
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
-        let start = |source| match source {
+        let start = |source| {
+            match source {
             Source::Direct => self.start_on(Direct::new(&run.pmu, &run.plan.event)?, run),
             Source::Shared => self.start_on(Shared::new(&run.pmu)?, run),
+            Source::Timer if run.plan.uses.sections => Err(failure!(Missing, "the timer cannot see code that has interrupts off, so this mode needs a counter; `kprof doctor` says whether this machine has one")),
             Source::Timer => self.start_on(Timer, run),
+        }
         };
         let (source, started, note) = match run.plan.source {
             Some(source) => (source, start(source)?, Text::EMPTY),
@@ -78,7 +81,13 @@ impl Samples {
             core_type: AtomicU32::new(0),
         };
         Ok(Started {
-            cpus: EachCpu::start(sampler, Recorded::<kprof_row>::new(self.stacks), run)?,
+            cpus: EachCpu::start(
+                sampler,
+                Recorded {
+                    stacks: self.stacks,
+                },
+                run,
+            )?,
             event_ticks: entry_ticks,
             sampling: None,
         })

@@ -1,107 +1,197 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The probe that finds where tasks leave the CPU, and for how long, by the scheduler's
-//! tracepoints.
+//! Timing where tasks leave the CPU, and who wakes them, by the scheduler's tracepoints.
+//!
+//! A task's slot has its address as the key, and its wake-up as the note. Its own events need no
+//! ordering from here: the scheduler's locks already put them one after another.
 
-use super::cpus::EachCpu;
 use super::environment::Environment;
-use super::hook::{Hook, HookCpu};
-use super::probe::{Probe, ProbeKind, Started};
-use super::sleepers::Sleepers;
-use super::tables::Recorded;
+use super::intervals::{Intervals, ThisCpu};
+use super::pending::{Open, Pending};
+use super::probe::{Probe, ProbeKind};
+use super::timing::{self, Hooks};
 use crate::failure::{failure, Outcome};
+use crate::plan::flags::Flag;
 use crate::plan::Uses;
-use crate::sys::atomic::AtomicU64;
+use crate::sys::atomic::Ordering::Relaxed;
 use crate::sys::clock;
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
-use crate::sys::mem::{boxed, shared, NoMemory};
-use crate::sys::percpu::per_cpu_box;
+use crate::sys::events::{Event, Events, Group, Listener};
+use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::prelude::*;
-use crate::sys::sched::{self, Leaving, NextTask, SchedTracepoints, Scheduler};
+use crate::sys::sched::{self, NextTask, SchedTracepoints, Scheduler};
 use crate::sys::sync::Arc;
 use crate::sys::task::Task;
-use crate::table::recorder::Recorder;
-use crate::util::abi::{kprof_config, kprof_sleep};
+use crate::table::parcel::Parcel;
+use crate::table::timekeeper::{Interval, Origin};
+use crate::util::abi::{kprof_config, KPROF_KIND_RUNNABLE};
 
 pub(super) const SLEEPS: ProbeKind = ProbeKind {
     uses: Uses {
         stacks: true,
+        intervals: true,
+        sleeps: true,
         ..Uses::NOTHING
     },
     prepare,
 };
 
-/// The bytes of the totals' limit for each task that can be absent at once: 65,536 by default.
-const TOTALS_PER_SLEEPER: usize = 1024;
+/// The note of a task that has not been woken.
+const ASLEEP: u64 = 0;
+/// How many tasks can have a waker's stack at once, from their wake-up until they run.
+const WAKERS: usize = 2048;
 
-per_cpu_box! {
-    struct ThisCpu(HookCpu<Recorder>);
+/// What the handlers need.
+struct Sleepers {
+    intervals: Arc<Intervals>,
+    /// By the address of the task that was woken. Each slot has the parcel of the same index.
+    woken: Pending,
+    wakers: List<Parcel>,
 }
 
-/// It has its tracepoints once it has started.
-struct Sleeps(Option<SchedTracepoints<Sleepers>>);
-
-fn prepare(_: &kprof_config) -> Outcome<KBox<dyn Probe>> {
-    if !sched::available() {
-        return Err(failure!(Missing, "this kernel has no scheduler tracepoints (CONFIG_TRACEPOINTS); use the backtrace mode instead"));
-    }
-    let probe = boxed(Sleeps(None))?;
-    Ok(probe)
-}
-
-impl Probe for Sleeps {
-    fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
-        let tables = Recorded::<kprof_sleep>::new(true);
-        let cpus = EachCpu::start(Hook::<ThisCpu>::EVERY_CPU, tables, run)?;
-        let sleepers = shared(Sleepers::new(run.plan.totals_bytes / TOTALS_PER_SLEEPER)?)?;
-        self.0 = Some(SchedTracepoints::new(sleepers).map_err(|_| NoMemory)?);
-        Ok(Started {
-            cpus,
-            event_ticks: shared(AtomicU64::new(0))?,
-            sampling: None,
-        })
+impl Sleepers {
+    fn leave(&self, irqs_off: &IrqsOff, state: u32) {
+        let Some(cpu) = ThisCpu::get(irqs_off) else {
+            return;
+        };
+        if !cpu.wants_current(irqs_off) {
+            return cpu.count_filtered(irqs_off);
+        }
+        let mut open = self.intervals.from_now();
+        open.kind = state;
+        open.note = if state == KPROF_KIND_RUNNABLE {
+            open.began
+        } else {
+            ASLEEP
+        };
+        self.intervals.open(irqs_off, cpu, open.task, &open);
     }
 
-    /// Absences that are under way count from now.
-    fn reset(&self) {
-        if let Some(tracepoints) = &self.0 {
-            tracepoints.target().restart(clock::monotonic_ns());
+    fn come_back(&self, irqs_off: &IrqsOff, next: NextTask<'_>) {
+        let (intervals, task) = (&*self.intervals, next.task());
+        let take = || intervals.pending.take(task.address());
+        if let Some(cpu) = intervals.cpu_for_end(irqs_off, || take().is_some()) {
+            if let Some(open) = take() {
+                // Absences that were under way at a reset count from then.
+                let now = intervals.stopwatch.now();
+                let left = open.began.max(intervals.reset_at.load(Relaxed)).min(now);
+                let woken = if open.note == ASLEEP {
+                    now
+                } else {
+                    open.note.max(left).min(now)
+                };
+                let waker = self.woken.index_of(task.address());
+                let interval = Interval {
+                    delay_ns: Some(now.wrapping_sub(woken)),
+                    kind: open.kind,
+                    peer: open.peer,
+                    waker: waker.and_then(|index| self.wakers.get(index)),
+                    ..Interval::new(Origin::Waiting(next), now.wrapping_sub(left))
+                };
+                cpu.record(irqs_off, task, &interval);
+            }
+        }
+        self.woken.take(task.address());
+    }
+
+    /// Books the time since `began` as the run's cost.
+    fn pay(irqs_off: &IrqsOff, began: u64) {
+        if let Some(cpu) = ThisCpu::get(irqs_off) {
+            cpu.lane
+                .meters()
+                .ticks
+                .add(clock::ticks().wrapping_sub(began));
         }
     }
 }
 
 // SAFETY: Both only use atomics and this CPU's table, and queue an irq_work.
 unsafe impl Scheduler for Sleepers {
-    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: NextTask<'_>) {
-        let (began, now_ns) = (clock::ticks(), clock::monotonic_ns());
-        // A task may come back on any CPU, even one that is not yet fully online.
-        let absence = self.come_back(next.task().address(), now_ns);
-        let Some(cpu) = ThisCpu::get(irqs_off) else {
-            return;
-        };
-        let crowded = cpu.lane.write(irqs_off, |recorder| {
-            if cpu.covered && leaving != Leaving::ForGood && !previous.is_idle() {
-                if !cpu.keeps_current(irqs_off) {
-                    recorder.count_filtered();
-                } else if !self.leave(previous.address(), now_ns, leaving == Leaving::Runnable) {
-                    recorder.count_lost();
-                }
-            }
-            absence.is_some_and(|away| {
-                recorder.sleep(irqs_off, next, [away.asleep_ns, away.waiting_ns])
-            })
-        });
-        if crowded == Some(true) {
-            cpu.lane.request_drain();
+    fn switch(&self, irqs_off: &IrqsOff, state: Option<u32>, next: NextTask<'_>) {
+        let began = clock::ticks();
+        if let Some(state) = state.filter(|_| !Task::current(irqs_off).is_idle()) {
+            self.leave(irqs_off, state);
         }
-        cpu.lane
-            .meters()
-            .ticks
-            .add(clock::ticks().wrapping_sub(began));
+        self.come_back(irqs_off, next);
+        Self::pay(irqs_off, began);
     }
 
     fn wakeup(&self, task: Task<'_>) {
-        self.wake(task.address(), clock::monotonic_ns());
+        let slot = self.intervals.pending.find(task.address());
+        if let Some(slot) = slot.filter(|slot| slot.note.load(Relaxed) == ASLEEP) {
+            slot.note.store(self.intervals.stopwatch.now(), Relaxed);
+        }
     }
+}
+
+// SAFETY: It only uses atomics and this CPU's table.
+unsafe impl Listener for Sleepers {
+    /// Unlike a wake-up, this runs where the waker is.
+    fn hear(&self, irqs_off: &IrqsOff, event: &Event) {
+        let slot = self.intervals.pending.find(event.object);
+        let Some(slot) = slot.filter(|slot| slot.note.load(Relaxed) == ASLEEP) else {
+            return;
+        };
+        let began = clock::ticks();
+        slot.peer[0].store(event.peer[0], Relaxed);
+        slot.peer[1].store(event.peer[1], Relaxed);
+        let open = Open {
+            began,
+            ..Open::default()
+        };
+        if let Some(cpu) = ThisCpu::get(irqs_off) {
+            cpu.lane.write(irqs_off, |keeper| {
+                let index = self
+                    .woken
+                    .index_of(event.object)
+                    .or_else(|| self.woken.open(event.object, &open))?;
+                self.wakers
+                    .get(index)
+                    .map(|parcel| keeper.pack(irqs_off, event.frame, parcel))
+            });
+        }
+        Self::pay(irqs_off, began);
+    }
+}
+
+#[derive(Default)]
+struct SleepHooks {
+    wakers: Option<Events<Sleepers>>,
+    switches: Option<SchedTracepoints<Sleepers>>,
+}
+
+fn prepare(_: &kprof_config) -> Outcome<KBox<dyn Probe>> {
+    if !sched::available() {
+        return Err(failure!(Missing, "this kernel has no scheduler tracepoints (CONFIG_TRACEPOINTS); use the backtrace mode instead"));
+    }
+    timing::probe(SleepHooks::default())
+}
+
+impl Hooks for SleepHooks {
+    fn attach(&mut self, run: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
+        let len = if run.plan.has(Flag::Wakers) {
+            WAKERS
+        } else {
+            0
+        };
+        let mut wakers = List::with_capacity(len)?;
+        (0..len).try_for_each(|_| push_parcel(&mut wakers))?;
+        let sleepers = shared(Sleepers {
+            intervals: intervals.clone(),
+            woken: Pending::new(len)?,
+            wakers,
+        })?;
+        if len != 0 {
+            self.wakers = Some(Events::new(Group::Wakers, sleepers.clone()).map_err(|_| NoMemory)?);
+        }
+        self.switches = Some(SchedTracepoints::new(sleepers).map_err(|_| NoMemory)?);
+        Ok(0)
+    }
+}
+
+/// A parcel is large for the kernel's stack, so it gets a frame of its own.
+#[inline(never)]
+fn push_parcel(parcels: &mut List<Parcel>) -> Result<(), NoMemory> {
+    parcels.push(Parcel::new())
 }

@@ -4,8 +4,6 @@
 //!
 //! Spilling, reading, resetting and a module's coming or going are all [`Tables::drain`].
 
-use core::marker::PhantomData;
-
 use super::environment::Environment;
 use crate::sys::clock;
 use crate::sys::context::CpuControl;
@@ -17,7 +15,6 @@ use crate::sys::work::IrqWork;
 use crate::table::address_map::AddressMap;
 use crate::table::lane::{Lane, Reader};
 use crate::table::recorder::Recorder;
-use crate::totals::rows::Row;
 use crate::totals::Totals;
 
 /// How a probe's tables are made and emptied.
@@ -25,42 +22,38 @@ pub(super) trait TableKind: Send + Sync + 'static {
     type Table: Send + 'static;
 
     /// Makes one of a CPU's two tables, and gives the memory that it takes.
-    fn create(&self, run: &Environment, node: Node)
-        -> Result<(KBox<Self::Table>, usize), NoMemory>;
+    fn create(&self, run: &Environment, cpu: u32) -> Result<(KBox<Self::Table>, usize), NoMemory>;
     /// Makes an empty table fit to become the active one.
     fn prepare(_: &mut Self::Table, _: &Arc<AddressMap>) {}
     /// Empties a table into the totals, and gives the number of events that it saw.
-    fn add(table: &mut Self::Table, cpu: u32, map: &AddressMap, totals: &mut Totals) -> u64;
+    fn add(
+        table: &mut Self::Table,
+        cpu: u32,
+        run: &Environment,
+        map: &AddressMap,
+        totals: &mut Totals,
+    ) -> u64;
     /// Empties a table into nothing, and has it forget what the totals had from it.
     fn discard(table: &mut Self::Table);
 }
 
-/// Tables that are keyed by location, context, task and stack, and whose entries become `R`s.
-pub(super) struct Recorded<R> {
-    stacks: bool,
-    row: PhantomData<fn() -> R>,
+/// Tables of samples.
+pub(super) struct Recorded {
+    pub(super) stacks: bool,
 }
 
-impl<R> Recorded<R> {
-    pub(super) fn new(stacks: bool) -> Self {
-        Self {
-            stacks,
-            row: PhantomData,
-        }
-    }
-}
-
-impl<R: Row + 'static> TableKind for Recorded<R> {
+impl TableKind for Recorded {
     type Table = Recorder;
 
-    fn create(&self, run: &Environment, node: Node) -> Result<(KBox<Recorder>, usize), NoMemory> {
+    fn create(&self, run: &Environment, cpu: u32) -> Result<(KBox<Recorder>, usize), NoMemory> {
         let recorder = Recorder::new(
             run.plan.flags,
             self.stacks,
             run.probe_bytes,
-            node,
+            Node::of(cpu),
             run.map(),
             run.filter.clone(),
+            run.watches.get(cpu as usize).cloned().flatten(),
         )?;
         let bytes = recorder.bytes();
         Ok((recorder, bytes))
@@ -70,9 +63,15 @@ impl<R: Row + 'static> TableKind for Recorded<R> {
         recorder.prepare(map);
     }
 
-    fn add(recorder: &mut Recorder, cpu: u32, _: &AddressMap, totals: &mut Totals) -> u64 {
+    fn add(
+        recorder: &mut Recorder,
+        cpu: u32,
+        _: &Environment,
+        _: &AddressMap,
+        totals: &mut Totals,
+    ) -> u64 {
         let events = recorder.table.tally.interrupts;
-        totals.add_table::<R>(cpu, &mut recorder.table);
+        totals.add_table(cpu, &mut recorder.table);
         events
     }
 
@@ -126,10 +125,11 @@ impl<K: TableKind, C> Tables<K, C> {
         let tables = match &mut cpus[cpu.id() as usize] {
             Some(tables) => tables,
             vacant => {
-                let node = Node::of(cpu.id());
                 let stays = run.is_confined() && run.covers(cpu.id());
-                let ((first, bytes), (second, _)) =
-                    (self.kind.create(run, node)?, self.kind.create(run, node)?);
+                let ((first, bytes), (second, _)) = (
+                    self.kind.create(run, cpu.id())?,
+                    self.kind.create(run, cpu.id())?,
+                );
                 vacant.insert(CpuTables {
                     reader: Reader::new(
                         cpu,
@@ -158,10 +158,11 @@ impl<K: TableKind, C> Tables<K, C> {
     pub(super) fn drain(
         &self,
         scope: DrainScope,
-        map: &Arc<AddressMap>,
+        run: &Environment,
         event_ticks: u64,
         mut totals: Option<&mut Totals>,
     ) {
+        let map = &run.map();
         let hotplug_lock = CpusReadGuard::new();
         for (cpu, tables) in (0..).zip(self.cpus.lock().iter_mut()) {
             let Some(tables) = tables else { continue };
@@ -185,7 +186,7 @@ impl<K: TableKind, C> Tables<K, C> {
             };
             let events = tables
                 .reader
-                .with_spare(|table| K::add(table, cpu, map, totals))
+                .with_spare(|table| K::add(table, cpu, run, map, totals))
                 + idle_interrupts;
             let ticks = ticks.saturating_add(events.saturating_mul(event_ticks));
             let mut cost_ns = clock::ticks_to_ns(ticks);

@@ -58,3 +58,49 @@ pub(crate) fn delay_micros(micros: u64) {
         core::hint::spin_loop();
     }
 }
+
+/// A clock for intervals that may begin on one CPU and end on another.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopwatch {
+    /// The nanoseconds in 2^32 of its units.
+    scale: u64,
+    is_tsc: bool,
+}
+
+impl Stopwatch {
+    pub(crate) const MONOTONIC: Self = Self {
+        scale: 1 << 32,
+        is_tsc: false,
+    };
+
+    /// The TSC, if the kernel trusts it to agree between CPUs.
+    pub(crate) fn quickest() -> Self {
+        // SAFETY: It has no preconditions.
+        if !unsafe { bindings::kprof_c_tsc_is_stable() } {
+            return Self::MONOTONIC;
+        }
+        Self {
+            scale: ticks_to_ns(1 << 32),
+            is_tsc: true,
+        }
+    }
+
+    /// Whether it goes on from where it was after the machine has slept.
+    pub(crate) fn survives_sleep(self) -> bool {
+        !self.is_tsc
+    }
+
+    #[inline(always)]
+    pub(crate) fn now(self) -> u64 {
+        if self.is_tsc {
+            ticks()
+        } else {
+            monotonic_ns()
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn ns_between(self, began: u64, ended: u64) -> u64 {
+        (u128::from(ended.saturating_sub(began)).wrapping_mul(self.scale.into()) >> 32) as u64
+    }
+}

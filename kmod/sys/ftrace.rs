@@ -30,6 +30,11 @@ pub(crate) fn call_hooked() {
     unsafe { bindings::kprof_c_hooked() }
 }
 
+/// The address of that function.
+pub(crate) fn hooked_address() -> usize {
+    bindings::kprof_c_hooked as *const () as usize
+}
+
 #[cfg(not(CONFIG_DYNAMIC_FTRACE))]
 pub(crate) use absent::FtraceOps;
 #[cfg(CONFIG_DYNAMIC_FTRACE)]
@@ -45,6 +50,14 @@ mod absent {
         #[allow(clippy::extra_unused_type_parameters)]
         pub(crate) fn new<E: super::FunctionEntry>() -> Result<Self> {
             Err(ENODEV)
+        }
+
+        pub(crate) fn unarmed() -> Result<Self> {
+            Err(ENODEV)
+        }
+
+        pub(crate) fn addresses(&self) -> Result<crate::sys::mem::List<usize>> {
+            match *self {}
         }
 
         pub(crate) fn add_glob(&mut self, _: &[u8]) -> Result {
@@ -73,6 +86,7 @@ mod present {
 
     use super::{bindings, FunctionEntry};
     use crate::sys::cpu::IrqGuard;
+    use crate::sys::mem::List;
     use crate::sys::module::{collect, ModuleRef};
     use crate::sys::percpu;
     use crate::util::abi::KPROF_TEXT_LEN;
@@ -112,14 +126,31 @@ mod present {
                 E::enter(guard.irqs_off(), ip, parent);
             }
 
-            let ops = KBox::new(Opaque::<bindings::ftrace_ops>::zeroed(), GFP_KERNEL)?;
-            // SAFETY: Zeroes are a valid `ftrace_ops`, and nothing else knows of it yet.
-            unsafe { (*ops.get()).func = Some(trampoline::<E>) };
+            let hooks = Self::unarmed()?;
+            // SAFETY: Nothing else knows of it yet.
+            unsafe { (*hooks.ops.get()).func = Some(trampoline::<E>) };
+            Ok(hooks)
+        }
+
+        /// A set that is only asked for its [`Self::addresses`], and cannot be enabled.
+        pub(crate) fn unarmed() -> Result<Self> {
             Ok(Self {
-                ops,
+                // Zeroes are a valid `ftrace_ops`.
+                ops: KBox::new(Opaque::<bindings::ftrace_ops>::zeroed(), GFP_KERNEL)?,
                 filtered: false,
                 enabled: false,
             })
+        }
+
+        /// The hooks that have been added, in no order.
+        pub(crate) fn addresses(&self) -> Result<List<usize>> {
+            let read = |room: &mut [usize]| {
+                // SAFETY: It writes within `room`, and only this type's methods change the filter.
+                unsafe { bindings::kprof_c_filtered(self.ops.get(), room.as_mut_ptr(), room.len()) }
+            };
+            let mut addresses = List::filled(read(&mut []), 0)?;
+            read(&mut addresses);
+            Ok(addresses)
         }
 
         /// Adds the functions whose names match. Fails with `EINVAL` if none does.
@@ -187,8 +218,10 @@ mod present {
         }
 
         pub(crate) fn enable(&mut self) -> Result {
+            // SAFETY: Nothing else writes the field.
+            unsafe { (*self.ops.get()).func }.ok_or(EINVAL)?;
             if self.filtered {
-                self.change(&mut [bindings::kprof_c_hooked as *const () as usize], false)?;
+                self.change(&mut [super::hooked_address()], false)?;
             }
             // SAFETY: The box keeps the ops in place until they are unregistered.
             to_result(unsafe { bindings::register_ftrace_function(self.ops.get()) })?;

@@ -4,6 +4,8 @@
  * ftrace's entry hooks, since the hook's own callback uses it.
  */
 
+#include <linux/stacktrace.h>
+
 #include "helpers.h"
 
 /* The Rust side copies these structures to user space whole, so they must have no padding. */
@@ -339,6 +341,45 @@ void kprof_c_perf_reload(struct perf_event *event, u64 period)
 void kprof_c_tracepoints_synchronize(void)
 {
 	tracepoint_synchronize_unregister();
+}
+
+bool kprof_c_tsc_is_stable(void)
+{
+	return !check_tsc_unstable();
+}
+
+u64 kprof_c_jiffies_address(void)
+{
+	return (u64)&jiffies;
+}
+
+/* The task with this id and this address, unless it has exited. RCU must be held in some way. */
+struct task_struct *kprof_c_find_task(u32 tid, u64 address)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	task = pid_task(find_pid_ns(tid, &init_pid_ns), PIDTYPE_PID);
+	if ((u64)task != address || READ_ONCE(task->exit_state))
+		task = NULL;
+	rcu_read_unlock();
+	return task;
+}
+
+/* The return addresses of that task, as in /proc/PID/stack. One that is running has none. */
+unsigned int kprof_c_task_stack(u32 tid, u64 address, unsigned long *frames, unsigned int room)
+{
+	unsigned int depth = 0;
+#ifdef KPROF_HAS_stack_trace_save_tsk
+	struct task_struct *task;
+
+	rcu_read_lock();
+	task = kprof_c_find_task(tid, address);
+	if (task)
+		depth = stack_trace_save_tsk(task, frames, room, 0);
+	rcu_read_unlock();
+#endif
+	return depth;
 }
 
 /* A clock that stands still while this task waits for a CPU, if the kernel keeps that time. */

@@ -49,7 +49,23 @@ enum kprof_c_constant {
 #endif
 };
 
+#if defined(CONFIG_FPROBE) && defined(KPROF_HAS_fprobe_callbacks)
+#define KPROF_USES_FPROBE
+#endif
+
+/* How many functions can have return hooks. A kretprobe takes milliseconds to set. */
+enum kprof_c_limit {
+#ifdef KPROF_USES_FPROBE
+	KPROF_C_MAX_RETURNS = 4096,
+#elif defined(CONFIG_KRETPROBES) && defined(CONFIG_DYNAMIC_FTRACE)
+	KPROF_C_MAX_RETURNS = 256,
+#else
+	KPROF_C_MAX_RETURNS = 0,
+#endif
+};
+
 enum kprof_c_address {
+	KPROF_C_KERNEL_START = __START_KERNEL_map,
 	KPROF_C_MODULES_START = MODULES_VADDR,
 	KPROF_C_MODULES_END = MODULES_END,
 };
@@ -64,6 +80,48 @@ struct kprof_c_parameters {
 	struct kprof_c_number event, period;
 };
 
+struct kprof_c_frame {
+	u64 ip, sp, bp;
+};
+
+/* What a hooked call carries from its entry to its return. */
+struct kprof_c_call {
+	struct kprof_c_frame entry;
+	u64 note;
+};
+
+struct kprof_c_callee {
+	bool (*enter)(const void *target, struct kprof_c_call *call, u64 argument);
+	void (*leave)(const void *target, struct kprof_c_call *call);
+	const void *target;
+};
+
+enum kprof_c_step { KPROF_C_QUEUE, KPROF_C_BEGIN, KPROF_C_END };
+enum kprof_c_group { KPROF_C_LOCKS, KPROF_C_WORK, KPROF_C_WAKERS };
+
+/* What any of events.c's tracepoints says. */
+struct kprof_c_event {
+	u32 step, kind;
+	u64 object, function;
+	/* 1 more than the delay, if the tracepoint knows it. */
+	u64 late_ns;
+	u64 peer[2];
+	struct kprof_c_frame frame;
+};
+
+struct kprof_c_listener {
+	void (*hear)(const void *target, const struct kprof_c_event *event);
+	const void *target;
+	/* The kernel's softirq_vec, or null. */
+	const u64 *softirqs;
+};
+
+struct kprof_c_probe {
+	const char *name;
+	void *function;
+};
+
+struct kprof_c_returns;
 struct kprof_c_work;
 struct kprof_c_hrtimer;
 struct kprof_c_ticker;
@@ -131,6 +189,19 @@ u64 kprof_c_perf_take_paused_ip(void);
 bool kprof_c_perf_overdue(struct perf_event *event);
 void kprof_c_perf_reload(struct perf_event *event, u64 period);
 void kprof_c_tracepoints_synchronize(void);
+
+const struct kprof_c_probe *kprof_c_probe_at(enum kprof_c_group group, unsigned int index);
+
+size_t kprof_c_filtered(struct ftrace_ops *ops, unsigned long *addresses, size_t room);
+struct kprof_c_returns *kprof_c_returns_new(const struct kprof_c_callee *callee,
+					    unsigned long *addresses, unsigned int count);
+u64 kprof_c_returns_dropped(const struct kprof_c_returns *returns);
+void kprof_c_returns_free(struct kprof_c_returns *returns);
+
+bool kprof_c_tsc_is_stable(void);
+u64 kprof_c_jiffies_address(void);
+struct task_struct *kprof_c_find_task(u32 tid, u64 address);
+unsigned int kprof_c_task_stack(u32 tid, u64 address, unsigned long *frames, unsigned int room);
 
 void kprof_c_init_irq_work(struct irq_work *work, void (*func)(struct irq_work *));
 struct kprof_c_work *kprof_c_work_new(void (*run)(void));

@@ -2,22 +2,17 @@
 
 //! The scheduler's tracepoints.
 
-use core::ptr::{self, NonNull};
-
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
-use super::bindings::{self, task_struct, tracepoint};
+use super::bindings::{self, task_struct};
 use super::context::IrqsOff;
 use super::task::Task;
-
-/// How a task leaves the CPU.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Leaving {
-    Runnable,
-    Asleep,
-    ForGood,
-}
+use super::tracepoint::{self, Attached};
+use crate::util::abi::{
+    KPROF_KIND_IDLE, KPROF_KIND_INTERRUPTIBLE, KPROF_KIND_RUNNABLE, KPROF_KIND_STOPPED,
+    KPROF_KIND_UNINTERRUPTIBLE,
+};
 
 /// The task that this CPU is switching to. Nothing changes its stack meanwhile.
 #[derive(Clone, Copy)]
@@ -35,83 +30,38 @@ impl<'a> NextTask<'a> {
 ///
 /// Neither sleeps, takes a lock or wakes a task.
 pub(crate) unsafe trait Scheduler: Send + Sync {
-    /// `previous` is still the current task.
-    fn switch(&self, irqs_off: &IrqsOff, previous: Task<'_>, leaving: Leaving, next: NextTask<'_>);
+    /// The current task is leaving in a `state`, an `enum kprof_kind`, or with `None` for good.
+    fn switch(&self, irqs_off: &IrqsOff, state: Option<u32>, next: NextTask<'_>);
     fn wakeup(&self, task: Task<'_>);
 }
 
-/// A tracepoint that is not exported, by its name.
-fn find(name: &CStr) -> Option<NonNull<tracepoint>> {
-    struct Search<'a>(&'a CStr, *mut tracepoint);
-
-    #[cfg(CONFIG_TRACEPOINTS)]
-    /// # Safety
-    ///
-    /// `point` is a tracepoint, and `search` a `Search` that nothing else is using.
-    unsafe extern "C" fn visit(point: *mut tracepoint, search: *mut c_void) {
-        // SAFETY: These are a static tracepoint with a name, and the argument given below.
-        let (name, search) = unsafe {
-            (
-                CStr::from_char_ptr((*point).name),
-                &mut *search.cast::<Search<'_>>(),
-            )
-        };
-        if name == search.0 {
-            search.1 = point;
-        }
-    }
-    let mut search = Search(name, ptr::null_mut());
-    #[cfg(CONFIG_TRACEPOINTS)]
-    // SAFETY: The search outlives the call.
-    unsafe {
-        bindings::for_each_kernel_tracepoint(Some(visit), ptr::from_mut(&mut search).cast())
-    };
-    NonNull::new(search.1)
-}
-
 pub(crate) fn available() -> bool {
-    find(c"sched_switch").is_some()
+    tracepoint::exists(c"sched_switch")
 }
 
 /// Calls a [`Scheduler`] until it is dropped.
 pub(crate) struct SchedTracepoints<T: Scheduler> {
-    target: Arc<T>,
-    attached: [Option<(NonNull<tracepoint>, *mut c_void)>; 2],
+    // This goes first, and waits for the probes.
+    attached: Attached,
+    _target: Arc<T>,
 }
-
-// SAFETY: Any thread may remove the probes, and `T` is `Send` and `Sync`.
-unsafe impl<T: Scheduler> Send for SchedTracepoints<T> {}
 
 impl<T: Scheduler> SchedTracepoints<T> {
     pub(crate) fn new(target: Arc<T>) -> Result<Self> {
         let mut probes = Self {
-            target,
-            attached: [None; 2],
+            attached: Attached::new(Arc::as_ptr(&target).cast()),
+            _target: target,
         };
-        // The probes take exactly the C types, which kCFI checks.
         // Wake-ups come first, so that none is missed for a task that was seen to leave.
-        let wanted = [
+        for (name, probe) in [
             (c"sched_wakeup", Self::wake as *mut c_void),
             (c"sched_switch", Self::switch as *mut c_void),
-        ];
-        for (index, (name, probe)) in wanted.into_iter().enumerate() {
-            let point = find(name).ok_or(ENODEV)?;
-            #[cfg(CONFIG_TRACEPOINTS)]
-            // SAFETY: The probe has this tracepoint's signature, and the target outlives it.
-            kernel::error::to_result(unsafe {
-                bindings::tracepoint_probe_register(point.as_ptr(), probe, probes.data())
-            })?;
-            probes.attached[index] = Some((point, probe));
+        ] {
+            // SAFETY: The probe takes exactly this tracepoint's C types, which kCFI checks, and the
+            // target outlives it.
+            unsafe { probes.attached.add(name, probe) }?;
         }
         Ok(probes)
-    }
-
-    pub(crate) fn target(&self) -> &T {
-        &self.target
-    }
-
-    fn data(&self) -> *mut c_void {
-        Arc::as_ptr(&self.target).cast_mut().cast()
     }
 
     /// # Safety
@@ -127,23 +77,22 @@ impl<T: Scheduler> SchedTracepoints<T> {
         // A signal can keep a task from sleeping, and Linux 6.1 then still passes the old state.
         // SAFETY: The scheduler holds the task.
         let state_now = unsafe { (&raw const (*previous).__state).read_volatile() };
-        let leaving = match state {
-            _ if preempted || state_now == bindings::TASK_RUNNING => Leaving::Runnable,
-            bindings::TASK_RUNNING => Leaving::Runnable,
-            bindings::TASK_DEAD => Leaving::ForGood,
-            _ => Leaving::Asleep,
+        let state = match state {
+            _ if preempted || state_now == bindings::TASK_RUNNING => Some(KPROF_KIND_RUNNABLE),
+            bindings::TASK_RUNNING => Some(KPROF_KIND_RUNNABLE),
+            bindings::TASK_DEAD => None,
+            _ if state & bindings::TASK_INTERRUPTIBLE != 0 => Some(KPROF_KIND_INTERRUPTIBLE),
+            _ if state & bindings::TASK_NOLOAD != 0 => Some(KPROF_KIND_IDLE),
+            _ if state & (bindings::TASK_UNINTERRUPTIBLE | bindings::TASK_RTLOCK_WAIT) != 0 => {
+                Some(KPROF_KIND_UNINTERRUPTIBLE)
+            }
+            _ => Some(KPROF_KIND_STOPPED),
         };
-        // SAFETY: The target outlives the probe, and the scheduler holds both tasks, with
-        // interrupts off.
+        // SAFETY: The target outlives the probe, and the scheduler holds the task, with interrupts
+        // off.
         unsafe {
-            let irqs_off = IrqsOff::assume();
-            (*target.cast::<T>()).switch(
-                irqs_off,
-                Task::new(previous),
-                leaving,
-                NextTask(Task::new(next)),
-            );
-        }
+            (*target.cast::<T>()).switch(IrqsOff::assume(), state, NextTask(Task::new(next)))
+        };
     }
 
     /// # Safety
@@ -153,17 +102,5 @@ impl<T: Scheduler> SchedTracepoints<T> {
         // SAFETY: The target outlives the probe, and the scheduler holds the task, with interrupts
         // off.
         unsafe { (*target.cast::<T>()).wakeup(Task::new(task)) };
-    }
-}
-
-impl<T: Scheduler> Drop for SchedTracepoints<T> {
-    fn drop(&mut self) {
-        #[cfg(CONFIG_TRACEPOINTS)]
-        for (point, probe) in self.attached.into_iter().rev().flatten() {
-            // SAFETY: `new` registered just this.
-            unsafe { bindings::tracepoint_probe_unregister(point.as_ptr(), probe, self.data()) };
-        }
-        // SAFETY: It may sleep, as this may. After it, no probe uses the target.
-        unsafe { bindings::kprof_c_tracepoints_synchronize() };
     }
 }

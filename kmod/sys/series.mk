@@ -14,6 +14,11 @@ kprof_found := \
 	$(call kprof_exports,pcpu_hot) \
 	$(call kprof_exports,hrtimer_setup) \
 	$(call kprof_exports,timer_delete_sync) \
+	$(call kprof_exports,stack_trace_save_tsk) \
+	$(call kprof_declares,fprobe_callbacks,fprobe_entry_cb, include/linux/fprobe.h) \
+	$(call kprof_declares,fprobe_on_graph,struct ftrace_regs, include/linux/fprobe.h) \
+	$(call kprof_declares,tasklet_events,tasklet_entry, include/trace/events/irq.h) \
+	$(call kprof_declares,hrtimer_now_pointer,ktime_t .now, include/trace/events/timer.h) \
 	$(call kprof_declares,perf_allow_attr,perf_allow_kernel.struct, include/linux/perf_event.h) \
 	$(call kprof_declares,module_layout,^struct module_layout, include/linux/module.h) \
 	$(call kprof_declares,vm_flags_clear,void vm_flags_clear, include/linux/mm.h) \

@@ -31,7 +31,7 @@ pub(crate) struct Task<'a> {
 /// Reads a field of a task, which other CPUs may be writing.
 macro_rules! field {
     ($task:expr, $field:ident) => {
-        // SAFETY: This file has pointers only to a `Task`, which lives by its invariant, and to the
+        // SAFETY: This file has pointers only to the current task, to a `Task`, and to the
         // leader or parent of a task that was alive within the same RCU read-side section.
         unsafe { (&raw const (*$task).$field).read_volatile() }
     };
@@ -139,6 +139,25 @@ impl<'a> Task<'a> {
             }
         }
         false
+    }
+}
+
+/// What finds a task again, without keeping it.
+#[derive(Clone, Copy)]
+pub(crate) struct TaskMark {
+    pub(crate) address: u64,
+    /// 0 for an idle task.
+    pub(crate) tid: u32,
+}
+
+impl TaskMark {
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        let raw = percpu::current();
+        Self {
+            address: raw as u64,
+            tid: field!(raw, pid) as u32,
+        }
     }
 }
 

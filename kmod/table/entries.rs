@@ -151,29 +151,13 @@ impl Table {
     /// Counts a sample. True if the table should now be emptied.
     #[inline(always)]
     pub(crate) fn sample(&mut self, location: Location, detail: Detail, weight: u64) -> bool {
-        self.count(
-            Entry {
-                location,
-                detail,
-                sleeps: 0,
-                sums: [weight, 1],
-            },
-            weight,
-        )
-    }
-
-    /// Adds `new` to its entry, or `weight` to what was lost. True if the table should now be
-    /// emptied.
-    #[inline(always)]
-    pub(crate) fn count(&mut self, mut new: Entry, weight: u64) -> bool {
+        let mut new = Entry::ZERO;
+        (new.location, new.detail, new.sums) = (location, detail, [weight, 1]);
         let (mut index, mut entry) = self.entries.home(hash(new.location, new.detail));
         loop {
-            if (entry.location, entry.detail) == (new.location, new.detail)
-                && entry.sleeps != u32::MAX
-            {
-                entry.sleeps = entry.sleeps.wrapping_add(new.sleeps);
-                add(&mut entry.sums[0], new.sums[0]);
-                add(&mut entry.sums[1], new.sums[1]);
+            if (entry.location, entry.detail) == (new.location, new.detail) {
+                add(&mut entry.sums[0], weight);
+                add(&mut entry.sums[1], 1);
                 return false;
             }
             if entry.detail != Detail::NONE {

@@ -66,6 +66,11 @@ impl Detail {
             }
     }
 
+    #[inline(always)]
+    pub(crate) fn bits(self) -> u32 {
+        self.0
+    }
+
     pub(crate) fn task(self) -> u16 {
         ((self.0 & Self::TASK) >> 4) as u16
     }
@@ -80,8 +85,8 @@ impl Detail {
 pub(crate) struct Entry {
     pub(crate) location: Location,
     pub(crate) detail: Detail,
-    pub(crate) sleeps: u32,
-    /// The weight and the interrupts of samples, or the nanoseconds asleep and waiting of sleeps.
+    unused: u32,
+    /// The weight and the interrupts.
     pub(crate) sums: [u64; 2],
 }
 

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Turning an interrupt or a context switch into an entry of a CPU's table.
+//! Turning an interrupt into an entry of a CPU's table.
 //!
 //! All of this runs in NMIs or with interrupts off: it takes no lock and allocates nothing.
 
 use super::address_map::{in_core, AddressMap};
 use super::entries::Table;
 use super::entry::Detail;
-use super::entry::Entry;
 use super::filter::TaskFilter;
 use super::locate::{beside_core, locate};
 use super::rules::{gap_at, look_up};
-use super::tasks::{Describe, Tasks};
+use super::tasks::Tasks;
+use super::viewed::Viewed;
+use super::watch::Watch;
 use crate::image::frame::{HARDIRQ, SOFTIRQ};
 use crate::image::location::Location;
 use crate::image::span::Span;
@@ -20,15 +21,14 @@ use crate::sys::context::IrqsOff;
 use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{boxed, NoMemory, Node};
 use crate::sys::prelude::*;
-use crate::sys::sched::NextTask;
 use crate::sys::sync::Arc;
-use crate::sys::task::{Pid, PidType, Task};
+use crate::sys::task::Task;
 use crate::sys::unwind::Walk;
 use crate::unwind::trace::Trace;
 use crate::unwind::{switch, Unwinder};
 use crate::util::abi::KPROF_STACK_TOO_DEEP;
 use crate::util::math::add;
-use crate::util::task_key::{Comm, TaskKey};
+use crate::util::task_key::TaskKey;
 
 /// With stacks, each table's cache of unwinding rules gets this fraction of the memory.
 const CACHE_DIVISOR: usize = 16;
@@ -45,6 +45,8 @@ pub(crate) struct Recorder {
     flags: Flags,
     map: Arc<AddressMap>,
     filter: Arc<TaskFilter>,
+    /// In a run that times intervals too.
+    watch: Option<Arc<Watch>>,
     unwinder: Unwinder,
     trace: Trace,
 }
@@ -59,6 +61,7 @@ impl Recorder {
         node: Node,
         map: Arc<AddressMap>,
         filter: Arc<TaskFilter>,
+        watch: Option<Arc<Watch>>,
     ) -> Result<KBox<Self>, NoMemory> {
         boxed(Self {
             table: Table::new(share, stacks, flags.contains(Flag::Threads), node)?,
@@ -68,6 +71,7 @@ impl Recorder {
             flags,
             map,
             filter,
+            watch,
             unwinder: Unwinder::within(if stacks { share / CACHE_DIVISOR } else { 0 }, node)?,
             trace: Trace::new(node)?,
         })
@@ -147,7 +151,7 @@ impl Recorder {
         }
         let mut detail = self.last_detail.in_context(context);
         if self.table.has_stacks {
-            detail = detail.with_stack(self.stack(interrupt, task));
+            detail = detail.with_stack(self.stack(interrupt, task, weight));
         }
         let location = in_core(&self.map.core, ip).unwrap_or_else(|| {
             locate(
@@ -163,7 +167,13 @@ impl Recorder {
     #[inline(never)]
     fn detail_of(&mut self, key: TaskKey, task: Task<'_>) -> Detail {
         let viewer = &self.filter.starter;
-        Detail::of_task(self.table.tasks.intern(key, &Viewed { task, viewer }))
+        Detail::of_task(self.table.tasks.intern(
+            key,
+            &Viewed {
+                task: task.into(),
+                viewer,
+            },
+        ))
     }
 
     /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
@@ -183,17 +193,22 @@ impl Recorder {
 
     /// Walks the interrupted stack, and gives its number in the table.
     #[inline(never)]
-    fn stack(&mut self, interrupt: Interrupt<'_>, current: Task<'_>) -> u16 {
+    fn stack(&mut self, interrupt: Interrupt<'_>, current: Task<'_>, weight: u64) -> u16 {
         let map = &*self.map;
         let look_up = move |pc| look_up(map, pc);
         let walked = self
             .unwinder
-            .fast(interrupt, current, look_up, &mut self.trace);
+            .fast(interrupt.frame(), current, look_up, &mut self.trace);
         if walked.is_none() {
             add(&mut self.table.tally.unwind_fallbacks, 1);
             self.walk_slowly(interrupt);
         } else if self.flags.contains(Flag::CheckUnwind) {
             self.check(interrupt);
+        }
+        if let Some(watch) = &self.watch {
+            let (irqs_off, ip) = (interrupt.irqs_off(), interrupt.frame().ip);
+            let location = locate(irqs_off, &self.map, &mut self.table.generated, ip);
+            watch.see(interrupt, location, &self.trace, weight);
         }
         self.table
             .stacks
@@ -242,67 +257,5 @@ impl Recorder {
             &mut self.table.tally.unwind_mismatches,
             (!(same_frames && same_end)).into(),
         );
-    }
-
-    /// Counts the absence of a task that is about to run, with its nanoseconds asleep and waiting.
-    /// True if the table should now be emptied.
-    ///
-    /// Its stack is still as it was when it left, so nothing of that had to be kept meanwhile.
-    pub(crate) fn sleep(&mut self, irqs_off: &IrqsOff, next: NextTask<'_>, sums: [u64; 2]) -> bool {
-        self.table.tally.take(1);
-        let (task, mut walk) = (next.task(), Walk::of_waiting(next));
-        let location = locate(
-            irqs_off,
-            &self.map,
-            &mut self.table.generated,
-            walk.next(|_| None).unwrap_or(0),
-        );
-        self.follow(irqs_off, &[], &mut walk);
-        let stack =
-            self.table
-                .stacks
-                .intern(self.trace.hash(), self.trace.frames(), self.trace.end());
-        let detail = self.detail_of(task.key(), task).with_stack(stack);
-        self.table.count(
-            Entry {
-                location,
-                detail,
-                sleeps: 1,
-                sums,
-            },
-            1,
-        )
-    }
-
-    /// Counts an event that belongs to no task that the run keeps.
-    pub(crate) fn count_filtered(&mut self) {
-        self.table.tally.take(1);
-        add(&mut self.table.tally.filtered, 1);
-    }
-
-    /// Counts an event for which the probe itself had no room.
-    pub(crate) fn count_lost(&mut self) {
-        self.table.tally.take(1);
-        add(&mut self.table.tally.lost, 1);
-    }
-}
-
-/// A task, as a process in some PID namespace sees it.
-struct Viewed<'a> {
-    task: Task<'a>,
-    viewer: &'a Pid,
-}
-
-impl Describe for Viewed<'_> {
-    fn process_name(&self) -> Comm {
-        self.task.process_name()
-    }
-
-    fn local_ids(&self) -> [u32; 2] {
-        [PidType::Process, PidType::Thread].map(|kind| self.task.id_for(self.viewer, kind))
-    }
-
-    fn cgroup_names(&self) -> impl Iterator<Item = &[u8]> {
-        self.task.cgroup().names()
     }
 }

@@ -7,8 +7,10 @@
 
 pub(crate) mod fold;
 pub(crate) mod images;
+pub(crate) mod intervals;
 pub(crate) mod list;
 pub(crate) mod module;
+pub(crate) mod occurrences;
 pub(crate) mod rows;
 pub(crate) mod tasks;
 
@@ -19,7 +21,7 @@ use crate::sys::mem::{List, NoMemory};
 use crate::table::address_map::AddressMap;
 use crate::table::arcs::Arcs;
 use crate::table::entries::Table;
-use crate::table::entry::Entry;
+use crate::table::entry::{Detail, Entry};
 use crate::table::generated::Generated;
 use crate::table::stacks::Stacks;
 use crate::table::tasks::Tasks;
@@ -30,7 +32,8 @@ use crate::util::plain::Plain;
 use fold::Folding;
 use images::Images;
 use list::Budget;
-use rows::{arc_hash, Counts, Key, Row};
+use occurrences::Occurrences;
+use rows::{arc_hash, Counts, Key};
 use tasks::TaskList;
 
 /// From the start there is room for a row for each so many bytes of the budget, up to a limit.
@@ -48,6 +51,10 @@ pub(crate) struct Totals {
     pub(crate) images: Images,
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
+    /// Those of intervals, unless there are none, or they are sleeps and so in the others.
+    timed_books: Option<kprof_books>,
+    pub(crate) occurrences: Occurrences,
+    pub(crate) has_sleeps: bool,
     pub(crate) folding: Folding,
     may_fold: bool,
     /// Whether the tables that are being emptied must forget which paths they have handed over.
@@ -67,6 +74,9 @@ impl Totals {
             tasks: TaskList::new(),
             images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
+            timed_books: (plan.uses.intervals && !plan.uses.sleeps).then_some(Plain::ZERO),
+            occurrences: Occurrences::new(),
+            has_sleeps: plan.uses.sleeps,
             folding: Folding::new(cpu_ids)?,
             may_fold: plan.has(Flag::Fold),
             renews_paths: false,
@@ -86,6 +96,10 @@ impl Totals {
         self.counts = Counts::new();
         self.images.reset();
         self.books.fill(Plain::ZERO);
+        self.timed_books
+            .iter_mut()
+            .for_each(|books| *books = Plain::ZERO);
+        self.occurrences = Occurrences::new();
         self.budget = Budget::new(self.budget.limit());
         self.tasks = TaskList::new();
         self.folding.reset();
@@ -100,9 +114,24 @@ impl Totals {
         self.budget.used()
     }
 
-    /// Empties a table that `cpu` filled into the list of `R`.
+    /// Takes the paths of a table's cgroups, before any of its entries.
+    fn begin_spill(&mut self, tasks: &mut Tasks) {
+        self.tasks.spills += 1;
+        tasks.cgroups.hand_over(|id, path| {
+            self.tasks.add_cgroup(id, path, &mut self.budget)
+                || self.make_room() && self.tasks.add_cgroup(id, path, &mut self.budget)
+        });
+    }
+
+    fn end_spill(&self, tasks: &mut Tasks) {
+        if self.renews_paths {
+            tasks.cgroups.clear();
+        }
+    }
+
+    /// Empties a table of samples that `cpu` filled.
     #[inline(never)]
-    pub(crate) fn add_table<R: Row>(&mut self, cpu: u32, table: &mut Table) {
+    pub(crate) fn add_table(&mut self, cpu: u32, table: &mut Table) {
         let has_stacks = table.has_stacks;
         let mut books = self.books[cpu as usize];
         books.interrupts += table.tally.interrupts;
@@ -113,23 +142,16 @@ impl Totals {
         books.unwind_fallbacks += table.tally.unwind_fallbacks;
         books.unwind_checked += table.tally.unwind_checked;
         books.unwind_mismatches += table.tally.unwind_mismatches;
-        self.tasks.spills += 1;
-        table.tasks.cgroups.hand_over(|id, path| {
-            self.tasks.add_cgroup(id, path, &mut self.budget)
-                || self.make_room() && self.tasks.add_cgroup(id, path, &mut self.budget)
-        });
+        self.begin_spill(&mut table.tasks);
         table.take_entries(|entry, tasks, stacks, generated| {
-            let (key, is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
+            let (key, is_named) =
+                self.key_of(cpu, entry.location, entry.detail, tasks, stacks, generated);
             let lacks_stack = key.stack == 0 && has_stacks && !entry.location.is_user();
-            if is_named
-                && key.task != 0
-                && !lacks_stack
-                && self.add_entry::<R>(&key, entry).is_some()
-            {
-                return add(&mut books.recorded, R::weight(entry));
+            if is_named && key.task != 0 && !lacks_stack && self.add_entry(&key, entry).is_some() {
+                return add(&mut books.recorded, entry.sums[0]);
             }
-            let weight = R::weight(entry);
-            let Some((key, is_named)) = self.squeeze_in::<R>(cpu, entry, tasks, stacks, generated)
+            let weight = entry.sums[0];
+            let Some((key, is_named)) = self.squeeze_in(cpu, entry, tasks, stacks, generated)
             else {
                 return add(&mut books.lost, weight);
             };
@@ -140,9 +162,7 @@ impl Totals {
             books.without_name += when(!is_named);
         });
         table.clear();
-        if self.renews_paths {
-            table.tasks.cgroups.clear();
-        }
+        self.end_spill(&mut table.tasks);
         self.books[cpu as usize] = books;
     }
 
@@ -151,9 +171,8 @@ impl Totals {
     fn key_of(
         &mut self,
         cpu: u32,
-        &Entry {
-            location, detail, ..
-        }: &Entry,
+        location: Location,
+        detail: Detail,
         tasks: &mut Tasks,
         stacks: &mut Stacks,
         generated: &Generated,
@@ -167,12 +186,7 @@ impl Totals {
         let named = self.images.keep(location, generated, &mut self.budget);
         let key = Key {
             location: named.unwrap_or(Location::unknown(0)).0,
-            stack: stacks.get(detail.stack()).map_or(0, |(frames, end, kept)| {
-                if *kept == 0 {
-                    *kept = self.stack(frames, end, generated).unwrap_or(0);
-                }
-                *kept
-            }),
+            stack: self.stack_number(detail.stack(), stacks, generated),
             task,
             cpu: cpu as u16,
             context: if location.is_user() {
@@ -184,11 +198,22 @@ impl Totals {
         (key, named.is_ok())
     }
 
+    /// The number in the totals of one of a table's stacks; 0 if there is no room.
+    #[inline(always)]
+    fn stack_number(&mut self, number: u16, stacks: &mut Stacks, generated: &Generated) -> u32 {
+        stacks.get(number).map_or(0, |(frames, end, kept)| {
+            if *kept == 0 {
+                *kept = self.stack(frames, end, generated).unwrap_or(0);
+            }
+            *kept
+        })
+    }
+
     /// Adds an entry that lacks a detail or has found no room, after a fold if that helps. Gives
     /// what [`Self::key_of`] does, for the row that has taken it.
     #[cold]
     #[inline(never)]
-    fn squeeze_in<R: Row>(
+    fn squeeze_in(
         &mut self,
         cpu: u32,
         entry: &Entry,
@@ -197,25 +222,24 @@ impl Totals {
         generated: &Generated,
     ) -> Option<(Key, bool)> {
         // This is the first try if it was the entry's table that had no room for the detail.
-        let (mut key, mut is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
-        if !self.budget.has_refused() && self.add_entry::<R>(&key, entry).is_some() {
+        let (mut key, mut is_named) =
+            self.key_of(cpu, entry.location, entry.detail, tasks, stacks, generated);
+        if !self.budget.has_refused() && self.add_entry(&key, entry).is_some() {
             return Some((key, is_named));
         }
         if self.make_room() {
             tasks.forget_kept();
             stacks.forget_kept();
-            (key, is_named) = self.key_of(cpu, entry, tasks, stacks, generated);
+            (key, is_named) =
+                self.key_of(cpu, entry.location, entry.detail, tasks, stacks, generated);
         }
-        let whole = self.add_entry::<R>(&key, entry).map(|()| key);
-        Some((
-            whole.or_else(|| self.add_with_less::<R>(key, entry))?,
-            is_named,
-        ))
+        let whole = self.add_entry(&key, entry).map(|()| key);
+        Some((whole.or_else(|| self.add_with_less(key, entry))?, is_named))
     }
 
     /// Gives up the entry's thread, its stack, both, and then its task, until it fits.
     #[cold]
-    fn add_with_less<R: Row>(&mut self, key: Key, entry: &Entry) -> Option<Key> {
+    fn add_with_less(&mut self, key: Key, entry: &Entry) -> Option<Key> {
         let process = self.tasks.process_of(key.task, &mut self.budget);
         let choices = [
             (key.stack, process),
@@ -229,21 +253,20 @@ impl Totals {
                 task: task?,
                 ..key
             };
-            self.add_entry::<R>(&less, entry).map(|()| less)
+            self.add_entry(&less, entry).map(|()| less)
         })
     }
 
     #[inline(always)]
-    fn add_entry<R: Row>(&mut self, key: &Key, entry: &Entry) -> Option<()> {
-        let new = R::new(key);
-        let key = new.key();
-        let hash = key.hash();
-        let rows = R::list(&mut self.counts);
-        let index = rows.find(hash, |old| old.key() == key).or_else(|| {
+    fn add_entry(&mut self, key: &Key, entry: &Entry) -> Option<()> {
+        let (rows, hash) = (&mut self.counts.rows, key.hash());
+        let index = rows.find(hash, |old| Key::of(old) == *key).or_else(|| {
             let may_grow = key.stack == 0 || has_room_for_stacks(self.may_fold, &self.budget);
-            may_grow.then(|| rows.push(hash, new, &mut self.budget).ok())?
+            may_grow.then(|| rows.push(hash, key.row(), &mut self.budget).ok())?
         })?;
-        rows[index].add(entry);
+        let row = &mut rows[index];
+        add(&mut row.weight, entry.sums[0]);
+        add(&mut row.interrupts, entry.sums[1]);
         Some(())
     }
 
@@ -341,16 +364,18 @@ impl Totals {
         let cpus = self
             .books
             .iter()
-            .filter(|books| books.taken != 0 || books.calls != 0);
+            .filter(|books| books.taken != 0 || books.calls != 0 || books.cost_ns != 0);
         let cpus = cpus.count().max(1) as u64;
         let Self {
             counts,
             tasks,
             images,
             budget,
+            occurrences,
             ..
         } = self;
-        self.folding.fold(counts, tasks, images, budget, cpus)
+        self.folding
+            .fold(counts, occurrences, tasks, images, budget, cpus)
     }
 
     /// Tables remember which cgroups' paths they have handed over. If a fold has dropped some, this
@@ -391,13 +416,22 @@ impl Totals {
             throttled
         );
         sum!(unwind_fallbacks, unwind_checked, unwind_mismatches);
-        sum!(guest, blind_ns);
+        sum!(guest, blind_ns, missed);
         let losses = &self.folding.losses;
-        (sum.folded_stack, sum.folded_task, sum.folded_name) =
-            (losses.stack, losses.task, losses.name);
-        add(&mut sum.without_stack, losses.stack);
-        add(&mut sum.without_task, losses.task);
-        add(&mut sum.without_name, losses.name);
+        if self.has_sleeps {
+            sum.unfinished = self.occurrences.unfinished;
+            losses.of_intervals.add_to(&mut sum);
+        } else {
+            losses.of_samples.add_to(&mut sum);
+        }
         sum
+    }
+
+    /// The books of intervals, if they have their own.
+    pub(crate) fn interval_sum(&self) -> Option<kprof_books> {
+        let mut sum = self.timed_books?;
+        sum.unfinished = self.occurrences.unfinished;
+        self.folding.losses.of_intervals.add_to(&mut sum);
+        Some(sum)
     }
 }

@@ -4,19 +4,19 @@
 
 use super::list::IndexedList;
 use crate::sys::mem::List;
-use crate::table::entry::Entry;
-use crate::util::abi::{kprof_arc, kprof_row, kprof_sleep, kprof_stack};
+use crate::util::abi::{kprof_arc, kprof_interval, kprof_lock, kprof_row, kprof_stack};
 use crate::util::hash::mix;
-use crate::util::math::add;
 use crate::util::plain::Plain;
+use crate::util::task_key::TaskKey;
 
-/// The lists of a snapshot. Stack numbers are their indexes plus 1.
+/// The lists of a snapshot. The numbers of stacks and locks are their indexes plus 1.
 pub(crate) struct Counts {
     pub(crate) stacks: IndexedList<kprof_stack>,
     pub(crate) frames: List<u64>,
     pub(crate) rows: IndexedList<kprof_row>,
     pub(crate) arcs: IndexedList<kprof_arc>,
-    pub(crate) sleeps: IndexedList<kprof_sleep>,
+    pub(crate) intervals: IndexedList<kprof_interval>,
+    pub(crate) locks: IndexedList<kprof_lock>,
 }
 
 impl Counts {
@@ -26,12 +26,13 @@ impl Counts {
             frames: List::new(),
             rows: IndexedList::new(),
             arcs: IndexedList::new(),
-            sleeps: IndexedList::new(),
+            intervals: IndexedList::new(),
+            locks: IndexedList::new(),
         }
     }
 }
 
-/// Everything that can set rows apart. Each kind of row keeps some of it.
+/// What sets rows of samples apart. Other rows have zeros for some of it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Key {
     pub(crate) location: u64,
@@ -42,6 +43,30 @@ pub(crate) struct Key {
 }
 
 impl Key {
+    #[inline(always)]
+    pub(crate) fn of(row: &kprof_row) -> Self {
+        Self {
+            location: row.location,
+            stack: row.stack,
+            task: row.task,
+            cpu: row.cpu,
+            context: row.context,
+        }
+    }
+
+    /// A row with no counts yet.
+    #[inline(always)]
+    pub(crate) fn row(&self) -> kprof_row {
+        kprof_row {
+            location: self.location,
+            stack: self.stack,
+            task: self.task,
+            cpu: self.cpu,
+            context: self.context,
+            ..Plain::ZERO
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn hash(&self) -> u64 {
         let numbers = (u64::from(self.stack) << 32) | u64::from(self.task);
@@ -59,108 +84,41 @@ pub(crate) fn stack_hash(end: u8, frames: &[u64]) -> u64 {
     frames.iter().copied().fold(end.into(), mix)
 }
 
-/// What a table's entries mean, and where they go.
-pub(crate) trait Row: Copy {
-    fn list(counts: &mut Counts) -> &mut IndexedList<Self>;
-    /// A row with no counts yet.
-    fn new(key: &Key) -> Self;
-    /// The part of its key that it keeps, with zeros for the rest.
-    fn key(&self) -> Key;
-    /// What the entry counts for in the books.
-    fn weight(entry: &Entry) -> u64;
-    fn add(&mut self, entry: &Entry);
+/// What else sets intervals apart.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Labels {
+    pub(crate) waker_stack: u32,
+    pub(crate) lock: u32,
+    pub(crate) peer: [u8; 16],
+    pub(crate) bucket: u16,
+    pub(crate) kind: u16,
 }
 
-impl Row for kprof_row {
-    fn list(counts: &mut Counts) -> &mut IndexedList<Self> {
-        &mut counts.rows
-    }
-
-    fn new(
-        &Key {
-            location,
-            stack,
-            task,
-            cpu,
-            context,
-        }: &Key,
-    ) -> Self {
-        Self {
-            location,
-            stack,
-            task,
-            cpu,
-            context,
-            ..Plain::ZERO
-        }
-    }
-
-    fn key(&self) -> Key {
-        let Self {
-            location,
-            stack,
-            task,
-            cpu,
-            context,
-            ..
-        } = *self;
-        Key {
-            location,
-            stack,
-            task,
-            cpu,
-            context,
-        }
-    }
-
-    fn weight(entry: &Entry) -> u64 {
-        entry.sums[0]
-    }
-
-    fn add(&mut self, entry: &Entry) {
-        add(&mut self.weight, entry.sums[0]);
-        add(&mut self.interrupts, entry.sums[1]);
+impl Labels {
+    pub(crate) fn hash(&self, key: &Key) -> u64 {
+        let numbers = (u64::from(self.waker_stack) << 32) | u64::from(self.lock);
+        let class = (u64::from(self.bucket) << 16) | u64::from(self.kind);
+        let [low, high] = TaskKey::words_of(self.peer);
+        [numbers, class, low, high]
+            .into_iter()
+            .fold(key.hash(), mix)
     }
 }
 
-impl Row for kprof_sleep {
-    fn list(counts: &mut Counts) -> &mut IndexedList<Self> {
-        &mut counts.sleeps
-    }
-
-    fn new(
-        &Key {
-            location,
-            stack,
-            task,
-            ..
-        }: &Key,
-    ) -> Self {
-        Self {
-            location,
-            stack,
-            task,
-            ..Plain::ZERO
-        }
-    }
-
-    fn key(&self) -> Key {
-        Key {
-            location: self.location,
-            stack: self.stack,
-            task: self.task,
-            cpu: 0,
-            context: 0,
-        }
-    }
-
-    fn weight(entry: &Entry) -> u64 {
-        entry.sleeps.into()
-    }
-
-    fn add(&mut self, entry: &Entry) {
-        self.count += u64::from(entry.sleeps);
-        self.asleep_ns = self.asleep_ns.saturating_add(entry.sums[0]);
-        self.waiting_ns = self.waiting_ns.saturating_add(entry.sums[1]);
-    }
+pub(crate) fn interval_key(row: &kprof_interval) -> (Key, Labels) {
+    let key = Key {
+        location: row.location,
+        stack: row.stack,
+        task: row.task,
+        cpu: 0,
+        context: 0,
+    };
+    let labels = Labels {
+        waker_stack: row.waker_stack,
+        lock: row.lock,
+        peer: row.peer,
+        bucket: row.bucket,
+        kind: row.kind,
+    };
+    (key, labels)
 }

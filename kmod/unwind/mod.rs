@@ -7,10 +7,10 @@ pub(crate) mod orc;
 pub(crate) mod switch;
 pub(crate) mod trace;
 
+use crate::image::frame::Frame;
 use crate::image::gap::Gap;
 use crate::image::location::Location;
 use crate::image::rule::Rule;
-use crate::sys::interrupt::Interrupt;
 use crate::sys::mem::{NoMemory, Node};
 use crate::sys::task::Task;
 use crate::sys::unwind::{has_return_hooks, KernelStack, Walk};
@@ -32,11 +32,11 @@ impl Unwinder {
         })
     }
 
-    /// kprof's own walk of the interrupted stack. `None` leaves it to [`Self::finish`].
+    /// kprof's own walk of the current task's stacks. `None` leaves it to [`Self::finish`].
     #[inline(always)]
     pub(crate) fn fast(
         &mut self,
-        interrupt: Interrupt<'_>,
+        start: Frame,
         current: Task<'_>,
         look_up: impl Fn(u64) -> Option<(Location, Rule)>,
         trace: &mut Trace,
@@ -45,7 +45,7 @@ impl Unwinder {
             return None;
         }
         let stacks = [KernelStack::of_task(current), self.interrupt_stack];
-        self.cache.walk(interrupt.frame(), &stacks, look_up, trace)
+        self.cache.walk(start, &stacks, look_up, trace)
     }
 
     /// Follows a walk by the kernel's unwinder to its end. `inner` are the callers before its first.

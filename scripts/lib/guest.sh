@@ -5,7 +5,7 @@
 
 GUEST_PACKAGES=(
 	bash coreutils grep sed mawk util-linux util-linux-extra mount kmod procps iproute2 e2fsprogs
-	busybox kexec-tools xz-utils zstd jq "linux-perf/$SUITE-backports"
+	busybox kexec-tools xz-utils zstd jq libbpf-tools "linux-perf/$SUITE-backports"
 )
 BOOT_MODULES=(virtio_pci virtio_blk virtio_console erofs overlay)
 

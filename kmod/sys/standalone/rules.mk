@@ -11,8 +11,8 @@ CFLAGS_REMOVE_kmod/sys/standalone/glue.o := $(CC_FLAGS_FTRACE)
 
 # What `sys` takes from the `kernel` crate's bindings. The types that these refer to come too.
 standalone_items := kprof_standalone.* LOGLEVEL_.* E[A-Z]+ MAX_ERRNO EX_TYPE_WRMSR \
-	MISC_DYNAMIC_MINOR NOTIFY_(BAD|DONE) ORC_(REG|TYPE)_.* UNWIND_HINT_TYPE_.* TASK_(DEAD|RUNNING) \
-	__this_module __task_pid_nr_ns \
+	MISC_DYNAMIC_MINOR NOTIFY_(BAD|DONE) ORC_(REG|TYPE)_.* UNWIND_HINT_TYPE_.* \
+	TASK_(DEAD|RUNNING|(UN)?INTERRUPTIBLE|NOLOAD|RTLOCK_WAIT) __this_module __task_pid_nr_ns \
 	find_vpid fixed_size_llseek for_each_kernel_tracepoint ftrace_(free_filter|set_filter(_ips)?) \
 	get_random_u64 get_task_pid irq_work_(queue|sync) kasan_(dis|en)able_current kvfree \
 	ktime_get_(mono|real)_fast_ns misc_(de)?register param_ops_(bool|uint) pid_task put_pid \

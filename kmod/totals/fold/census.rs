@@ -22,9 +22,11 @@ fn cgroup_bytes(cgroup: &kprof_cgroup) -> usize {
     IndexedList::<kprof_cgroup>::BYTES_EACH + size_of::<u64>() + cgroup.path_len as usize
 }
 
+pub(super) const LISTS: usize = 4;
+
 /// All that a fold works on.
 pub(super) struct Contents<'a> {
-    pub(super) lists: [&'a mut dyn Rows; 3],
+    pub(super) lists: [&'a mut dyn Rows; LISTS],
     pub(super) stacks: &'a mut IndexedList<kprof_stack>,
     pub(super) frames: &'a mut List<u64>,
     pub(super) tasks: &'a mut TaskList,
@@ -85,7 +87,11 @@ impl Census {
         let (mut needs, images) = (Needs::default(), &*contents.images);
         for list in &contents.lists {
             let bytes_each = list.bytes_each();
+            list.each_other_location(&mut |location| {
+                needs.all += self.symbols.mark(location, images)
+            });
             list.each(&mut |details, _| {
+                self.stacks[details.labels.waker_stack as usize] = 1;
                 self.stacks[details.key.stack as usize] = 1;
                 self.tasks[details.key.task as usize] = 1;
                 let bytes = bytes_each
@@ -136,7 +142,8 @@ impl Census {
         self.sweep_cgroups(contents.tasks);
         self.sweep_tasks(contents.tasks);
         self.symbols.sweep(contents.images);
-        let mut renumber = |Details { key, .. }: &mut Details, _| {
+        let mut renumber = |Details { key, labels, .. }: &mut Details, _| {
+            labels.waker_stack = self.stacks[labels.waker_stack as usize];
             key.stack = self.stacks[key.stack as usize];
             key.task = self.tasks[key.task as usize];
             false

@@ -1,32 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Rows, arcs and sleeps as a fold sees them: all alike, with their details and their heat.
+//! Rows, arcs and intervals as a fold sees them: all alike, with their details and their heat.
 
 use super::heat::Heat;
 use crate::sys::mem::{List, NoMemory};
+use crate::totals::intervals::absorb;
 use crate::totals::list::{yielding, Budget, IndexedList};
-use crate::totals::rows::{arc_hash, Key, Row};
+use crate::totals::rows::{arc_hash, interval_key, Key, Labels};
 use crate::util::abi::{
-    kprof_arc, kprof_row, kprof_sleep, KPROF_FOLDED_CPU, KPROF_FOLDED_LOCATION,
+    kprof_arc, kprof_books, kprof_interval, kprof_row, KPROF_FOLDED_CPU, KPROF_FOLDED_LOCATION,
 };
 use crate::util::math::add;
 
 pub(super) const FOLDED_LOCATION: u64 = KPROF_FOLDED_LOCATION as u64;
 pub(crate) const FOLDED_CPU: u16 = KPROF_FOLDED_CPU as u16;
 
-/// A switch is as hot as this much time off the CPU, so that both long and frequent sleeps stay.
-const SWITCH_NS: u64 = 100_000;
+/// An interval is as hot as this much time, so that both long and frequent ones stay.
+const INTERVAL_NS: u64 = 100_000;
 
-/// All that sets a row, an arc or a sleep apart. What it does not have is 0.
+/// All that sets a row, an arc or an interval apart. What it does not have is 0.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Details {
     pub(super) key: Key,
     pub(super) caller: u64,
+    pub(super) labels: Labels,
 }
 
 impl Details {
     pub(super) fn has_callers(&self) -> bool {
-        self.key.stack != 0 || !matches!(self.caller, 0 | FOLDED_LOCATION)
+        self.key.stack != 0
+            || self.labels.waker_stack != 0
+            || self.labels.peer != [0; 16]
+            || !matches!(self.caller, 0 | FOLDED_LOCATION)
     }
 
     fn on_any_cpu(mut self) -> Self {
@@ -35,16 +40,15 @@ impl Details {
     }
 }
 
-/// What folding has taken, as the books count it.
-pub(crate) struct Losses {
-    pub(crate) stack: u64,
-    pub(crate) task: u64,
-    pub(crate) name: u64,
-    /// By CPU id, the weight and the interrupts that are now in rows of several CPUs.
-    pub(crate) cpus: List<[u64; 2]>,
+/// What folding has taken from one probe, as its books count it.
+#[derive(Default)]
+pub(crate) struct Shortfall {
+    stack: u64,
+    task: u64,
+    name: u64,
 }
 
-impl Losses {
+impl Shortfall {
     fn count(&mut self, old: &Key, new: &Key, weight: u64) {
         let when = |lost: bool| if lost { weight } else { 0 };
         add(&mut self.stack, when(old.stack != 0 && new.stack == 0));
@@ -52,6 +56,23 @@ impl Losses {
         add(&mut self.name, when(old.location != new.location));
     }
 
+    pub(crate) fn add_to(&self, books: &mut kprof_books) {
+        (books.folded_stack, books.folded_task, books.folded_name) =
+            (self.stack, self.task, self.name);
+        add(&mut books.without_stack, self.stack);
+        add(&mut books.without_task, self.task);
+        add(&mut books.without_name, self.name);
+    }
+}
+
+pub(crate) struct Losses {
+    pub(crate) of_samples: Shortfall,
+    pub(crate) of_intervals: Shortfall,
+    /// By CPU id, the weight and the interrupts that are now in rows of several CPUs.
+    pub(crate) cpus: List<[u64; 2]>,
+}
+
+impl Losses {
     fn count_cpu(&mut self, cpu: u16, [weight, interrupts]: [u64; 2]) {
         if let Some(sums) = self.cpus.get_mut(usize::from(cpu)) {
             add(&mut sums[0], weight);
@@ -70,6 +91,9 @@ pub(super) trait Foldable: Copy {
         details.key.hash()
     }
     fn heat(&self) -> u64;
+    fn shortfall(losses: &mut Losses) -> &mut Shortfall {
+        &mut losses.of_samples
+    }
     /// What it has of the books' `recorded`, and of their `interrupts`.
     fn recorded(&self) -> [u64; 2];
     fn absorb(&mut self, other: &Self);
@@ -79,8 +103,11 @@ impl Foldable for kprof_row {
     const HAS_CPU: bool = true;
 
     fn details(&self) -> Details {
-        let key = self.key();
-        Details { key, caller: 0 }
+        Details {
+            key: Key::of(self),
+            caller: 0,
+            labels: Labels::default(),
+        }
     }
 
     fn set_details(&mut self, Details { key, .. }: &Details) {
@@ -102,19 +129,31 @@ impl Foldable for kprof_row {
     }
 }
 
-impl Foldable for kprof_sleep {
+impl Foldable for kprof_interval {
     fn details(&self) -> Details {
-        let key = self.key();
-        Details { key, caller: 0 }
+        let (key, labels) = interval_key(self);
+        Details {
+            key,
+            caller: 0,
+            labels,
+        }
     }
 
-    fn set_details(&mut self, Details { key, .. }: &Details) {
+    fn set_details(&mut self, Details { key, labels, .. }: &Details) {
         (self.location, self.stack, self.task) = (key.location, key.stack, key.task);
+        (self.waker_stack, self.lock, self.peer) = (labels.waker_stack, labels.lock, labels.peer);
+    }
+
+    fn hash(details: &Details) -> u64 {
+        details.labels.hash(&details.key)
     }
 
     fn heat(&self) -> u64 {
-        let off_cpu_ns = self.asleep_ns.saturating_add(self.waiting_ns);
-        self.count.saturating_add(off_cpu_ns / SWITCH_NS)
+        self.count.saturating_add(self.total_ns / INTERVAL_NS)
+    }
+
+    fn shortfall(losses: &mut Losses) -> &mut Shortfall {
+        &mut losses.of_intervals
     }
 
     fn recorded(&self) -> [u64; 2] {
@@ -122,9 +161,7 @@ impl Foldable for kprof_sleep {
     }
 
     fn absorb(&mut self, other: &Self) {
-        add(&mut self.count, other.count);
-        self.asleep_ns = self.asleep_ns.saturating_add(other.asleep_ns);
-        self.waiting_ns = self.waiting_ns.saturating_add(other.waiting_ns);
+        absorb(self, other);
     }
 }
 
@@ -137,8 +174,11 @@ impl Foldable for kprof_arc {
             cpu: 0,
             context: 0,
         };
-        let caller = self.caller;
-        Details { key, caller }
+        Details {
+            key,
+            caller: self.caller,
+            labels: Labels::default(),
+        }
     }
 
     fn set_details(&mut self, details: &Details) {
@@ -165,12 +205,18 @@ impl Foldable for kprof_arc {
 /// Changes a row's details. If it gives true, the row may also merge with those of other CPUs.
 pub(super) type Change<'a> = &'a mut dyn FnMut(&mut Details, Heat) -> bool;
 
-/// A list of rows, arcs or sleeps.
+/// A list of rows, arcs, intervals or occurrences.
 pub(super) trait Rows {
     /// The least memory that one of them takes.
     fn bytes_each(&self) -> usize;
     fn has_cpus(&self) -> bool;
+    /// How many keep all their details, for as long as any do, in totals of `limit` bytes.
+    fn least_whole(&self, _limit: usize) -> usize {
+        0
+    }
     fn each(&self, visit: &mut dyn FnMut(&Details, Heat));
+    /// The locations that it has besides those of its details.
+    fn each_other_location(&self, _visit: &mut dyn FnMut(u64)) {}
     /// Changes each, and merges those that are then alike. A spill can find them afterwards only
     /// if `change` never gave true.
     fn merge(&mut self, change: Change<'_>, losses: &mut Losses);
@@ -227,7 +273,7 @@ impl<R: Foldable> Rows for Heated<'_, R> {
             let (ever, lately) = (row.heat(), self.lately[index]);
             let (old, mut new) = (row.details(), row.details());
             let any_cpu = change(&mut new, Heat { ever, lately }) || old.key.cpu == FOLDED_CPU;
-            losses.count(&old.key, &new.key, row.recorded()[0]);
+            R::shortfall(losses).count(&old.key, &new.key, row.recorded()[0]);
             row.set_details(&new);
 
             // A row keeps its CPU unless giving that up saves a row.

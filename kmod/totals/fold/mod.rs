@@ -9,18 +9,20 @@
 mod census;
 mod heat;
 mod lists;
+mod singles;
 mod steps;
 mod symbols;
 mod tasks;
 
 use super::images::Images;
 use super::list::Budget;
+use super::occurrences::Occurrences;
 use super::rows::Counts;
 use super::tasks::TaskList;
 use crate::sys::mem::{List, NoMemory};
 use census::Contents;
 pub(crate) use lists::FOLDED_CPU;
-use lists::{Heated, Losses};
+use lists::{Heated, Losses, Shortfall};
 use steps::Fold;
 
 /// A task is still being sampled if it was seen in this last fraction of the spills since the last
@@ -32,7 +34,7 @@ pub(crate) struct Folding {
     /// How many there have been, even before a reset.
     pub(crate) folds: u64,
     pub(crate) losses: Losses,
-    /// See [`Heated`]; for the rows, the arcs and the sleeps.
+    /// See [`Heated`]; for the rows, the arcs and the intervals.
     old_heat: [List<u64>; 3],
     folded_at: u64,
     cooled_at: u64,
@@ -45,9 +47,8 @@ impl Folding {
         Ok(Self {
             folds: 0,
             losses: Losses {
-                stack: 0,
-                task: 0,
-                name: 0,
+                of_samples: Shortfall::default(),
+                of_intervals: Shortfall::default(),
                 cpus: List::filled(cpu_ids as usize, [0; 2])?,
             },
             old_heat: [const { List::new() }; 3],
@@ -58,7 +59,7 @@ impl Folding {
     }
 
     pub(crate) fn reset(&mut self) {
-        (self.losses.stack, self.losses.task, self.losses.name) = (0, 0, 0);
+        (self.losses.of_samples, self.losses.of_intervals) = Default::default();
         self.losses.cpus.fill([0; 2]);
         self.old_heat = [const { List::new() }; 3];
         (self.folded_at, self.cooled_at, self.failed_at) = (0, 0, None);
@@ -68,6 +69,7 @@ impl Folding {
     pub(crate) fn fold(
         &mut self,
         counts: &mut Counts,
+        occurrences: &mut Occurrences,
         tasks: &mut TaskList,
         images: &mut Images,
         budget: &mut Budget,
@@ -75,7 +77,7 @@ impl Folding {
     ) -> bool {
         let (folds, now) = (self.folds, tasks.spills);
         if self.failed_at != Some(now) {
-            let result = self.try_fold(counts, tasks, images, budget, cpus);
+            let result = self.try_fold(counts, occurrences, tasks, images, budget, cpus);
             self.failed_at = result.is_err().then_some(now);
         }
         self.folds != folds
@@ -85,18 +87,20 @@ impl Folding {
     fn try_fold(
         &mut self,
         counts: &mut Counts,
+        occurrences: &mut Occurrences,
         tasks: &mut TaskList,
         images: &mut Images,
         budget: &mut Budget,
         cpus: u64,
     ) -> Result<(), NoMemory> {
         let now = tasks.spills;
-        let [of_rows, of_arcs, of_sleeps] = &mut self.old_heat;
+        let [of_rows, of_arcs, of_intervals] = &mut self.old_heat;
         let mut contents = Contents {
             lists: [
                 &mut Heated::new(&mut counts.rows, of_rows)?,
                 &mut Heated::new(&mut counts.arcs, of_arcs)?,
-                &mut Heated::new(&mut counts.sleeps, of_sleeps)?,
+                &mut Heated::new(&mut counts.intervals, of_intervals)?,
+                occurrences,
             ],
             stacks: &mut counts.stacks,
             frames: &mut counts.frames,

@@ -2,7 +2,7 @@
 
 //! What cold rows give up, and in which order.
 
-use super::census::{Census, Contents, Needs};
+use super::census::{Census, Contents, Needs, LISTS};
 use super::heat::{Heat, HeatRanking};
 use super::lists::{Details, Rows, FOLDED_CPU, FOLDED_LOCATION};
 use super::tasks::{TaskMerger, Threads};
@@ -41,13 +41,16 @@ impl Step {
             _ => {}
         }
         if old.has_callers() {
-            new.key.stack = 0;
+            (new.key.stack, new.labels.waker_stack, new.labels.peer) = (0, 0, [0; 16]);
             new.caller = if old.caller == 0 { 0 } else { FOLDED_LOCATION };
         }
         if all || self == Self::Tasks && !tasks.is_foremost(old.key.task) {
             new.key.task = 0;
         }
         let loses_address = all || self == Self::Addresses;
+        if loses_address {
+            new.labels.lock = 0;
+        }
         let location = Location(old.key.location);
         if location.is_user() {
             if loses_address || new.key.task != old.key.task {
@@ -119,7 +122,7 @@ impl Fold {
     }
 
     fn take_step(&mut self, step: Step, mut needs: Needs, contents: &mut Contents<'_>) -> Needs {
-        let mut spared = [usize::MAX; 3];
+        let mut spared = [usize::MAX; LISTS];
         while self.calls_for(step, needs) && self.pass(step, contents, &mut spared) {
             needs = self.census.take(contents);
         }
@@ -160,7 +163,12 @@ impl Fold {
                 continue;
             }
             let before = self.rank(step, &**list).min(*spared);
-            *spared = step.fewer(before).max(least);
+            let whole = if step == Step::Everything {
+                0
+            } else {
+                list.least_whole(self.limit)
+            };
+            *spared = step.fewer(before).max(least).max(whole);
             let mut hottest = self.ranking.cut(*spared);
             if *spared >= before {
                 continue;

@@ -16,8 +16,8 @@ mod util {
     pub mod hash;
 }
 #[rustfmt::skip]
-#[path = "../../../kmod/source/sleepers.rs"]
-mod sleepers;
+#[path = "../../../kmod/source/pending.rs"]
+mod pending;
 
 mod sys {
     pub use crate::{atomic, mem};
@@ -27,7 +27,7 @@ use loom::sync::{mpsc, Arc};
 use loom::thread;
 
 use double_buffer::DoubleBuffer;
-use sleepers::{Absence, Sleepers};
+use pending::{Open, Pending};
 
 /// A CPU counts samples, and between them serves two IPIs from a reader. Gives what was read.
 fn drain_twice(reader_waits: bool) -> u32 {
@@ -110,44 +110,45 @@ fn the_model_catches_a_reader_that_does_not_wait() {
     );
 }
 
-fn absence(asleep_ns: u64, waiting_ns: u64) -> Option<Absence> {
-    Some(Absence {
-        asleep_ns,
-        waiting_ns,
-    })
+fn open_of(task: u64) -> Open {
+    Open {
+        began: 100 * task,
+        task,
+        note: task,
+        ..Open::default()
+    }
 }
 
 #[test]
 fn two_tasks_never_share_a_slot() {
     loom::model(|| {
-        let sleepers = Arc::new(Sleepers::new(1).unwrap());
-        let nap = |task: u64| {
-            let sleepers = sleepers.clone();
+        let pending = Arc::new(Pending::new(1).unwrap());
+        let time = |task: u64| {
+            let pending = pending.clone();
             thread::spawn(move || {
-                let left = sleepers.leave(task, 100 * task, false);
-                sleepers.wake(task, 101 * task);
-                let expected = absence(task, 2 * task).filter(|_| left);
-                assert_eq!(sleepers.come_back(task, 103 * task), expected);
-                left
+                let opened = pending.open(task, &open_of(task)).is_some();
+                assert_eq!(pending.take(task), opened.then(|| open_of(task)));
+                opened
             })
         };
-        let [first, second] = [nap(1), nap(2)].map(|task| task.join().unwrap());
+        let [first, second] = [time(1), time(2)].map(|task| task.join().unwrap());
         assert!(first || second);
     });
 }
 
+/// The survey may take a task for gone. It must then not free the slot of the next.
 #[test]
-fn a_reset_cuts_an_absence_short_and_preemption_is_no_sleep() {
+fn an_interval_is_ended_once() {
     loom::model(|| {
-        let sleepers = Sleepers::new(2).unwrap();
-        assert!(sleepers.leave(1, 10, false) && sleepers.leave(2, 60, true));
-        assert!(!sleepers.leave(3, 60, true));
-        sleepers.restart(50);
-        sleepers.wake(1, 70);
-        sleepers.wake(1, 75);
-        sleepers.wake(2, 75);
-        assert_eq!(sleepers.come_back(1, 80), absence(20, 10));
-        assert_eq!(sleepers.come_back(2, 80), absence(0, 20));
-        assert_eq!(sleepers.come_back(2, 90), None);
+        let pending = Arc::new(Pending::new(1).unwrap());
+        assert_eq!(pending.open(1, &open_of(1)), Some(0));
+        let survey = thread::spawn({
+            let pending = pending.clone();
+            move || pending.slots()[0].end(open_of(1).began)
+        });
+        let by_owner = pending.slots()[0].take_time(1).is_some();
+        let next = pending.open(2, &open_of(2));
+        assert_ne!(by_owner, survey.join().unwrap());
+        assert_eq!(pending.take(2), next.map(|_| open_of(2)));
     });
 }

@@ -18,6 +18,8 @@ pub const KPROF_MIN_TOTALS_KIB: u32 = 64;
 pub const KPROF_DEFAULT_TOTALS_KIB: u32 = 65536;
 pub const KPROF_MAX_TOTALS_KIB: u32 = 1048576;
 pub const KPROF_MAX_TARGETS: u32 = 64;
+pub const KPROF_MAX_SLOWEST: u32 = 128;
+pub const KPROF_MAX_UNFINISHED: u32 = 64;
 pub const KPROF_TEXT_LEN: u32 = 256;
 pub const KPROF_LOCATION_USER: i64 = -9223372036854775808;
 pub const KPROF_INIT_OFFSET: u32 = 2147483648;
@@ -42,6 +44,10 @@ pub const KPROF_MODE_CALL_COUNT: kprof_mode = 2;
 pub const KPROF_MODE_CALL_GRAPH: kprof_mode = 3;
 pub const KPROF_MODE_ANNOTATED: kprof_mode = 4;
 pub const KPROF_MODE_SCHED: kprof_mode = 5;
+pub const KPROF_MODE_LATENCY: kprof_mode = 6;
+pub const KPROF_MODE_IRQS_OFF: kprof_mode = 7;
+pub const KPROF_MODE_LOCK: kprof_mode = 8;
+pub const KPROF_MODE_WORK: kprof_mode = 9;
 pub type kprof_mode = ::core::ffi::c_uint;
 pub const KPROF_EVENT_CYCLES: kprof_event_kind = 0;
 pub const KPROF_EVENT_INSTRUCTIONS: kprof_event_kind = 1;
@@ -74,6 +80,8 @@ pub const KPROF_FLAG_CHECK_UNWIND: kprof_flag = 128;
 pub const KPROF_FLAG_THREADS: kprof_flag = 256;
 pub const KPROF_FLAG_FOLD: kprof_flag = 512;
 pub const KPROF_FLAG_INIT_TEXT: kprof_flag = 1024;
+pub const KPROF_FLAG_SAMPLES: kprof_flag = 2048;
+pub const KPROF_FLAG_WAKERS: kprof_flag = 4096;
 pub type kprof_flag = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -87,7 +95,8 @@ pub struct kprof_config {
     pub budget_percent: __u32,
     pub table_kib: __u32,
     pub totals_kib: __u32,
-    pub reserved: [__u32; 9usize],
+    pub reserved: [__u32; 7usize],
+    pub slower_ns: __u64,
     pub events: [kprof_event; 4usize],
     pub functions: [__u8; 256usize],
     pub cpus: [__u64; 128usize],
@@ -149,7 +158,8 @@ pub struct kprof_books {
     pub folded_stack: __u64,
     pub folded_task: __u64,
     pub folded_name: __u64,
-    pub reserved: [__u64; 2usize],
+    pub missed: __u64,
+    pub unfinished: __u64,
     pub guest: __u64,
     pub blind_ns: __u64,
 }
@@ -176,7 +186,8 @@ pub struct kprof_status {
     pub cpus_failed: __u32,
     pub targets: __u64,
     pub folds: __u64,
-    pub reserved: [__u64; 4usize],
+    pub started_monotonic_ns: __u64,
+    pub reserved: [__u64; 3usize],
     pub books: kprof_books,
     pub config: kprof_config,
     pub note: [__u8; 256usize],
@@ -194,6 +205,7 @@ pub const KPROF_FEATURE_FULL_WIDTH: kprof_feature = 8;
 pub const KPROF_FEATURE_STANDALONE: kprof_feature = 16;
 pub const KPROF_FEATURE_THREADS: kprof_feature = 32;
 pub const KPROF_FEATURE_FOLD: kprof_feature = 64;
+pub const KPROF_FEATURE_INTERVALS: kprof_feature = 128;
 pub type kprof_feature = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(
@@ -324,6 +336,78 @@ pub struct kprof_sleep {
     pub stack: __u32,
     pub task: __u32,
 }
+pub const KPROF_KIND_NONE: kprof_kind = 0;
+pub const KPROF_KIND_MUTEX: kprof_kind = 1;
+pub const KPROF_KIND_SPINLOCK: kprof_kind = 2;
+pub const KPROF_KIND_RWLOCK_READ: kprof_kind = 3;
+pub const KPROF_KIND_RWLOCK_WRITE: kprof_kind = 4;
+pub const KPROF_KIND_RWSEM_READ: kprof_kind = 5;
+pub const KPROF_KIND_RWSEM_WRITE: kprof_kind = 6;
+pub const KPROF_KIND_RTMUTEX: kprof_kind = 7;
+pub const KPROF_KIND_PERCPU_READ: kprof_kind = 8;
+pub const KPROF_KIND_PERCPU_WRITE: kprof_kind = 9;
+pub const KPROF_KIND_SEMAPHORE: kprof_kind = 10;
+pub const KPROF_KIND_IRQ: kprof_kind = 16;
+pub const KPROF_KIND_SOFTIRQ: kprof_kind = 17;
+pub const KPROF_KIND_TASKLET: kprof_kind = 18;
+pub const KPROF_KIND_TIMER: kprof_kind = 19;
+pub const KPROF_KIND_HRTIMER: kprof_kind = 20;
+pub const KPROF_KIND_WORK: kprof_kind = 21;
+pub const KPROF_KIND_RUNNABLE: kprof_kind = 32;
+pub const KPROF_KIND_INTERRUPTIBLE: kprof_kind = 33;
+pub const KPROF_KIND_UNINTERRUPTIBLE: kprof_kind = 34;
+pub const KPROF_KIND_IDLE: kprof_kind = 35;
+pub const KPROF_KIND_STOPPED: kprof_kind = 36;
+pub type kprof_kind = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_interval {
+    pub location: __u64,
+    pub count: __u64,
+    pub total_ns: __u64,
+    pub max_ns: __u64,
+    pub delayed: __u64,
+    pub delay_ns: __u64,
+    pub max_delay_ns: __u64,
+    pub stack: __u32,
+    pub task: __u32,
+    pub waker_stack: __u32,
+    pub lock: __u32,
+    pub peer: [__u8; 16usize],
+    pub bucket: __u16,
+    pub kind: __u16,
+    pub reserved: __u32,
+}
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_lock {
+    pub symbol: [__u8; 128usize],
+}
+pub const KPROF_OCCURRENCE_UNFINISHED: kprof_occurrence_flag = 1;
+pub const KPROF_OCCURRENCE_PARTIAL: kprof_occurrence_flag = 2;
+pub type kprof_occurrence_flag = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_occurrence {
+    pub interval: kprof_interval,
+    pub start_ns: __u64,
+    pub insides: __u32,
+    pub flags: __u32,
+}
+#[repr(C)]
+#[derive(
+    Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
+)]
+pub struct kprof_inside {
+    pub location: __u64,
+    pub weight: __u64,
+}
 #[repr(C)]
 #[derive(
     Debug, Copy, Clone, zerocopy :: FromBytes, zerocopy :: IntoBytes, zerocopy :: Immutable,
@@ -347,6 +431,11 @@ pub const KPROF_SECTION_SLEEPS: kprof_section_kind = 11;
 pub const KPROF_SECTION_CGROUPS: kprof_section_kind = 12;
 pub const KPROF_SECTION_TARGETS: kprof_section_kind = 13;
 pub const KPROF_SECTION_FOLDED_ROWS: kprof_section_kind = 14;
+pub const KPROF_SECTION_INTERVALS: kprof_section_kind = 15;
+pub const KPROF_SECTION_INTERVAL_BOOKS: kprof_section_kind = 16;
+pub const KPROF_SECTION_LOCKS: kprof_section_kind = 17;
+pub const KPROF_SECTION_OCCURRENCES: kprof_section_kind = 18;
+pub const KPROF_SECTION_INSIDES: kprof_section_kind = 19;
 pub type kprof_section_kind = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(

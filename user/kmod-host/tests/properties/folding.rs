@@ -14,12 +14,11 @@ use crate::sys::mem::{List, Node, ALLOWANCE};
 use crate::table::address_map::AddressMap;
 use crate::table::arcs::Arcs;
 use crate::table::entries::Table;
-use crate::table::entry::{Detail, Entry};
+use crate::table::entry::Detail;
 use crate::table::generated::Function;
 use crate::tables::{take, totals};
 use crate::threads::Thread;
 use crate::totals::fold::FOLDED_CPU;
-use crate::totals::rows::Row;
 use crate::totals::Totals;
 use crate::util::abi::*;
 use crate::util::hash::mix;
@@ -57,7 +56,7 @@ impl Machine {
     }
 
     fn spill(&mut self, cpu: u32) {
-        self.totals.add_table::<kprof_row>(cpu, &mut self.table);
+        self.totals.add_table(cpu, &mut self.table);
     }
 
     /// Short processes, each with ten stacks of its own.
@@ -137,23 +136,18 @@ fn thread(tid: u32) -> Thread {
     Thread::new(tid / 4 * 4, tid, (tid / 4 + 1).into())
 }
 
-/// Adds samples or sleeps, in tables that have room for all of them.
-fn add<R: Row>(machine: &mut Machine, spills: &[(u32, Vec<Sample>)]) {
+/// Adds samples, in tables that have room for all of them.
+fn add(machine: &mut Machine, spills: &[(u32, Vec<Sample>)]) {
     for (cpu, samples) in spills {
         let table = &mut machine.table;
         for &(offset, tid, stack) in samples {
             let frames = chain(stack, stack % 40 + 1);
             let stack = table.stacks.intern(mix(0, stack.into()), &frames, 1);
-            let entry = Entry {
-                location: core(offset),
-                detail: Detail::of_task(thread(tid).intern(table)).with_stack(stack),
-                sleeps: 1,
-                sums: [1, 1],
-            };
+            let detail = Detail::of_task(thread(tid).intern(table)).with_stack(stack);
             table.tally.take(1);
-            table.count(entry, 1);
+            table.sample(core(offset), detail, 1);
         }
-        machine.totals.add_table::<R>(*cpu, table);
+        machine.totals.add_table(*cpu, table);
         assert!(machine.totals.bytes() <= LEAST);
     }
 }
@@ -181,7 +175,7 @@ proptest! {
     #[test]
     fn folds_keep_every_sample_and_make_nothing_up(spills in spills()) {
         let mut machine = Machine::new(KPROF_MIN_TOTALS_KIB);
-        add::<kprof_row>(&mut machine, &spills);
+        add(&mut machine, &spills);
         machine.assert_balanced();
         let books = machine.totals.sum();
         prop_assert!(machine.totals.folding.folds > 5);
@@ -192,17 +186,6 @@ proptest! {
             let true_of = samples.clone().filter(|&(cpu, sample)| is_true_of(&machine, row, cpu, sample));
             prop_assert!(row.weight <= true_of.count() as u64);
         }
-    }
-
-    #[test]
-    fn folds_keep_every_sleep_and_its_times(spills in spills()) {
-        let mut machine = Machine::new(KPROF_MIN_TOTALS_KIB);
-        add::<kprof_sleep>(&mut machine, &spills);
-        let (books, sleeps) = (machine.totals.sum(), &machine.totals.counts.sleeps);
-        let sum = |of: fn(&kprof_sleep) -> u64| sleeps.iter().map(of).sum::<u64>();
-        prop_assert!(machine.totals.folding.folds > 5);
-        prop_assert_eq!([sum(|s| s.count), sum(|s| s.asleep_ns), sum(|s| s.waiting_ns)], [books.taken; 3]);
-        prop_assert_eq!(books.without_stack, sum(|s| if s.stack == 0 { s.count } else { 0 }));
     }
 }
 
@@ -362,11 +345,11 @@ fn a_cgroup_whose_path_was_dropped_gets_it_back() {
     let mut quiet = Table::new(1 << 20, true, true, Node).unwrap();
     let mut sample_quiet = |totals: &mut Totals, samples| {
         (0..samples).for_each(|_| _ = Thread::new(7, 7, 1 << 40).sample(&mut quiet, 1));
-        totals.add_table::<kprof_row>(1, &mut quiet);
+        totals.add_table(1, &mut quiet);
     };
     sample_quiet(&mut machine.totals, 1);
     for tid in (4..8000).step_by(4) {
-        add::<kprof_row>(&mut machine, &[(0, vec![(1, tid, 1); 3])]);
+        add(&mut machine, &[(0, vec![(1, tid, 1); 3])]);
         machine.totals.renew_paths(|totals| sample_quiet(totals, 0));
     }
     assert!(machine.totals.tasks.cgroups.iter().all(|c| c.id != 1 << 40));

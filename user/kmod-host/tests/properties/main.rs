@@ -5,6 +5,7 @@
 
 mod counters;
 mod folding;
+mod intervals;
 mod naming;
 mod pacing;
 mod settings;
@@ -27,6 +28,7 @@ mod pmu;
 mod sys {
     pub use crate::mem;
 
+    pub mod atomic;
     pub mod block;
     pub mod cpu {
         thread_local! {
@@ -70,8 +72,11 @@ mod table {
     pub mod entry;
     pub mod generated;
     pub mod load;
+    pub mod slowest;
     pub mod stacks;
     pub mod tasks;
+    pub mod timed;
+    pub mod trail;
 }
 #[rustfmt::skip]
 #[path = "../../../../kmod/totals/mod.rs"]

@@ -65,7 +65,7 @@ fn sample(totals: &mut Totals, address: u64) {
         &[],
         1,
     );
-    totals.add_table::<kprof_row>(0, &mut table);
+    totals.add_table(0, &mut table);
 }
 
 /// Each row as `image/build symbol+offset weight`, by the snapshot's rule for symbols.
@@ -172,7 +172,7 @@ fn generated_code_goes_by_its_name_and_counts_when_there_is_no_room_for_one() {
             );
             take(&mut table, location, 1, &[], 1);
         }
-        totals.add_table::<kprof_row>(0, &mut table);
+        totals.add_table(0, &mut table);
     }
     assert_eq!(
         named(&totals),
@@ -190,7 +190,7 @@ fn generated_code_goes_by_its_name_and_counts_when_there_is_no_room_for_one() {
         );
         take(&mut table, location, 1, &[], 1);
     }
-    totals.add_table::<kprof_row>(0, &mut table);
+    totals.add_table(0, &mut table);
     assert_eq!((totals.sum().recorded, totals.sum().without_name), (44, 8));
 }
 

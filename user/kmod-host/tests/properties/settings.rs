@@ -33,7 +33,7 @@ pub fn plan(change: impl FnOnce(&mut kprof_config)) -> Result<Plan, String> {
     let uses = Uses {
         sampling: true,
         stacks: true,
-        functions: false,
+        ..Uses::NOTHING
     };
     Plan::new(&mut config, uses, &pmu(false), 2_000_000)
         .map_err(|failure| failure.text.as_str().into())

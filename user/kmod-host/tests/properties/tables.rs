@@ -67,10 +67,10 @@ fn run(
     for (offset, pid, callers) in samples {
         let frames: Vec<_> = callers.into_iter().map(core).collect();
         if take(table, core(offset), pid, &frames, 3) && prompt {
-            totals.add_table::<kprof_row>(5, table);
+            totals.add_table(5, table);
         }
     }
-    totals.add_table::<kprof_row>(5, table);
+    totals.add_table(5, table);
 }
 
 fn rows(totals: &Totals) -> BTreeMap<Sample, u64> {

@@ -9,11 +9,11 @@ use crate::image::location::Location;
 use crate::mem::Node;
 use crate::table::cgroups::{Cgroups, MAX_PATH};
 use crate::table::entries::Table;
-use crate::table::entry::{Detail, Entry};
-use crate::table::tasks::Describe;
+use crate::table::entry::Detail;
+use crate::table::tasks::{Describe, Tasks};
 use crate::tables::totals;
 use crate::totals::Totals;
-use crate::util::abi::{kprof_row, kprof_sleep, KPROF_FOLDED_ID, KPROF_IMAGE_VMLINUX};
+use crate::util::abi::{KPROF_FOLDED_ID, KPROF_IMAGE_VMLINUX};
 use crate::util::math::add;
 use crate::util::task_key::{Comm, TaskKey};
 use crate::util::text::padded;
@@ -41,13 +41,17 @@ impl Thread {
     }
 
     pub fn intern(&self, table: &mut Table) -> u16 {
+        self.number_in(&mut table.tasks)
+    }
+
+    pub fn number_in(&self, tasks: &mut Tasks) -> u16 {
         let key = TaskKey {
             pid: self.pid,
             tid: self.tid,
             comm: TaskKey::words_of(padded(b"thread")),
             cgroup: self.cgroup,
         };
-        table.tasks.intern(key, self)
+        tasks.intern(key, self)
     }
 
     /// True if the table wants emptying.
@@ -99,10 +103,10 @@ proptest! {
         for (pid, tid, cgroup, offset) in samples {
             *expected.entry((pid, tid, format!("/pods/pod-{cgroup}"))).or_default() += 1;
             if Thread::new(pid, tid, cgroup).sample(&mut table, offset) {
-                totals.add_table::<kprof_row>(0, &mut table);
+                totals.add_table(0, &mut table);
             }
         }
-        totals.add_table::<kprof_row>(0, &mut table);
+        totals.add_table(0, &mut table);
         prop_assert_eq!(by_task(&totals), expected);
     }
 }
@@ -117,10 +121,10 @@ fn thousands_of_threads_cost_no_stack_process_or_cgroup() {
         );
         for (offset, tid) in (0..10).flat_map(|offset| (100..5100).map(move |tid| (offset, tid))) {
             if Thread::new(7, tid, 3).sample(&mut table, offset) && prompt {
-                totals.add_table::<kprof_row>(0, &mut table);
+                totals.add_table(0, &mut table);
             }
         }
-        totals.add_table::<kprof_row>(0, &mut table);
+        totals.add_table(0, &mut table);
         let (books, sums) = (totals.sum(), by_task(&totals));
         assert_eq!(
             (books.recorded, books.without_stack, books.without_task),
@@ -137,7 +141,7 @@ fn a_table_that_is_emptied_late_gives_up_threads_before_stacks() {
     for (tid, offset) in (100..400).flat_map(|tid| (0..100).map(move |offset| (tid, offset))) {
         Thread::new(7, tid, 3).sample(&mut table, offset);
     }
-    totals.add_table::<kprof_row>(0, &mut table);
+    totals.add_table(0, &mut table);
     let books = totals.sum();
     assert_eq!(
         (books.recorded, books.without_stack, books.without_task),
@@ -150,7 +154,7 @@ fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
     let (mut totals, mut table) = (totals(1024), Table::new(4 << 20, true, true, Node).unwrap());
     let mut sample = |tid, offsets: std::ops::Range<u32>| {
         offsets.for_each(|offset| _ = Thread::new(7, tid, 3).sample(&mut table, offset));
-        totals.add_table::<kprof_row>(0, &mut table);
+        totals.add_table(0, &mut table);
         totals.sum().without_stack
     };
     // The main thread's rows take the totals near to where stacks end.
@@ -159,36 +163,6 @@ fn new_threads_keep_known_stacks_in_totals_that_threads_have_filled() {
         assert_eq!(sample(tid, 0..100), 0, "thread {tid}");
     }
     assert!(totals.folding.folds > 1);
-}
-
-#[test]
-fn sleeps_on_two_cpus_make_one_row_of_their_thread() {
-    let (mut totals, mut table) = (totals(0), Table::new(1 << 20, true, true, Node).unwrap());
-    for cpu in 0..2 {
-        let detail = Detail::of_task(Thread::new(7, 8, 3).intern(&mut table));
-        let location = Location::new(KPROF_IMAGE_VMLINUX, 1);
-        table.count(
-            Entry {
-                location,
-                detail,
-                sleeps: 2,
-                sums: [30, 4],
-            },
-            2,
-        );
-        totals.add_table::<kprof_sleep>(cpu, &mut table);
-    }
-    let [sleep] = totals.counts.sleeps[..] else {
-        panic!("not one row")
-    };
-    assert_eq!((sleep.count, sleep.asleep_ns, sleep.waiting_ns), (4, 60, 8));
-    assert_eq!(
-        (
-            totals.tasks.tasks[sleep.task as usize - 1].tid,
-            totals.sum().recorded
-        ),
-        (8, 4)
-    );
 }
 
 fn handed_over(cgroups: &mut Cgroups, room: bool) -> Vec<String> {

@@ -65,7 +65,7 @@ fn a_snapshots_sections_tile_it() {
     let (mut totals, mut table) = (totals(0), Table::new(16 << 10, true, false, Node).unwrap());
     let here = Location::new(KPROF_IMAGE_VMLINUX, 9);
     take(&mut table, here, 1, &[here; 3], 1);
-    totals.add_table::<kprof_row>(6, &mut table);
+    totals.add_table(6, &mut table);
     let mut bytes = vec![0; snapshot::write(&mut [], &Plain::ZERO, Some((&totals, &[])))];
     snapshot::write(&mut bytes, &Plain::ZERO, Some((&totals, &[])));
 

@@ -43,13 +43,19 @@ pub enum Layout {
 /// What `--measure` takes.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Weight {
-    /// Samples, or times that a task left the CPU
+    /// Samples, intervals, or times that a task left the CPU
     Count,
+    /// The time that intervals took
+    Time,
+    /// The time from the queueing of work until it began
+    Delay,
+    /// The samples of a run that timed intervals too
+    Samples,
     /// Time until the task was woken
     Asleep,
     /// Time from then until it ran
     Waiting,
-    /// Both times together
+    /// Both of those times together
     OffCpu,
 }
 
@@ -57,6 +63,9 @@ impl Weight {
     pub fn measure(self, capture: &Capture) -> Measure {
         match self {
             Self::Count => Measure::count_of(&capture.tables[0]),
+            Self::Time => Measure::Spent,
+            Self::Delay => Measure::Delay,
+            Self::Samples => Measure::Samples,
             Self::Asleep => Measure::Asleep,
             Self::Waiting => Measure::Waiting,
             Self::OffCpu => Measure::OffCpu,
@@ -77,4 +86,11 @@ pub fn seconds(text: &str) -> Result<std::time::Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or("give a number of seconds above 0")
+}
+
+/// A length with its unit, in nanoseconds.
+pub fn nanoseconds(text: &str) -> Result<u64, &'static str> {
+    let length = humantime::parse_duration(text).ok();
+    let ns = length.and_then(|length| length.as_nanos().try_into().ok());
+    ns.ok_or("give a length with its unit, such as 500us, 2ms or 1s")
 }

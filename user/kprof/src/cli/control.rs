@@ -19,7 +19,8 @@ pub fn open_or_load() -> Result<Device, Error> {
 
 pub fn start(device: Device, settings: &Settings, lifetime: Lifetime) -> Result<Session> {
     functions::say_uncountable(settings);
-    let session = Session::start(device, settings, lifetime)?;
+    let session = Session::start(device, settings, lifetime)
+        .map_err(|error| functions::explain(error, settings))?;
     session.notes.iter().for_each(say);
     Ok(session)
 }

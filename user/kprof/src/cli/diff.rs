@@ -69,7 +69,7 @@ pub struct Args {
     /// The column of a report to compare [default: the first, and then the changes in the others]
     #[arg(long)]
     column: Option<Column>,
-    /// What to compare in sched mode [default: off-cpu]
+    /// What to compare in timed modes [default: time, or off-cpu]
     #[arg(long)]
     measure: Option<Weight>,
     /// Leave out symbols with a smaller share of both profiles

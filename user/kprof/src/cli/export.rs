@@ -66,7 +66,7 @@ pub struct Args {
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "OUT", default_value = STDOUT, hide_default_value = true)]
     output: PathBuf,
-    /// What folded stacks, flame graphs and pages of sched mode weigh [default: off-cpu]
+    /// What folded stacks, flame graphs and pages of timed modes weigh [default: time, or off-cpu]
     #[arg(long)]
     measure: Option<Weight>,
     /// Start each folded stack, or each of a flame graph, with these
@@ -122,7 +122,8 @@ pub fn run(args: Args) -> Result<()> {
         .measure
         .map(|weight| weight.measure(&capture).require(&capture, "that --measure"));
     let measure = measure.transpose()?;
-    let selection = Selection::new(&profile, &args.filter.filter())?.holding_chosen();
+    let selection = Selection::new(&profile, &args.filter.filter())?;
+    let selection = selection.led_by(measure).holding_chosen();
     selection.require_match()?;
     args.input.say_facts(&selection, Uses::ALL, "");
     let stacks = folded::Options {

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-//! `kprof functions`, and what a counting run says of the functions that it cannot count.
+//! `kprof functions`, and what a run says of the functions that it cannot count or time.
 
 use crate::console::{self, say};
 use anyhow::{Context, Result, bail};
-use kprof::model::Settings;
+use kprof::device::Error;
+use kprof::model::{Mode, Settings};
 use kprof::symbols::hooks;
-use kprof::util::text::{printable, some_of};
+use kprof::util::Pattern;
+use kprof::util::text::{nearest, printable, some_of};
 use std::io::Write;
 
 const WITHOUT_HOOK: &str = "ftrace entry hook (Rust, assembly, notrace, init or exit code)";
@@ -44,9 +46,14 @@ pub fn run(args: Args) -> Result<()> {
 pub fn say_uncountable(settings: &Settings) {
     const MAX_NAMES: usize = 8;
     let functions = &settings.functions;
-    if !settings.counts_calls() {
+    if !settings.hooks_functions() {
         return;
     }
+    let verb = if settings.mode == Mode::Latency {
+        "time"
+    } else {
+        "count"
+    };
     if functions.is_empty() {
         return console::remark(format_args!(
             "functions with no {WITHOUT_HOOK} cannot be counted; `kprof functions` lists them"
@@ -54,13 +61,26 @@ pub fn say_uncountable(settings: &Settings) {
     }
     match hooks::matches(functions) {
         Ok(matches) => {
+            let modules = functions
+                .split(',')
+                .filter_map(|item| item.trim().strip_prefix("mod:"));
+            for module in modules.filter(|_| settings.mode == Mode::Latency) {
+                if !matches
+                    .iter()
+                    .any(|function| function.image == module.replace('-', "_"))
+                {
+                    say(format_args!(
+                        "{module} is not loaded; if it is loaded later, its calls are timed from then on"
+                    ));
+                }
+            }
             let missed: Vec<_> = matches
                 .iter()
                 .filter(|function| !function.countable)
                 .collect();
             if !missed.is_empty() {
                 say(format_args!(
-                    "cannot count {} of the {} functions that match, which have no {WITHOUT_HOOK}: {}{}",
+                    "cannot {verb} {} of the {} functions that match, which have no {WITHOUT_HOOK}: {}{}",
                     missed.len(),
                     matches.len(),
                     some_of(
@@ -79,4 +99,47 @@ pub fn say_uncountable(settings: &Settings) {
             "cannot tell which functions have no {WITHOUT_HOOK}: {error}"
         )),
     }
+}
+
+/// If the module has refused an item of the list of functions, this says why, and what is like it.
+pub fn explain(error: Error, settings: &Settings) -> Error {
+    let Error::Refused(refusal) = &error else {
+        return error;
+    };
+    let mut globs = settings.functions.split(',').map(str::trim);
+    let glob =
+        globs.find(|glob| !glob.starts_with("mod:") && refusal.starts_with(&format!("'{glob}' ")));
+    let (Some(glob), Ok(all)) = (glob, glob.map_or(Ok(Vec::new()), |_| hooks::matches(""))) else {
+        return error;
+    };
+    let pattern = Pattern::with_classes(glob);
+    let names = |countable| {
+        all.iter()
+            .filter(move |f| f.countable == countable)
+            .map(|f| f.name.as_str())
+    };
+    let is_copy = |name: &&str| {
+        name.split_once('.')
+            .is_some_and(|(stem, _)| pattern.matches(stem))
+    };
+    let copies = Vec::from_iter(names(true).filter(is_copy).map(String::from));
+    let reason = if names(false).any(|name| pattern.matches(name)) {
+        "it has a symbol, so it is notrace, assembly, Rust or init code; take its caller".into()
+    } else if !copies.is_empty() {
+        format!(
+            "the compiler has renamed it; take {}",
+            some_of(copies.into_iter(), 4)
+        )
+    } else {
+        let near = match nearest(glob, names(true)).join(", ") {
+            near if near.is_empty() => near,
+            near => format!("; the nearest that have a hook are {near}"),
+        };
+        format!(
+            "no symbol has that name, so it is inlined everywhere, misspelt, or in a module that is not loaded{near}"
+        )
+    };
+    Error::Refused(format!(
+        "'{glob}' matches no function with an entry hook: {reason}"
+    ))
 }

@@ -5,11 +5,14 @@ use crate::choice::{self, Weight};
 use crate::console::{self, say};
 use crate::{debug, filter, input, usage};
 use anyhow::Result;
-use kprof::query::{self, Direction, Key, Measure, Query, Selection, Shape, Sort};
+use kprof::query::{self, Direction, Key, Measure, Query, Selection, Shape, Sort, Which};
 use kprof::render::{self, Format, Uses};
 
 /// The least share of a line in a tree that is meant for the eye, in percent.
 const TREE_THRESHOLD: f64 = 0.5;
+
+/// How many occurrences a table lists, each with its stack.
+const OCCURRENCES: usize = 10;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("view").conflicts_with("details"))]
@@ -35,7 +38,7 @@ pub struct Args {
     #[arg(long, group = "view")]
     tree: bool,
     /// Print the call tree from the sampled functions up to their callers
-    #[arg(long, conflicts_with_all = ["details", "callers", "arcs"])]
+    #[arg(long, conflicts_with_all = ["details", "callers", "arcs", "histogram", "slowest", "unfinished", "slower", "wakers"])]
     bottom_up: bool,
     /// Print the callers and the callees of SYMBOL or IMAGE:SYMBOL
     #[arg(long, visible_alias = "callees", value_name = "SYMBOL", group = "view")]
@@ -43,7 +46,23 @@ pub struct Args {
     /// Print every pair of caller and callee
     #[arg(long, group = "view")]
     arcs: bool,
-    /// What orders the lines of sched mode, and gives their percentages [default: off-cpu]
+    /// Draw how the lengths of each line's intervals are spread
+    #[arg(long, group = "view")]
+    histogram: bool,
+    /// List the slowest intervals singly, each with its stack and the samples inside it
+    #[arg(long, group = "view")]
+    slowest: bool,
+    /// List the oldest intervals that have not ended, each with its task's stack
+    #[arg(long, group = "view")]
+    unfinished: bool,
+    /// List only intervals that are at least this long; implies --slowest
+    #[arg(long, value_name = "DURATION", value_parser = choice::nanoseconds)]
+    #[arg(conflicts_with_all = ["details", "tree", "callers", "arcs", "histogram", "call_graph"])]
+    slower: Option<u64>,
+    /// Tell the sleeps of sched mode apart by who woke the task, and from where
+    #[arg(long, conflicts_with_all = ["tree", "callers", "arcs", "call_graph"])]
+    wakers: bool,
+    /// What orders the lines of timed modes, and gives their percentages [default: time, or off-cpu]
     #[arg(long)]
     measure: Option<Weight>,
     /// Show inlined functions as frames of their own; needs debug files
@@ -143,6 +162,9 @@ impl Args {
         let mut query = Query {
             by: self.by.clone(),
             details: self.details,
+            histogram: self.histogram,
+            wakers: self.wakers,
+            slower_ns: self.slower.unwrap_or(0),
             without_totals: self.perf.no_children,
             limit: self.limit.map(Into::into),
             ..Query::default()
@@ -150,6 +172,8 @@ impl Args {
         query.shape = match self.direction() {
             Some(direction) => Shape::Tree(direction),
             None if self.arcs => Shape::Arcs,
+            None if self.unfinished => Shape::Occurrences(Which::Unfinished),
+            None if self.slowest || self.slower.is_some() => Shape::Occurrences(Which::Slowest),
             None => Shape::Flat,
         };
         let is_flat = query.shape == Shape::Flat && self.callers.is_none();
@@ -162,7 +186,7 @@ impl Args {
             }
         }
         if query.sort.is_some() && !is_flat {
-            usage::error("trees, arcs and callers have one order; leave out --sort");
+            usage::error("trees, arcs, callers and occurrences have one order; leave out --sort");
         }
         if query.sort == Some(Sort::Total) && self.perf.no_children {
             usage::error("--no-children leaves out the totals; sort by samples instead");
@@ -193,7 +217,9 @@ pub fn run(mut args: Args) -> Result<()> {
     if by_line {
         profile.lines = args.debug.lines(&args.input, &capture)?;
     }
+    query.measure = args.measure.map(|weight| weight.measure(&capture));
     let selection = Selection::new(&profile, &args.filter.filter())?;
+    let selection = selection.led_by(query.measure);
     if let Some(symbol) = &args.callers {
         selection.with_callers("--callers")?;
         query.shape = Shape::Callers(query::find_frame(&profile, symbol)?);
@@ -204,7 +230,19 @@ pub fn run(mut args: Args) -> Result<()> {
     query.threshold = args
         .threshold
         .unwrap_or(if is_pruned { TREE_THRESHOLD } else { 0.0 });
-    query.measure = args.measure.map(|weight| weight.measure(&capture));
+    let mut remark = is_pruned
+        .then(|| format!("; branches under {TREE_THRESHOLD}% are left out, and -t 0 shows all"));
+    if let (Shape::Occurrences(which), Format::Table, None, None) =
+        (query.shape, args.format, query.limit, args.slower)
+    {
+        let kept = query::occurrences(&selection, which).len();
+        query.limit = Some(OCCURRENCES);
+        remark = (kept > OCCURRENCES).then(|| {
+            format!(
+                "; these are the longest {OCCURRENCES}, and --limit {kept} shows all that were kept"
+            )
+        });
+    }
 
     if query.sort.is_some() && selection.measuring(Measure::OffCpu).is_some() {
         usage::error("the lines of sched mode are ordered by --measure, not --sort");
@@ -213,8 +251,6 @@ pub fn run(mut args: Args) -> Result<()> {
         Err(error @ query::Error::Key(_)) => usage::error(&error.to_string()),
         grid => grid?,
     };
-    let remark = is_pruned
-        .then(|| format!("; branches under {TREE_THRESHOLD}% are left out, and -t 0 shows all"));
     args.input.say_facts(
         &selection,
         Uses::of(&selection, &grid),

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 
 /// What `-F max` stands for: the highest rate that perf allows by default.
 const MAX_RATE_HZ: u32 = 100_000;
+/// The default rate of irqs-off mode, which sees no section shorter than the time between samples.
+const IRQS_OFF_RATE_HZ: u32 = 10_000;
 
 #[derive(clap::Args)]
 #[group(id = "settings")]
@@ -28,24 +30,25 @@ pub struct Args {
     #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "period")]
     #[arg(alias = "freq", value_parser = rate)]
     frequency: Option<u32>,
-    /// Keep a stack with each sample: --mode backtrace
-    #[arg(short = 'g', conflicts_with = "mode")]
+    /// Take samples with their stacks: --mode backtrace, or beside latency, lock or work
+    #[arg(short = 'g')]
     backtrace: bool,
     /// The same, as perf spells it; kernel stacks need no choice of method
-    #[arg(
-        long,
-        value_name = "METHOD",
-        conflicts_with = "mode",
-        hide_short_help = true
-    )]
+    #[arg(long, value_name = "METHOD", hide_short_help = true)]
     #[arg(value_parser = unwind_method)]
     call_graph: Option<()>,
     /// What to collect [default: pc]
     #[arg(long, value_parser = mode_parser())]
     mode: Option<Mode>,
-    /// The functions whose calls to count: globs, and mod:NAME for a module [default: all]
+    /// The functions whose calls to count or time: globs, and mod:NAME for a module [default: count all]
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     functions: Vec<String>,
+    /// Keep only intervals that are at least this long, such as 500us
+    #[arg(long, value_name = "DURATION", value_parser = choice::nanoseconds)]
+    slower: Option<u64>,
+    /// In sched mode, keep who woke each task, and from where
+    #[arg(long)]
+    wakers: bool,
     /// The CPUs to profile, such as 0-3,8 [default: all]
     #[arg(short = 'C', long, value_parser = cpus)]
     cpus: Option<Cpus>,
@@ -112,30 +115,52 @@ pub fn cpus(list: &str) -> Result<Cpus, String> {
 }
 
 impl Args {
-    pub fn settings(&self) -> Result<Settings> {
-        let mode = match self.mode {
-            Some(mode) => mode,
-            None if self.backtrace || self.call_graph.is_some() => Mode::Backtrace,
-            None => Mode::Pc,
-        };
-        let preset = Settings {
-            mode,
-            ..Settings::default()
-        };
-        if !self.functions.is_empty() && !preset.counts_calls() {
-            usage::error("--functions needs --mode call-count, call-graph or annotated");
-        }
+    /// The mode with what it is given, or an exit if they do not go together.
+    fn preset(&self) -> Settings {
+        let wants_stacks = self.backtrace || self.call_graph.is_some();
+        let mode = self.mode.unwrap_or(if wants_stacks {
+            Mode::Backtrace
+        } else {
+            Mode::Pc
+        });
         let shapes_samples = self.event.is_some()
             || self.period.is_some()
             || self.frequency.is_some()
             || self.user
             || self.source != Source::Auto;
-        if shapes_samples && !preset.takes_samples() {
-            usage::error(&format!(
-                "--mode {} takes no samples; leave out -e, --period, -F, --user and --source",
-                mode.name()
-            ));
-        }
+        let preset = Settings {
+            mode,
+            with_samples: matches!(mode, Mode::Latency | Mode::Lock | Mode::Work)
+                && (wants_stacks || shapes_samples),
+            functions: self.functions.join(","),
+            wakers: self.wakers,
+            slower_ns: self.slower.unwrap_or(0),
+            ..Settings::default()
+        };
+        let name = mode.name();
+        usage::error(
+            &if wants_stacks && self.mode.is_some() && !preset.times_intervals() {
+                format!("-g cannot be used with --mode {name}; leave one out")
+            } else if !self.functions.is_empty() && !preset.hooks_functions() {
+                "--functions needs --mode call-count, call-graph or annotated; or latency, to time them".into()
+            } else if self.functions.is_empty() && mode == Mode::Latency {
+                "--mode latency needs the functions to time, as in --functions vfs_read or --functions mod:ext4".into()
+            } else if self.slower.is_some() && mode.timed().is_none() {
+                "--slower needs --mode latency, irqs-off, lock, work or sched".into()
+            } else if self.wakers && mode != Mode::Sched {
+                "--wakers needs --mode sched".into()
+            } else if shapes_samples && !preset.takes_samples() {
+                format!(
+                    "--mode {name} takes no samples; leave out -e, --period, -F, --user and --source"
+                )
+            } else {
+                return preset;
+            },
+        )
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let preset = self.preset();
         let mut event = match &self.event {
             Some(spelling) => event::parse(spelling, self.events_dir.as_deref())?,
             None => Event::default(),
@@ -143,6 +168,8 @@ impl Args {
         if self.period.is_some() || self.frequency.is_some() {
             event.period = self.period.unwrap_or(0);
             event.rate_hz = self.frequency.unwrap_or(0);
+        } else if preset.mode == Mode::IrqsOff && self.event.is_none() {
+            event.rate_hz = IRQS_OFF_RATE_HZ;
         }
         let mut settings = Settings {
             source: self.source,
@@ -150,7 +177,6 @@ impl Args {
             cpus: self.cpus.clone().unwrap_or_default().0,
             threads: true,
             user: self.user,
-            functions: self.functions.join(","),
             budget_percent: self.budget.unwrap_or(0),
             table_kib: self.table_kib.unwrap_or(0),
             totals_kib: self.totals_kib.unwrap_or(0),

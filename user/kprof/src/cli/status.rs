@@ -65,8 +65,19 @@ fn lines(run: &Run) -> Vec<(&'static str, String)> {
         }
         lines.push(("lost", books.lost.to_string()));
     }
+    if let Some(timed) = &run.intervals {
+        let text = format!(
+            "{} = {} recorded + {} filtered + {} lost",
+            timed.taken, timed.recorded, timed.filtered, timed.lost
+        );
+        lines.push(("intervals", text));
+    }
+    lines.extend(
+        run.timed_books()
+            .map(|timed| ("unfinished", timed.unfinished.to_string())),
+    );
+    lines.push(("functions", settings.functions.clone()));
     if settings.counts_calls() {
-        lines.push(("functions", settings.functions.clone()));
         lines.push(("calls", books.calls.to_string()));
     }
     let (table_kib, totals_kib) = (run.table_bytes >> 10, run.totals_bytes >> 10);

@@ -186,10 +186,12 @@ const PERF: &[(&str, &str, &str)] = &[
         "sched",
         "see where tasks wait with `kprof record --mode sched`",
     ),
+    ("", "lock", "time waits for locks with `kprof record --mode lock`"),
+    ("", "kwork", "time interrupts and deferred work with `kprof record --mode work`"),
     (
         "",
         "ftrace probe",
-        "count calls with `kprof record --mode call-graph --functions GLOB`",
+        "count calls with `kprof record --mode call-graph --functions GLOB`, or time them with --mode latency",
     ),
     ("report annotate diff", "-q --quiet", "facts and warnings go to standard error alone; add 2>/dev/null"),
     ("record report annotate diff top", "-v --verbose", "all of a run's facts are in `kprof report --format json`"),

@@ -2,6 +2,7 @@
 //! Turns the module's snapshot into a capture that has no symbols yet.
 
 use super::error::Error;
+use super::intervals;
 use super::snapshot::Snapshot;
 use crate::abi::{
     self, kprof_arc, kprof_cpu, kprof_image, kprof_row, kprof_sleep, kprof_stack, kprof_status,
@@ -107,9 +108,13 @@ impl Capture {
         }));
         let frames = snapshot.entries::<u64>(abi::KPROF_SECTION_FRAMES)?;
         capture.frames.extend(frames.map(|f| ids.location(f)));
+        let mut timed = intervals::Reader::new(snapshot, &ids)?;
         for probe in run.settings.probes() {
-            capture.tables.push(read_table(snapshot, &ids, probe)?);
+            capture
+                .tables
+                .push(read_table(snapshot, &ids, probe, &mut timed)?);
         }
+        (capture.occurrences, capture.tags) = (timed.occurrences()?, timed.tags);
         capture.run = Some(run);
         capture.check().map_err(Error::Unreadable)?;
         Ok(capture)
@@ -121,7 +126,12 @@ fn is_stand_in(row: &kprof_row) -> bool {
     row.location == u64::from(abi::KPROF_STAND_IN_LOCATION) && row.task == 0
 }
 
-fn read_table(snapshot: &Snapshot, ids: &ImageIds, probe: Probe) -> Result<Table, Error> {
+fn read_table(
+    snapshot: &Snapshot,
+    ids: &ImageIds,
+    probe: Probe,
+    timed: &mut intervals::Reader,
+) -> Result<Table, Error> {
     let sample = |row: kprof_row| Row {
         location: ids.location(row.location),
         stack: StackId(row.stack),
@@ -163,6 +173,9 @@ fn read_table(snapshot: &Snapshot, ids: &ImageIds, probe: Probe) -> Result<Table
             table.with_rows(folded.chain(rows).map(sample))
         }
         Probe::Calls { .. } => table.with_rows(snapshot.entries(abi::KPROF_SECTION_ARCS)?.map(arc)),
-        Probe::Sleeps => table.with_rows(snapshot.entries(abi::KPROF_SECTION_SLEEPS)?.map(sleep)),
+        Probe::Sleeps if !snapshot.has(abi::KPROF_SECTION_INTERVALS) => {
+            table.with_rows(snapshot.entries(abi::KPROF_SECTION_SLEEPS)?.map(sleep))
+        }
+        Probe::Sleeps | Probe::Intervals { .. } => timed.table(&table)?,
     })
 }

@@ -58,6 +58,8 @@ pub(super) fn to_abi(
         (settings.user, abi::KPROF_FLAG_USER),
         (settings.user_addresses, abi::KPROF_FLAG_USER_ADDRESSES),
         (settings.descendants, abi::KPROF_FLAG_DESCENDANTS),
+        (settings.with_samples, abi::KPROF_FLAG_SAMPLES),
+        (settings.wakers, abi::KPROF_FLAG_WAKERS),
         (settings.check_unwind, abi::KPROF_FLAG_CHECK_UNWIND),
         (settings.threads && knows.threads, abi::KPROF_FLAG_THREADS),
         (
@@ -77,6 +79,7 @@ pub(super) fn to_abi(
         budget_percent: settings.budget_percent,
         table_kib: settings.table_kib,
         totals_kib: settings.totals_kib,
+        slower_ns: settings.slower_ns,
         ..kprof_config::new_zeroed()
     };
     for (slot, event) in config.events.iter_mut().zip(&settings.events) {
@@ -130,6 +133,9 @@ pub(super) fn from_abi(config: &kprof_config) -> Result<Settings, Error> {
         user: flag(abi::KPROF_FLAG_USER),
         user_addresses: flag(abi::KPROF_FLAG_USER_ADDRESSES),
         functions: text::from_field(&config.functions),
+        with_samples: flag(abi::KPROF_FLAG_SAMPLES),
+        wakers: flag(abi::KPROF_FLAG_WAKERS),
+        slower_ns: config.slower_ns,
         budget_percent: config.budget_percent,
         table_kib: config.table_kib,
         totals_kib: config.totals_kib,

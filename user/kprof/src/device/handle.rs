@@ -147,9 +147,14 @@ impl Device {
         let mut status = kprof_status::new_zeroed();
         sys::control::<KPROF_IOC_STATUS, _>(&self.file, &mut status)
             .map_err(|errno| failed("read the status", errno))?;
-        match status.targets {
-            0 => Status::from_abi(&status),
-            _ => self.snapshot()?.status(),
+        // Only a snapshot has the targets, and the books of intervals.
+        match Status::from_abi(&status)? {
+            Status { run: Some(run), .. }
+                if status.targets > 0 || run.settings.times_intervals() =>
+            {
+                self.snapshot()?.status()
+            }
+            whole => Ok(whole),
         }
     }
 

@@ -6,6 +6,7 @@ mod config;
 mod error;
 mod handle;
 pub mod host;
+mod intervals;
 mod module;
 mod snapshot;
 mod status;

@@ -5,10 +5,11 @@ use super::config;
 use super::error::Error;
 use super::status::Status;
 use crate::abi::{
-    KPROF_SECTION_CGROUPS, KPROF_SECTION_STATUS, KPROF_SECTION_STRINGS, KPROF_SECTION_TARGETS,
-    KPROF_SNAPSHOT_MAGIC, kprof_cgroup, kprof_section, kprof_section_kind, kprof_snapshot,
-    kprof_status, kprof_target,
+    KPROF_SECTION_CGROUPS, KPROF_SECTION_INTERVAL_BOOKS, KPROF_SECTION_STATUS,
+    KPROF_SECTION_STRINGS, KPROF_SECTION_TARGETS, KPROF_SNAPSHOT_MAGIC, kprof_cgroup,
+    kprof_section, kprof_section_kind, kprof_snapshot, kprof_status, kprof_target,
 };
+use crate::model::Books;
 use crate::util::input::Bytes;
 use crate::util::text;
 use zerocopy::{FromBytes, IntoBytes};
@@ -42,6 +43,8 @@ impl Snapshot {
         let status = status.ok_or(Error::Unreadable("a snapshot without a status"))?;
         let mut status = Status::from_abi(&status)?;
         if let Some(run) = &mut status.run {
+            let mut books = self.entries(KPROF_SECTION_INTERVAL_BOOKS)?;
+            run.intervals = books.next().map(|books| Books::from_abi(&books));
             let cgroups = self.cgroups()?;
             let targets = self.entries::<kprof_target>(KPROF_SECTION_TARGETS)?;
             run.settings.targets.extend(targets.filter_map(|target| {
@@ -63,6 +66,11 @@ impl Snapshot {
         };
         let cgroups: Option<_> = self.entries(KPROF_SECTION_CGROUPS)?.map(read).collect();
         cgroups.ok_or(Error::Unreadable("a cgroup's path outside the strings"))
+    }
+
+    /// Whether the module knows this section.
+    pub(super) fn has(&self, kind: kprof_section_kind) -> bool {
+        self.sections.iter().any(|section| section.kind == kind)
     }
 
     /// A section's bytes and stride. A section that is not there is empty.

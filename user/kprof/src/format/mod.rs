@@ -5,6 +5,7 @@ mod columns;
 mod error;
 mod file;
 pub mod histogram;
+mod intervals;
 mod output;
 mod sections;
 

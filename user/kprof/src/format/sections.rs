@@ -3,9 +3,11 @@
 
 use super::columns::{Reader, narrow, put_bytes, put_number, table};
 use super::error::Error;
+use super::intervals;
 use crate::model::{
-    Capture, Context, Cpu, EventKind, Image, Limit, Location, Machine, Metric, Mode, Probe, Row,
-    Run, Source, Stack, StackEnd, StackId, Symbol, Table, Target, Task, TaskId, Thread,
+    Bucket, Capture, Context, Cpu, EventKind, Image, Kind, Limit, Location, Machine, Metric, Mode,
+    Probe, Row, Run, Source, Stack, StackEnd, StackId, Symbol, Table, Tag, TagId, Target, Task,
+    TaskId, Thread,
 };
 use crate::util::text;
 use rustc_hash::FxHashMap;
@@ -26,7 +28,12 @@ const ARCS: usize = 8;
 const SLEEPS: usize = 9;
 const THREADS: usize = 10;
 const CGROUPS: usize = 11;
-const SECTIONS: usize = 12;
+const TAGS: usize = 12;
+const INTERVALS: usize = 13;
+const OCCURRENCES: usize = 14;
+const MOMENTS: usize = 15;
+const INSIDES: usize = 16;
+const SECTIONS: usize = 17;
 
 const MAX_FACTS: Limit = Limit::new("bytes of facts", 8 << 20);
 
@@ -97,6 +104,16 @@ fn encode_names(capture: &Capture, sections: &mut Sections<Vec<u8>>) {
         }));
         sections[CGROUPS] = table(capture.cgroups.iter().map(|path| [string(path)]));
     }
+    sections[TAGS] = table(capture.tags.iter().map(|tag| {
+        let (lock, peer) = (string(&tag.lock), string(&tag.peer));
+        [
+            tag.kind.0.into(),
+            tag.bucket.0.into(),
+            lock,
+            peer,
+            tag.waker.0.into(),
+        ]
+    }));
     sections[STRINGS] = strings;
 }
 
@@ -148,8 +165,15 @@ fn encode_counts(capture: &Capture, sections: &mut Sections<Vec<u8>>) {
             row.values[Metric::Switches],
             row.values[Metric::AsleepNs],
             row.values[Metric::WaitingNs],
+            row.values[Metric::MaxNs],
+            row.tag.0.into(),
         ]
     }));
+    let index = |place| index[&place];
+    sections[INTERVALS] =
+        table(rows_of(Metric::Intervals).map(|row| intervals::encode_row(&row, index)));
+    [sections[OCCURRENCES], sections[MOMENTS], sections[INSIDES]] =
+        intervals::encode_occurrences(&capture.occurrences, index);
 }
 
 /// Requires that no table but the frames has more entries than `limit`. Each takes far more memory
@@ -284,6 +308,16 @@ fn decode_names(sections: &Sections<Reader>, capture: &mut Capture) -> Result<()
     })?;
     let cgroups = sections[CGROUPS].table(Limit::CGROUPS, |[path]| string(path))?;
     keep_unless_empty(&mut capture.cgroups, cgroups);
+    let tags = sections[TAGS].table(Limit::TAGS, |[kind, bucket, lock, peer, waker]| {
+        Ok(Tag {
+            kind: Kind(narrow(kind)?),
+            bucket: Bucket(narrow(bucket)?),
+            lock: string(lock)?,
+            peer: string(peer)?,
+            waker: StackId(narrow(waker)?),
+        })
+    })?;
+    keep_unless_empty(&mut capture.tags, tags);
     Ok(())
 }
 
@@ -347,16 +381,27 @@ fn decode_counts(sections: &Sections<Reader>, capture: &mut Capture) -> Result<(
             ..Row::default()
         })
     };
-    let sleep = |[place, stack, task, count, asleep_ns, waiting_ns]: [u64; 6]| {
+    let sleep = |[
+        place,
+        stack,
+        task,
+        count,
+        asleep_ns,
+        waiting_ns,
+        max_ns,
+        tag,
+    ]: [u64; 8]| {
         let values = [
             (Metric::Switches, count),
             (Metric::AsleepNs, asleep_ns),
             (Metric::WaitingNs, waiting_ns),
+            (Metric::MaxNs, max_ns),
         ];
         Ok(Row {
             location: location(place)?,
             stack: StackId(narrow(stack)?),
             task: TaskId(narrow(task)?),
+            tag: TagId(narrow(tag)?),
             values: values.into(),
             ..Row::default()
         })
@@ -368,7 +413,15 @@ fn decode_counts(sections: &Sections<Reader>, capture: &mut Capture) -> Result<(
         sample,
     )?;
     decode_table(sections[ARCS], capture, Probe::Calls { callers: true }, arc)?;
-    decode_table(sections[SLEEPS], capture, Probe::Sleeps, sleep)
+    decode_table(sections[SLEEPS], capture, Probe::Sleeps, sleep)?;
+    let singles = [OCCURRENCES, MOMENTS, INSIDES].map(|kind| sections[kind]);
+    capture.occurrences = intervals::decode_occurrences(singles, &location)?;
+    decode_table(
+        sections[INTERVALS],
+        capture,
+        Probe::Intervals { stacks: true },
+        |row| intervals::decode_row(row, &location),
+    )
 }
 
 /// Adds a section's rows to the table that counts what `probe` does.

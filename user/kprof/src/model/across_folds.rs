@@ -9,6 +9,7 @@ use super::capture::Capture;
 use super::image::{Image, ImageId, ImageKind, Location};
 use super::stack::StackId;
 use super::table::{Metric, Row, Table, Values};
+use super::tag::{Tag, TagId};
 use super::task::{Task, TaskId};
 use rustc_hash::FxHashMap;
 
@@ -65,6 +66,8 @@ struct Matches {
     tasks: Vec<Vec<TaskId>>,
     /// For each of the later snapshot's tasks, the first of its [`Identity`].
     first_alike: Vec<TaskId>,
+    /// The tags that each can have become, the most detailed first.
+    tags: Vec<Vec<TagId>>,
 }
 
 impl Matches {
@@ -81,9 +84,11 @@ impl Matches {
             stacks: Vec::new(),
             tasks: vec![vec![TaskId::NONE]],
             first_alike: vec![TaskId::NONE],
+            tags: Vec::new(),
         };
         matches.stacks = matches.match_stacks(later, earlier);
         matches.match_tasks(later, earlier);
+        matches.tags = matches.match_tags(later, earlier);
         matches
     }
 
@@ -121,6 +126,30 @@ impl Matches {
         }
     }
 
+    fn match_tags(&self, later: &Capture, earlier: &Capture) -> Vec<Vec<TagId>> {
+        let known = FxHashMap::from_iter(later.tags.iter().zip((0..).map(TagId)));
+        let forms = |tag: &Tag| {
+            let whole = self.stacks[tag.waker.0 as usize].map(|waker| Tag {
+                waker,
+                ..tag.clone()
+            });
+            let bare = Tag {
+                kind: tag.kind,
+                bucket: tag.bucket,
+                ..Tag::default()
+            };
+            let with_lock = Tag {
+                lock: tag.lock.clone(),
+                ..bare.clone()
+            };
+            let forms = whole.into_iter().chain([with_lock, bare]);
+            let mut ids = Vec::from_iter(forms.filter_map(|form| known.get(&form).copied()));
+            ids.dedup();
+            ids
+        };
+        earlier.tags.iter().map(forms).collect()
+    }
+
     /// The keys of the later rows that `old` can be part of, the most detailed first.
     fn heirs(&self, old: Row) -> impl Iterator<Item = Row> {
         let places = move |at: Location| {
@@ -132,6 +161,7 @@ impl Matches {
         };
         let stacks = [self.stacks[old.stack.0 as usize], Some(StackId::NONE)];
         let tasks = &self.tasks[old.task.0 as usize];
+        let tags = &self.tags[old.tag.0 as usize];
         let values = Values::default();
         places(old.location)
             .map(move |location| Row {
@@ -147,6 +177,7 @@ impl Matches {
                     .map(move |stack| Row { stack, ..row })
             })
             .flat_map(move |row| tasks.iter().map(move |&task| Row { task, ..row }))
+            .flat_map(move |row| tags.iter().map(move |&tag| Row { tag, ..row }))
             .flat_map(|row| [row.cpu, Row::FOLDED_CPU].map(|cpu| Row { cpu, ..row }))
     }
 
@@ -178,6 +209,7 @@ impl Matches {
         rows.sort_unstable_by_key(|row| (self.details_of(row), *row));
         let mut rest = old.iter().map(|row| row.values).sum();
         rows.iter_mut().any(|row| take(&mut row.values, &mut rest));
+        rows.iter_mut().for_each(|row| row.values.cap_maxima());
         later.with_rows(rows.into_iter().filter(|row| row.values[later.count()] > 0))
     }
 
@@ -198,17 +230,15 @@ fn is_same_build(a: &Image, b: &Image) -> bool {
 }
 
 fn holds(whole: &Values, part: &Values) -> bool {
-    Metric::ALL
-        .iter()
-        .all(|&metric| whole[metric] >= part[metric])
+    Metric::sums().all(|metric| whole[metric] >= part[metric])
 }
 
 /// Takes as much of `owed` out of `from` as there is. True if that was all of it.
 fn take(from: &mut Values, owed: &mut Values) -> bool {
-    for metric in Metric::ALL {
+    for metric in Metric::sums() {
         let taken = from[metric].min(owed[metric]);
         from[metric] -= taken;
         owed[metric] -= taken;
     }
-    *owed == Values::default()
+    Metric::sums().all(|metric| owed[metric] == 0)
 }

@@ -3,11 +3,13 @@
 
 use super::capture::{Capture, Cpu};
 use super::image::{Image, ImageId, ImageKind, Location, Symbol};
+use super::occurrence::Moment;
 use super::probe::Probe;
 use super::run::{Books, Run};
 use super::settings::{Event, Mode, Settings, Source};
 use super::stack::{Stack, StackEnd, StackId};
 use super::table::{Dimension, Metric, Row, Values};
+use super::tag::{Bucket, Tag, TagId};
 use super::task::{Task, TaskId, Thread};
 use rustc_hash::FxHashMap;
 
@@ -52,6 +54,12 @@ impl Builder {
             functions: FxHashMap::default(),
             stacks: FxHashMap::default(),
         }
+    }
+
+    /// Makes it a run that takes samples beside its intervals.
+    pub fn with_samples(mut self) -> Self {
+        self.settings.with_samples = true;
+        self
     }
 
     /// Credits the samples and sleeps that follow to a new process.
@@ -178,6 +186,44 @@ impl Builder {
         self.add(Probe::Sleeps, chain, values.into());
     }
 
+    fn timed(&mut self, chain: &[&str], count: u64, ns: u64, tag: Tag) -> Row {
+        let (location, stack) = self.chain(chain);
+        let (tags, tag) = (
+            &mut self.capture.tags,
+            Tag {
+                bucket: Bucket::of(ns),
+                ..tag
+            },
+        );
+        if !tags.contains(&tag) {
+            tags.push(tag.clone());
+        }
+        let values = [
+            (Metric::Intervals, count),
+            (Metric::TotalNs, count * ns),
+            (Metric::MaxNs, ns),
+        ];
+        Row {
+            location,
+            stack,
+            task: self.task,
+            tag: TagId(tags.iter().take_while(|other| **other != tag).count() as u32),
+            values: values.into(),
+            ..Row::default()
+        }
+    }
+
+    /// Adds `count` intervals of `ns` each.
+    pub fn intervals(&mut self, chain: &[&str], count: u64, ns: u64, tag: Tag) {
+        let row = self.timed(chain, count, ns, tag);
+        self.rows.push((Probe::Intervals { stacks: true }, row));
+    }
+
+    pub fn occurrence(&mut self, chain: &[&str], ns: u64, tag: Tag, moment: Moment) {
+        let row = self.timed(chain, 1, ns, tag);
+        self.capture.occurrences.push(&row, moment);
+    }
+
     pub fn finish(self) -> Capture {
         let (mut capture, mut settings) = (self.capture, self.settings);
         capture.tables.extend(settings.probes().map(Probe::table));
@@ -205,8 +251,20 @@ impl Builder {
                 ..Event::default()
             });
         }
+        let unfinished = capture
+            .occurrences
+            .moments()
+            .iter()
+            .filter(|moment| moment.is_unfinished);
+        let intervals = settings.times_intervals().then(|| Books {
+            taken: capture.sum(Metric::Intervals),
+            recorded: capture.sum(Metric::Intervals),
+            unfinished: unfinished.count() as u64,
+            ..Books::default()
+        });
         capture.run = Some(Run {
             id: 1,
+            intervals,
             duration_ns: 1_000_000_000,
             settings,
             books: total,

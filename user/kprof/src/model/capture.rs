@@ -2,10 +2,13 @@
 //! Everything that one run measured, in a form that needs no other file to be read.
 
 use super::image::{Image, ImageId, Location};
+use super::occurrence::Occurrences;
 use super::probe::Probe;
 use super::run::{Books, Run};
+use super::settings::Mode;
 use super::stack::{MAX_DEPTH, Stack, StackId};
 use super::table::{Dimension, Metric, Table};
+use super::tag::{Tag, TagId};
 use super::task::{Task, TaskId};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +27,8 @@ impl Limit {
     pub const LOCATIONS: Self = Self::new("locations", 1 << 25);
     pub const STACKS: Self = Self::new("stacks", 1 << 25);
     pub const FRAMES: Self = Self::new("frames", 1 << 27);
+    pub const TAGS: Self = Self::new("tags", 1 << 24);
+    pub const OCCURRENCES: Self = Self::new("occurrences", 1 << 16);
     pub const ROWS: Self = Self::new("rows in a table", 1 << 25);
 
     pub const fn new(what: &'static str, most: u64) -> Self {
@@ -53,6 +58,9 @@ pub struct Capture {
     pub frames: Vec<Location>,
     /// One for each of the run's probes. The first is the one that reports lead with.
     pub tables: Vec<Table>,
+    /// Entry 0 says nothing.
+    pub tags: Vec<Tag>,
+    pub occurrences: Occurrences,
 }
 
 /// Where a capture was made. What is not known is empty or 0.
@@ -87,6 +95,8 @@ impl Default for Capture {
             stacks: vec![Stack::default()],
             frames: Vec::new(),
             tables: Vec::new(),
+            tags: vec![Tag::default()],
+            occurrences: Occurrences::default(),
         }
     }
 }
@@ -107,6 +117,15 @@ impl Capture {
 
     pub fn task(&self, id: TaskId) -> &Task {
         &self.tasks[id.0 as usize]
+    }
+
+    pub fn tag(&self, id: TagId) -> &Tag {
+        &self.tags[id.0 as usize]
+    }
+
+    /// `None` for a histogram.
+    pub fn mode(&self) -> Option<Mode> {
+        self.run.as_ref().map(|run| run.settings.mode)
     }
 
     pub fn stack(&self, id: StackId) -> &Stack {
@@ -152,15 +171,26 @@ impl Capture {
         self.run.as_ref().is_some_and(|run| run.settings.threads)
     }
 
-    fn keys(&self, dimension: Dimension) -> impl Iterator<Item = u64> {
-        self.tables.iter().flat_map(move |t| t.keys(dimension))
+    /// The probes' tables, and that of the occurrences.
+    pub fn all_tables(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().chain([self.occurrences.table()])
     }
 
-    /// The locations in the tables, with repeats.
+    fn keys(&self, dimension: Dimension) -> impl Iterator<Item = u64> {
+        self.all_tables().flat_map(move |t| t.keys(dimension))
+    }
+
+    /// The locations in the tables and inside the occurrences, with repeats.
     pub fn row_locations(&self) -> impl Iterator<Item = Location> {
+        let insides = self
+            .occurrences
+            .moments()
+            .iter()
+            .flat_map(|moment| &moment.inside);
         self.keys(Dimension::Location)
             .chain(self.keys(Dimension::Caller))
             .map(Location)
+            .chain(insides.map(|&(place, _)| place))
     }
 
     /// Those, and the frames.
@@ -183,11 +213,8 @@ impl Capture {
     /// Checks that every index is in range and that no sum of counts overflows.
     pub fn check(&self) -> Result<(), &'static str> {
         let require = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
-        let refers = |dimension, len: usize| {
-            self.tables
-                .iter()
-                .all(|t| t.largest(dimension) < len as u64)
-        };
+        let refers =
+            |dimension, len: usize| self.all_tables().all(|t| t.largest(dimension) < len as u64);
         let kinds = self.images.iter().map(|image| image.kind);
         let fixed = Image::fixed();
         require(
@@ -223,10 +250,17 @@ impl Capture {
                     .all(|task| (task.cgroup as usize) < self.cgroups.len()),
             "a stack, a task or a cgroup is missing",
         )?;
+        require(
+            refers(Dimension::Tag, self.tags.len())
+                && self
+                    .tags
+                    .iter()
+                    .all(|tag| (tag.waker.0 as usize) < self.stacks.len()),
+            "a tag or a waker's stack is missing",
+        )?;
         let fits = |metrics: &[Metric]| {
             let sums = self
-                .tables
-                .iter()
+                .all_tables()
                 .flat_map(|table| metrics.iter().map(|&m| table.wide_sum(m)));
             sums.sum::<u128>() <= u64::MAX.into()
         };

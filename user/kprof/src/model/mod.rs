@@ -6,21 +6,25 @@ mod builder;
 mod capture;
 mod image;
 pub mod merge;
+mod occurrence;
 mod probe;
 mod run;
 mod settings;
 mod since;
 mod stack;
 mod table;
+mod tag;
 mod task;
 
 #[doc(hidden)]
 pub use builder::Builder;
 pub use capture::{Capture, Cpu, Limit, Machine};
 pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
+pub use occurrence::{Moment, Occurrences};
 pub use probe::Probe;
 pub use run::{Books, Cut, Intrusion, Merged, Run};
 pub use settings::{Event, EventKind, Mode, Settings, Source, Target};
 pub use stack::{MAX_DEPTH, Stack, StackEnd, StackId};
 pub use table::{Dimension, Metric, Row, Table, Values};
+pub use tag::{Bucket, Kind, Tag, TagId};
 pub use task::{Context, Task, TaskId, Thread};

@@ -11,13 +11,15 @@ pub enum Probe {
     Calls { callers: bool },
     /// Where tasks leave the CPU, and for how long.
     Sleeps,
+    /// How long calls, waits for locks, work or sections with interrupts off take.
+    Intervals { stacks: bool },
 }
 
 impl Probe {
     /// The probe's table, with no rows yet.
     pub fn table(self) -> Table {
-        use Dimension::{Caller, Context, Cpu, Event, Location, Slice, Stack, Task};
-        use Metric::{AsleepNs, Calls, Interrupts, Samples, Switches, WaitingNs};
+        use Dimension::{Caller, Context, Cpu, Event, Location, Slice, Stack, Tag, Task};
+        use Metric::{AsleepNs, Calls, Interrupts, MaxNs, Samples, Switches, WaitingNs};
         match self {
             Self::Samples { stacks } => {
                 let mut keys = vec![Location, Task, Cpu, Context, Event, Slice];
@@ -26,7 +28,15 @@ impl Probe {
             }
             Self::Calls { callers: true } => Table::new(&[Location, Caller], &[Calls]),
             Self::Calls { callers: false } => Table::new(&[Location], &[Calls]),
-            Self::Sleeps => Table::new(&[Location, Stack, Task], &[Switches, AsleepNs, WaitingNs]),
+            Self::Sleeps => Table::new(
+                &[Location, Stack, Task, Tag],
+                &[Switches, AsleepNs, WaitingNs, MaxNs],
+            ),
+            Self::Intervals { stacks } => {
+                let mut keys = vec![Location, Task, Tag];
+                keys.extend(stacks.then_some(Stack));
+                Table::new(&keys, &Metric::OF_INTERVALS)
+            }
         }
     }
 }

@@ -51,7 +51,9 @@ books!(
     folded_task,
     folded_name,
     guest,
-    blind_ns
+    blind_ns,
+    missed,
+    unfinished
 );
 
 impl Books {
@@ -133,6 +135,9 @@ pub struct Run {
     pub note: String,
     /// All CPUs together.
     pub books: Books,
+    /// Those of what it timed, unless that is sleeps, which are in the others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intervals: Option<Books>,
     /// How many CPUs the run has covered.
     pub cpus: u32,
     /// How many it could not.
@@ -159,6 +164,13 @@ impl Run {
             .events
             .first()
             .filter(|_| self.settings.takes_samples())
+    }
+
+    /// The books of what it timed, sleeps included.
+    pub fn timed_books(&self) -> Option<&Books> {
+        self.intervals
+            .as_ref()
+            .or(self.settings.times_sleeps().then_some(&self.books))
     }
 
     /// How many CPUs' work was counted. The scheduler's hooks cover the others too, since a task

@@ -65,11 +65,20 @@ abi_enum! {
         CallGraph = KPROF_MODE_CALL_GRAPH, "call-graph";
         Annotated = KPROF_MODE_ANNOTATED, "annotated";
         Sched = KPROF_MODE_SCHED, "sched";
+        Latency = KPROF_MODE_LATENCY, "latency";
+        IrqsOff = KPROF_MODE_IRQS_OFF, "irqs-off";
+        Lock = KPROF_MODE_LOCK, "lock";
+        Work = KPROF_MODE_WORK, "work";
     }
 }
 
 impl Mode {
-    pub fn probes(self) -> &'static [Probe] {
+    /// `with_samples` is as in [`Settings`].
+    fn probes(self, with_samples: bool) -> &'static [Probe] {
+        const SAMPLED: &[Probe] = &[
+            Probe::Intervals { stacks: true },
+            Probe::Samples { stacks: true },
+        ];
         const SAMPLES: Probe = Probe::Samples { stacks: false };
         const CALL_GRAPH: Probe = Probe::Calls { callers: true };
         match self {
@@ -79,6 +88,22 @@ impl Mode {
             Self::CallGraph => &[CALL_GRAPH],
             Self::Annotated => &[SAMPLES, CALL_GRAPH],
             Self::Sched => &[Probe::Sleeps],
+            Self::IrqsOff => SAMPLED,
+            Self::Latency | Self::Lock | Self::Work if with_samples => SAMPLED,
+            Self::Latency | Self::Work => &[Probe::Intervals { stacks: false }],
+            Self::Lock => &[Probe::Intervals { stacks: true }],
+        }
+    }
+
+    /// What it times, in the plural, if anything.
+    pub fn timed(self) -> Option<&'static str> {
+        match self {
+            Self::Sched => Some("switches"),
+            Self::Latency => Some("calls"),
+            Self::IrqsOff => Some("sections with interrupts off"),
+            Self::Lock => Some("waits for locks"),
+            Self::Work => Some("runs of handlers and work"),
+            _ => None,
         }
     }
 }
@@ -186,17 +211,30 @@ pub struct Settings {
     pub user: bool,
     /// Keep the addresses of user-mode samples.
     pub user_addresses: bool,
-    /// Comma-separated globs of the functions to count.
+    /// Comma-separated globs of the functions to count or time.
     pub functions: String,
+    /// In a mode that need not, take samples too, and keep every stack.
+    #[serde(skip_serializing_if = "is_default")]
+    pub with_samples: bool,
+    /// Keep who woke each task.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wakers: bool,
+    /// Filter shorter intervals.
+    #[serde(skip_serializing_if = "is_default")]
+    pub slower_ns: u64,
     pub budget_percent: u32,
     pub table_kib: u32,
     pub totals_kib: u32,
     pub check_unwind: bool,
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 impl Settings {
     pub fn probes(&self) -> impl Iterator<Item = Probe> + use<> {
-        self.mode.probes().iter().copied()
+        self.mode.probes(self.with_samples).iter().copied()
     }
 
     pub fn takes_samples(&self) -> bool {
@@ -209,6 +247,15 @@ impl Settings {
 
     pub fn times_sleeps(&self) -> bool {
         self.probes().any(|probe| probe == Probe::Sleeps)
+    }
+
+    /// Whether it times something other than sleeps.
+    pub fn times_intervals(&self) -> bool {
+        self.probes().any(|p| matches!(p, Probe::Intervals { .. }))
+    }
+
+    pub fn hooks_functions(&self) -> bool {
+        self.counts_calls() || self.mode == Mode::Latency
     }
 
     /// `pid` and the targets together.

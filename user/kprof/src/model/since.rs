@@ -4,6 +4,8 @@
 use super::across_folds;
 use super::capture::Capture;
 use super::image::{ImageKind, Location};
+use super::occurrence::{Moment, Occurrences};
+use super::run::Books;
 use super::stack::StackId;
 use super::table::{Dimension, Metric, Row};
 use super::task::TaskId;
@@ -18,7 +20,28 @@ impl Capture {
         if (run.id, run.resets) != (old.id, old.resets) {
             return;
         }
-        run.books = run.books.zip(&old.books, u64::saturating_sub);
+        let since = |books: &Books, old: &Books| Books {
+            unfinished: books.unfinished,
+            ..books.zip(old, u64::saturating_sub)
+        };
+        run.books = since(&run.books, &old.books);
+        run.intervals = run
+            .intervals
+            .map(|books| since(&books, &old.intervals.unwrap_or_default()));
+        let later = self.occurrences.iter().filter(|(row, moment)| {
+            moment.is_unfinished
+                || moment.start_ns.saturating_add(row.values[Metric::TotalNs]) > old.duration_ns
+        });
+        self.occurrences = Occurrences::from_iter(later.map(|(row, moment)| {
+            let start_ns = moment.start_ns.saturating_sub(old.duration_ns);
+            (
+                row,
+                Moment {
+                    start_ns,
+                    ..moment.clone()
+                },
+            )
+        }));
         run.started_ns = old.started_ns.saturating_add(old.duration_ns);
         run.duration_ns = run.duration_ns.saturating_sub(old.duration_ns);
         for cpu in &mut self.cpus {
@@ -35,9 +58,10 @@ impl Capture {
             let mut old_rows = old.rows();
             let rows = table.rows().map(|mut row| {
                 let old = old_rows.next().unwrap_or_default().values;
-                for metric in Metric::ALL {
+                for metric in Metric::sums() {
                     row.values[metric] = row.values[metric].saturating_sub(old[metric]);
                 }
+                row.values.cap_maxima();
                 row
             });
             *table = table.with_rows(rows.filter(|row| row.values[table.count()] > 0));
@@ -46,13 +70,21 @@ impl Capture {
 
     /// Most of what a fold takes is from earlier counts. This leaves only the rest in the books.
     fn recount_folded(&mut self) {
-        let recorded = self.tables.iter().filter(|t| t.has(Dimension::Task));
+        for index in 0..self.tables.len() {
+            if self.tables[index].has(Dimension::Task) {
+                self.recount_folded_in(index);
+            }
+        }
+    }
+
+    fn recount_folded_in(&mut self, index: usize) {
+        let table = &self.tables[index];
         let sum = |lacks: &dyn Fn(&Row) -> bool| -> u64 {
-            let counts = recorded.clone().flat_map(|table| {
-                let rows = table.rows().filter(lacks);
-                rows.map(|row| row.values[table.count()])
-            });
-            counts.sum()
+            table
+                .rows()
+                .filter(lacks)
+                .map(|row| row.values[table.count()])
+                .sum()
         };
         let stack = sum(&|row| row.stack == StackId::NONE && row.location.user_address().is_none());
         let task = sum(&|row| row.task == TaskId::NONE);
@@ -60,7 +92,11 @@ impl Capture {
             [Location::NONE, Location::user(0)].contains(&row.location)
                 || self.image(row.location.image()).kind == ImageKind::Folded
         });
-        let Some(books) = self.run.as_mut().map(|run| &mut run.books) else {
+        let books = self.run.as_mut().and_then(|run| match table.count() {
+            Metric::Intervals => run.intervals.as_mut(),
+            _ => Some(&mut run.books),
+        });
+        let Some(books) = books else {
             return;
         };
         for (without, folded, in_rows) in [

@@ -4,6 +4,7 @@
 
 use super::image::Location;
 use super::stack::StackId;
+use super::tag::TagId;
 use super::task::{Context, TaskId};
 use crate::util::Column;
 use std::ops::{AddAssign, Index, IndexMut};
@@ -19,10 +20,11 @@ pub enum Dimension {
     Context,
     Event,
     Slice,
+    Tag,
 }
 
 impl Dimension {
-    const COUNT: usize = Self::Slice as usize + 1;
+    const COUNT: usize = Self::Tag as usize + 1;
 }
 
 /// What a table's rows add up.
@@ -39,19 +41,53 @@ pub enum Metric {
     AsleepNs,
     /// From then until it ran.
     WaitingNs,
+    /// Calls, waits, sections or runs of work that were timed.
+    Intervals,
+    TotalNs,
+    /// The longest interval, or time off the CPU.
+    MaxNs,
+    /// The intervals whose delay from queueing is known.
+    Delayed,
+    DelayNs,
+    MaxDelayNs,
 }
 
 impl Metric {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 12] = [
         Self::Samples,
         Self::Interrupts,
         Self::Calls,
         Self::Switches,
         Self::AsleepNs,
         Self::WaitingNs,
+        Self::Intervals,
+        Self::TotalNs,
+        Self::MaxNs,
+        Self::Delayed,
+        Self::DelayNs,
+        Self::MaxDelayNs,
+    ];
+    pub const OF_INTERVALS: [Self; 6] = [
+        Self::Intervals,
+        Self::TotalNs,
+        Self::MaxNs,
+        Self::Delayed,
+        Self::DelayNs,
+        Self::MaxDelayNs,
     ];
     /// The parts of a task's time off the CPU.
     pub const OFF_CPU: &[Self] = &[Self::AsleepNs, Self::WaitingNs];
+
+    /// Whether two rows together have the larger of their numbers, rather than the sum.
+    #[inline(always)]
+    pub fn is_maximum(self) -> bool {
+        matches!(self, Self::MaxNs | Self::MaxDelayNs)
+    }
+
+    /// Those that add up.
+    pub fn sums() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|metric| !metric.is_maximum())
+    }
 }
 
 /// A number for each metric.
@@ -82,10 +118,26 @@ impl IndexMut<Metric> for Values {
     }
 }
 
+impl Values {
+    /// A maximum cannot be taken apart. After a subtraction, this lowers each to what is left.
+    pub(super) fn cap_maxima(&mut self) {
+        let times = [Metric::TotalNs, Metric::AsleepNs, Metric::WaitingNs];
+        let left = times
+            .iter()
+            .fold(0, |sum, &time| self[time].saturating_add(sum));
+        self[Metric::MaxNs] = self[Metric::MaxNs].min(left);
+        self[Metric::MaxDelayNs] = self[Metric::MaxDelayNs].min(self[Metric::DelayNs]);
+    }
+}
+
 impl AddAssign for Values {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
-        for (sum, number) in self.0.iter_mut().zip(other.0) {
-            *sum += number;
+        for metric in Metric::ALL {
+            self[metric] = match metric.is_maximum() {
+                true => self[metric].max(other[metric]),
+                false => self[metric] + other[metric],
+            };
         }
     }
 }
@@ -113,6 +165,7 @@ pub struct Row {
     pub event: u8,
     /// Of time; 0 is the whole run.
     pub slice: u32,
+    pub tag: TagId,
     pub values: Values,
 }
 
@@ -132,6 +185,7 @@ impl Row {
             self.context.0.into(),
             self.event.into(),
             self.slice.into(),
+            self.tag.0.into(),
         ]
     }
 
@@ -147,6 +201,7 @@ impl Row {
             context: Context(key(Dimension::Context) as u8),
             event: key(Dimension::Event) as u8,
             slice: key(Dimension::Slice) as u32,
+            tag: TagId(key(Dimension::Tag) as u32),
             values,
         }
     }
@@ -216,7 +271,7 @@ impl Table {
             .filter(|&metric| self.measures(metric))
     }
 
-    /// The metric that counts what happened: samples, calls or switches.
+    /// The metric that counts what happened: samples, calls, switches or intervals.
     pub fn count(&self) -> Metric {
         self.count
     }
@@ -285,10 +340,13 @@ impl Table {
             .map_or(0, |column| column.fold(0, add))
     }
 
+    /// Of a maximum, the largest.
     pub fn sum(&self, metric: Metric) -> u64 {
-        self.values[metric as usize]
-            .as_ref()
-            .map_or(0, |column| column.fold(0, u64::wrapping_add))
+        match &self.values[metric as usize] {
+            Some(column) if metric.is_maximum() => column.fold(0, u64::max),
+            Some(column) => column.fold(0, u64::wrapping_add),
+            None => 0,
+        }
     }
 
     /// The sums of all rows.

@@ -20,7 +20,15 @@ impl Missing {
         Self::new(
             what,
             "stacks",
-            "record with --mode backtrace (-g) or --mode sched",
+            "record with --mode backtrace (-g) or --mode sched, or add -g to a mode that times",
+        )
+    }
+
+    pub fn intervals(what: impl Into<String>) -> Self {
+        Self::new(
+            what,
+            "timed intervals",
+            "record with --mode latency, irqs-off, lock or work",
         )
     }
 

@@ -86,6 +86,14 @@ impl Profile<'_> {
         }
     }
 
+    /// A stack that is whole without a leaf, innermost first.
+    pub fn stack_frames(&self, stack: StackId) -> impl Iterator<Item = Frame> {
+        let mark = self
+            .mark(Frame::NO_STACK, stack)
+            .filter(|_| stack != StackId::NONE);
+        self.callers(stack).map(Frame::from).chain(mark)
+    }
+
     /// A stack from its root, or its mark, to `leaf`.
     pub fn chain(
         &self,

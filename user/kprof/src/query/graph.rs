@@ -274,14 +274,14 @@ impl<'p> Graph<'p> {
             let count = self.table.count();
             // Only a table of samples shows it: every sleep ends in the scheduler.
             let (column, metric) = match self.profile.capture.table(Metric::Samples) {
-                Some(_) => {
+                Some(_) if count != Metric::Intervals => {
                     let width = layout::counts("", self.table.sum(count)).width;
                     (
                         Column::numbers("samples").headed("self").at_least(width),
                         Metric::Samples,
                     )
                 }
-                None => (Column::numbers("samples").only(Column::FOR_PROGRAMS), count),
+                _ => (Column::numbers("samples").only(Column::FOR_PROGRAMS), count),
             };
             layout.add(column, move |e| {
                 e.own.map_or(Cell::Blank, |own| Cell::Count(own[metric]))

@@ -4,8 +4,9 @@
 use super::frame::Frame;
 use super::key::Labels;
 use super::question::Sort;
+use super::spread::Bar;
 use crate::model::ImageId;
-use crate::util::text::printable;
+use crate::util::text::{duration, printable};
 use std::borrow::Cow;
 use std::fmt;
 use std::iter::Peekable;
@@ -20,7 +21,12 @@ pub enum Cell<'p> {
     /// There may be a value, but it was not measured.
     NotMeasured,
     Count(u64),
+    /// A table has it in milliseconds.
     Nanoseconds(u64),
+    /// Nanoseconds that a table has with their unit.
+    Duration(u64),
+    /// Nanoseconds from a run's start.
+    Time(u64),
     Percent(f64),
     /// An estimate.
     Number(f64),
@@ -30,11 +36,33 @@ pub enum Cell<'p> {
     Nested(usize, &'p str),
     /// Innermost first. A table has a line for each frame, below the row.
     Stack(Vec<Cow<'p, str>>),
+    /// A table draws it below the row.
+    Histogram(Vec<Bar>),
+    /// The samples during an interval, most first. A table has them below the row.
+    Inside {
+        functions: Vec<Sampled<'p>>,
+        is_partial: bool,
+    },
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Sampled<'p> {
+    pub image: &'p str,
+    pub symbol: &'p str,
+    pub samples: u64,
 }
 
 impl<'p> Cell<'p> {
     pub fn text(text: impl Into<Cow<'p, str>>) -> Self {
         Self::Text(text.into())
+    }
+
+    /// Empty text is what was not measured.
+    pub fn if_known(text: &'p str) -> Self {
+        match text {
+            "" => Self::NotMeasured,
+            _ => Self::text(text),
+        }
     }
 
     /// The characters that it takes in a table.
@@ -52,10 +80,16 @@ impl<'p> Cell<'p> {
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Absent | Self::Blank | Self::Stack(_) => Ok(()),
+            Self::Absent
+            | Self::Blank
+            | Self::Stack(_)
+            | Self::Histogram(_)
+            | Self::Inside { .. } => Ok(()),
             Self::NotMeasured => out.write_str("-"),
             Self::Count(count) => write!(out, "{count}"),
             Self::Nanoseconds(time) => write!(out, "{:.3}", *time as f64 / 1e6),
+            Self::Duration(ns) => out.write_str(&duration(*ns)),
+            Self::Time(ns) => write!(out, "{:.6} s", *ns as f64 / 1e9),
             Self::Percent(share) => write!(out, "{share:.2}%"),
             Self::Number(number) => write!(out, "{number:.0}"),
             Self::Flag(flag) => write!(out, "{flag}"),
@@ -119,6 +153,10 @@ impl Column {
 
     pub fn percents(key: &'static str) -> Self {
         Self::numbers(key).headed("%").at_least(PERCENT_WIDTH)
+    }
+
+    pub fn durations(key: &'static str, heading: &'static str) -> Self {
+        Self::numbers(key).headed(heading).at_least("1.00 ms".len())
     }
 
     pub fn json(key: &'static str) -> Self {

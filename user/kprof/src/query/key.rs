@@ -81,6 +81,10 @@ impl Key {
                 "more than calls counted by image or symbol",
                 "record with --mode pc or backtrace (-g), or count one task's with -p, -t or --cgroup",
             ),
+            _ if !has_dimension && table.measures(Metric::Intervals) => lack(
+                "the CPUs and contexts of samples",
+                "record one CPU's intervals with -C, or list a run's samples with --measure samples",
+            ),
             _ if !has_dimension => lack(
                 "the CPUs and contexts of samples",
                 "record with --mode pc or backtrace (-g), or one CPU's sleeps with -C",

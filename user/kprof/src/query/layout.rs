@@ -17,6 +17,8 @@ pub(super) const COUNT_WIDTH: usize = "samples".len();
 /// What one line stands for. A view fills in what its columns read.
 #[derive(Clone, Default)]
 pub(super) struct Entry {
+    /// An index into whatever else its view has for it.
+    pub item: usize,
     pub labels: Labels,
     pub image: Option<ImageId>,
     pub frame: Option<Frame>,
@@ -73,7 +75,7 @@ impl<'p> Layout<'p> {
     pub fn add_totals(&mut self, table: &Table, measure: Measure) {
         let (count, whole) = (table.count(), table.totals());
         let (key, share_key) = match count {
-            Metric::Switches => ("count", "percent"),
+            Metric::Switches | Metric::Intervals => ("count", "percent"),
             Metric::Calls => ("calls", "calls_percent"),
             _ => ("total", "total_percent"),
         };
@@ -94,6 +96,14 @@ impl<'p> Layout<'p> {
                 let column = Column::numbers(key).headed(heading).at_least(width);
                 self.add(column, move |e| Cell::Nanoseconds(e.total[metric]));
             }
+        }
+        if table.measures(Metric::TotalNs) {
+            self.add(Column::durations("total_ns", "total"), |e| {
+                Cell::Duration(e.total[Metric::TotalNs])
+            });
+            self.add(Column::durations("max_ns", "max"), |e| {
+                Cell::Duration(e.total[Metric::MaxNs])
+            });
         }
         let share = total_share(table, measure);
         self.add(Column::percents(share_key), move |e| {
@@ -166,6 +176,26 @@ impl<'p> Layout<'p> {
                 e.frame.map_or(UNKNOWN, |frame| profile.frame_name(frame)),
             )
         });
+    }
+
+    fn add_frames(&mut self, column: Column, frames: impl Fn(&Entry) -> Vec<Frame> + 'p) {
+        let profile = self.profile;
+        self.add(column.only(Column::FOR_PROGRAMS), move |e| {
+            Cell::Stack(
+                frames(e)
+                    .into_iter()
+                    .map(|frame| profile.frame_label(frame))
+                    .collect(),
+            )
+        });
+    }
+
+    pub fn add_stack(&mut self) {
+        self.add_frames(Column::names("stack").headed(""), |e| e.stack.clone());
+    }
+
+    pub fn add_waker_stack(&mut self, frames: impl Fn(&Entry) -> Vec<Frame> + 'p) {
+        self.add_frames(Column::names("waker_stack").headed("woken from"), frames);
     }
 
     /// Widens the columns so far, until each holds its cell of every entry.

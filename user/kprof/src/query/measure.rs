@@ -2,7 +2,7 @@
 //! The one number of a row that a view sorts or draws by.
 
 use super::error::Missing;
-use crate::model::{Capture, Metric, Table, Values};
+use crate::model::{Capture, Metric, Mode, Table, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -13,11 +13,17 @@ pub enum Measure {
     Waiting,
     /// Both times together.
     OffCpu,
+    /// How many were timed.
+    Intervals,
+    /// The time that they took.
+    Spent,
+    /// Their time from queueing until they began.
+    Delay,
 }
 
 impl Measure {
     /// A table's usual measure is the first of these that it has.
-    const BY_PREFERENCE: [Self; 3] = [Self::Samples, Self::Calls, Self::OffCpu];
+    const BY_PREFERENCE: [Self; 4] = [Self::Samples, Self::Calls, Self::OffCpu, Self::Spent];
 
     fn metrics(self) -> &'static [Metric] {
         match self {
@@ -27,6 +33,9 @@ impl Measure {
             Self::Asleep => &[Metric::AsleepNs],
             Self::Waiting => &[Metric::WaitingNs],
             Self::OffCpu => Metric::OFF_CPU,
+            Self::Intervals => &[Metric::Intervals],
+            Self::Spent => &[Metric::TotalNs],
+            Self::Delay => &[Metric::DelayNs],
         }
     }
 
@@ -49,8 +58,12 @@ impl Measure {
     /// Requires that one of the capture's tables has this measure.
     pub fn require(self, capture: &Capture, what: &str) -> Result<Self, Missing> {
         match self {
+            Self::Delay if capture.mode() != Some(Mode::Work) => {
+                Err(Missing::new(what, "delays", "record with --mode work"))
+            }
             _ if capture.tables.iter().any(|table| self.is_in(table)) => Ok(self),
             Self::Samples => Err(Missing::samples(what)),
+            Self::Intervals | Self::Spent => Err(Missing::intervals(what)),
             Self::Calls => Err(Missing::new(
                 what,
                 "counted calls",
@@ -66,7 +79,10 @@ impl Measure {
 
     /// Whether it is in nanoseconds, rather than a count.
     pub fn is_time(self) -> bool {
-        matches!(self, Self::Asleep | Self::Waiting | Self::OffCpu)
+        matches!(
+            self,
+            Self::Asleep | Self::Waiting | Self::OffCpu | Self::Spent | Self::Delay
+        )
     }
 
     /// What it measures, as in "12 ms asleep" and "3 calls".
@@ -78,11 +94,15 @@ impl Measure {
             Self::Asleep => "asleep",
             Self::Waiting => "waiting",
             Self::OffCpu => "off the CPU",
+            Self::Intervals => "intervals",
+            Self::Spent => "spent",
+            Self::Delay => "delayed",
         }
     }
 
     /// The measure that is a table's count of what happened.
     pub fn count_of(table: &Table) -> Self {
-        Self::for_table(table, Some(Self::Switches))
+        let counts = [Self::Switches, Self::Intervals];
+        Self::for_table(table, counts.into_iter().find(|count| count.is_in(table)))
     }
 }

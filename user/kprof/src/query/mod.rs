@@ -6,6 +6,7 @@
 
 pub mod annotate;
 pub mod diff;
+mod durations;
 mod error;
 mod filter;
 mod flat;
@@ -22,20 +23,24 @@ mod run;
 mod selection;
 mod site;
 mod sleeps;
+mod slowest;
+mod spread;
 mod stacks;
 mod tree;
 
 pub use error::{Error, Missing};
 pub use filter::Filter;
 pub use frame::Frame;
-pub use grid::{Address, Align, Cell, Column, Grid, Line, Output};
+pub use grid::{Address, Align, Cell, Column, Grid, Line, Output, Sampled};
 pub use key::{Key, Labeller, Labels};
 pub use measure::Measure;
 pub use names::find_frame;
 pub use profile::{Function, FunctionId, Origin, Profile, Unknown};
-pub use question::{Query, Shape, Sort};
+pub use question::{Query, Shape, Sort, Which};
 pub use run::run;
 pub use selection::{Part, Selection};
 pub use site::Sites;
+pub use slowest::occurrences;
+pub use spread::Bar;
 pub use stacks::{Edge, StackEnds, Stacks, counted_calls};
 pub use tree::Direction;

@@ -17,6 +17,15 @@ pub enum Shape {
     Arcs,
     /// A function between its callers and its callees.
     Callers(Frame),
+    /// Single intervals, longest first.
+    Occurrences(Which),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    /// Ended or not, but without tasks that are merely at rest.
+    Slowest,
+    Unfinished,
 }
 
 /// The column that orders a flat answer, and that its threshold is about.
@@ -43,6 +52,12 @@ pub struct Query {
     pub measure: Option<Measure>,
     /// List each line's addresses.
     pub details: bool,
+    /// Give each line of intervals its distribution.
+    pub histogram: bool,
+    /// Tell sleeps apart by who ended them.
+    pub wakers: bool,
+    /// The least length of an occurrence.
+    pub slower_ns: u64,
     /// Leave out the column of totals.
     pub without_totals: bool,
     /// The least share of the whole profile that a line must have, in percent.

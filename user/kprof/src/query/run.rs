@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The list of views.
 
-use super::error::Error;
+use super::error::{Error, Missing};
 use super::grid::Grid;
 use super::question::{Query, Shape};
 use super::selection::Selection;
-use super::{flat, graph, sleeps};
+use super::{durations, flat, graph, sleeps, slowest};
 use crate::model::Metric;
 
 /// Answers a query.
@@ -27,9 +27,25 @@ pub fn run<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<'p>, Err
     if let Some(measure) = query.measure {
         measure.require(selection.profile.capture, "that --measure")?;
     }
-    let is_of_sleeps = selection.first().table.measures(Metric::Switches);
+    let selection = &*selection.led_by(query.measure);
+    let count = selection.first().table.count();
+    if query.histogram && count != Metric::Intervals {
+        return Err(Missing::intervals("--histogram").into());
+    }
+    if query.wakers
+        && !selection
+            .profile
+            .capture
+            .run
+            .as_ref()
+            .is_some_and(|run| run.settings.wakers)
+    {
+        return Err(Missing::new("--wakers", "wakers", "record with --mode sched --wakers").into());
+    }
     match query.shape {
-        Shape::Flat if is_of_sleeps => sleeps::list(selection, query),
+        Shape::Flat if count == Metric::Switches => sleeps::list(selection, query),
+        Shape::Flat if count == Metric::Intervals => durations::list(selection, query),
+        Shape::Occurrences(which) => slowest::list(selection, query, which),
         Shape::Flat => flat::list(selection, query),
         Shape::Tree(direction) => graph::tree(selection, query, direction),
         Shape::Arcs => graph::arcs(selection, query),

@@ -8,8 +8,10 @@ use super::key::Key;
 use super::measure::Measure;
 use super::names::{self, ImageName, LabelName, SymbolName};
 use super::profile::{Function, Profile};
-use crate::model::{Dimension, ImageId, Metric, Row, Table, Values};
+use super::site::Sites;
+use crate::model::{Dimension, ImageId, Metric, Moment, Row, Table, Values};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 /// The rows of one table that have passed.
@@ -72,6 +74,7 @@ pub struct Selection<'p> {
     pub filter: Filter,
     /// For each of the filter's values that matches nothing, a line that says what to try.
     pub misses: Vec<String>,
+    /// The probes' tables, and last that of the occurrences.
     parts: Vec<Part<'p>>,
     /// Whether `--image` and `--symbol` choose each frame; `None` without them.
     chosen: Option<Vec<bool>>,
@@ -89,7 +92,7 @@ impl<'p> Selection<'p> {
             profile,
             filter: Filter::default(),
             misses: Vec::new(),
-            parts: profile.capture.tables.iter().map(part).collect(),
+            parts: profile.capture.all_tables().map(part).collect(),
             chosen: None,
         }
     }
@@ -231,9 +234,42 @@ impl<'p> Selection<'p> {
         ));
     }
 
+    fn of_probes(&self) -> &[Part<'p>] {
+        &self.parts[..self.parts.len() - 1]
+    }
+
     /// The tables that can answer the filter. There is at least one.
     pub fn parts(&self) -> impl Iterator<Item = &Part<'p>> {
-        self.parts.iter().filter(|part| part.missing.is_none())
+        self.of_probes()
+            .iter()
+            .filter(|part| part.missing.is_none())
+    }
+
+    /// The single intervals that have passed.
+    pub fn occurrences(&self) -> impl Iterator<Item = (Row, &'p Moment)> {
+        let (part, moments) = (
+            &self.parts[self.parts.len() - 1],
+            self.profile.capture.occurrences.moments(),
+        );
+        let passed = part
+            .indexes()
+            .zip(part.rows())
+            .filter(|_| part.missing.is_none());
+        passed.map(|(index, row)| (row, &moments[index as usize]))
+    }
+
+    /// The same, for views that are to lead with a run's samples rather than with its intervals.
+    pub fn led_by(&self, measure: Option<Measure>) -> Cow<'_, Self> {
+        match self.of_probes() {
+            [timed, _]
+                if timed.table.measures(Metric::Intervals) && measure == Some(Measure::Samples) =>
+            {
+                let mut samples = self.clone();
+                samples.parts.remove(0);
+                Cow::Owned(samples)
+            }
+            _ => Cow::Borrowed(self),
+        }
     }
 
     /// The table that views lead with.
@@ -249,7 +285,7 @@ impl<'p> Selection<'p> {
         otherwise: Missing,
     ) -> Result<&Part<'p>, Missing> {
         let part = self
-            .parts
+            .of_probes()
             .iter()
             .find(|part| is_wanted(part.table))
             .ok_or(otherwise)?;
@@ -279,7 +315,7 @@ impl<'p> Selection<'p> {
 
     /// For each table that the filter has left out, what it counts and why.
     pub fn left_out(&self) -> impl Iterator<Item = (Measure, &Missing)> {
-        let parts = self.parts.iter();
+        let parts = self.of_probes().iter();
         parts.filter_map(|part| Some((Measure::count_of(part.table), part.missing.as_ref()?)))
     }
 
@@ -303,16 +339,15 @@ impl<'p> Selection<'p> {
     }
 
     /// The first table's count in the chosen functions themselves, and with all that they call. A
-    /// call counts for its callee alone, and a sleep for every function in its stack.
+    /// call counts for its callee alone, an interval for its site, and a sleep for all of its stack.
     pub fn counts(&self) -> [u64; 2] {
         let (part, count) = (self.first(), self.first().table.count());
-        let own = part
-            .rows()
-            .filter(|row| self.is_chosen(self.profile.leaf(row).into()));
+        let sites = Sites::new(self.profile, part.table);
+        let own = part.rows().filter(|row| self.is_chosen(sites.of(row)));
         let own = own.map(|row| row.values[count]).sum();
         let total = self.holding_chosen().first().sum()[count];
         match count {
-            Metric::Calls => [own, own],
+            Metric::Calls | Metric::Intervals => [own, own],
             Metric::Switches => [total, total],
             _ => [own, total],
         }
@@ -336,8 +371,9 @@ impl<'p> Selection<'p> {
         if self.filter.is_empty()
             || self
                 .holding_chosen()
-                .parts()
-                .any(|part| part.indexes().next().is_some())
+                .parts
+                .iter()
+                .any(|part| part.missing.is_none() && part.indexes().next().is_some())
         {
             return Ok(());
         }

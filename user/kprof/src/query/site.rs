@@ -3,7 +3,7 @@
 
 use super::frame::Frame;
 use super::profile::Profile;
-use crate::model::{ImageId, Metric, Row, Table};
+use crate::model::{ImageId, Metric, Mode, Row, Table};
 use crate::symbols::debug::INLINED;
 use crate::util::Pattern;
 
@@ -25,23 +25,61 @@ const SCHEDULER: [&str; 13] = [
     "dynamic_*_resched",
 ];
 
+/// The ways into each kind of lock.
+const LOCKING: [&str; 23] = [
+    "__traceiter_contention_*",
+    "*queued_*_lock_slowpath*",
+    "_raw_*lock*",
+    "do_raw_*lock",
+    "raw_spin_rq_lock*",
+    "*mutex_lock*",
+    "*mutex_optimistic_spin*",
+    "osq_lock",
+    "*rt_mutex_*",
+    "rt_*_lock*",
+    "rtlock_*",
+    "*rwbase_*",
+    "rwsem_*",
+    "*percpu_down_*",
+    "percpu_rwsem_*",
+    "down",
+    "down_read*",
+    "down_write*",
+    "down_interruptible",
+    "down_killable",
+    "down_timeout",
+    "__down*",
+    "___down*",
+];
+
+/// What `udelay` and its kin spin in.
+const DELAYS: [&str; 5] = ["delay_*", "__delay", "__*udelay", "__ndelay", "read_tsc"];
+
 /// Names the rows of one table. A sample or a call goes by the function that it is in. Every sleep
-/// is in the scheduler, so that goes by the innermost function outside it.
+/// is in the scheduler, and every wait for a lock in the locking code, so those go by the innermost
+/// function outside that.
 pub struct Sites<'p> {
     profile: &'p Profile<'p>,
-    /// For a table of sleeps, whether each frame is passed over.
+    /// Whether each frame is passed over, if any is.
     passed_over: Option<Vec<bool>>,
 }
 
 impl<'p> Sites<'p> {
     pub fn new(profile: &'p Profile<'p>, table: &Table) -> Self {
-        let passed_over = table.measures(Metric::Switches).then(|| {
-            let scheduler = SCHEDULER.map(Pattern::new);
+        let lists: &[&[&str]] = match profile.capture.mode() {
+            _ if table.measures(Metric::Samples) => &[],
+            Some(Mode::Sched) => &[&SCHEDULER],
+            Some(Mode::Lock) => &[&SCHEDULER, &LOCKING],
+            Some(Mode::IrqsOff) => &[&DELAYS],
+            _ => &[],
+        };
+        let passed_over = (!lists.is_empty()).then(|| {
+            let patterns = Vec::from_iter(lists.concat().into_iter().map(Pattern::new));
             let is_passed_over = |frame| {
                 let name = profile.frame_name(frame);
                 name.ends_with(INLINED)
                     || profile.frame_image(frame) == ImageId::VMLINUX
-                        && scheduler.iter().any(|pattern| pattern.matches(name))
+                        && patterns.iter().any(|pattern| pattern.matches(name))
             };
             profile.frames().map(is_passed_over).collect()
         });

@@ -11,20 +11,24 @@ use super::profile::UNKNOWN;
 use super::question::Query;
 use super::selection::Selection;
 use super::site::Sites;
-use crate::model::{ImageId, Metric, Values};
+use crate::model::{ImageId, Kind, Metric, Values};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 /// The longest name of a task, and one more.
 const TASK_WIDTH: usize = 16;
 
 /// The values of a line's keys.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Group {
+struct Group<'p> {
     labels: Labels,
     image: Option<ImageId>,
     frame: Option<Frame>,
     stack: Vec<Frame>,
+    state: Kind,
+    waker: &'p str,
+    waker_stack: Vec<Frame>,
 }
 
 /// A line for each process and stack, or for each value of the keys asked for, largest first.
@@ -57,7 +61,7 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
     );
     let mut sums = FxHashMap::<Group, Values>::default();
     for row in part.rows() {
-        let site = sites.of(&row);
+        let (site, tag) = (sites.of(&row), profile.capture.tag(row.tag));
         let stack = || {
             profile
                 .chain(profile.leaf(&row).into(), row.stack)
@@ -69,6 +73,12 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
             image: by_image.then(|| profile.frame_image(site)),
             frame: by_symbol.then_some(site),
             stack: if by_stack { stack() } else { Vec::new() },
+            state: if by_stack { tag.kind } else { Kind::default() },
+            waker: if query.wakers { &tag.peer } else { "" },
+            waker_stack: profile
+                .stack_frames(tag.waker)
+                .filter(|_| query.wakers && by_stack)
+                .collect(),
         };
         *sums.entry(group).or_default() += row.values;
     }
@@ -77,12 +87,14 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
     sums.sort_unstable_by(|a, b| {
         (Reverse(measure.of(a.1)), &a.0).cmp(&(Reverse(measure.of(b.1)), &b.0))
     });
-    let entries = sums.into_iter().map(|(group, total)| Entry {
+    let sums = Rc::<[_]>::from(sums);
+    let entries = sums.iter().enumerate().map(|(item, (group, total))| Entry {
+        item,
         labels: group.labels,
         image: group.image,
         frame: group.frame,
-        stack: group.stack,
-        total,
+        stack: group.stack.clone(),
+        total: *total,
         ..Entry::default()
     });
     let share = total_share(part.table, measure);
@@ -91,6 +103,24 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
 
     let mut layout = Layout::new(profile);
     layout.add_totals(part.table, measure);
+    // A module of the first release kept no states, and no maxima.
+    if profile.capture.tags.len() > 1 {
+        layout.add(Column::durations("max_ns", "max"), |e| {
+            Cell::Duration(e.total[Metric::MaxNs])
+        });
+        if by_stack {
+            let sums = sums.clone();
+            layout.add(Column::names("state"), move |e| {
+                Cell::if_known(sums[e.item].0.state.name().unwrap_or_default())
+            });
+        }
+    }
+    if query.wakers {
+        let sums = sums.clone();
+        layout.add(Column::names("waker"), move |e| {
+            Cell::if_known(sums[e.item].0.waker)
+        });
+    }
     let samples = Column::numbers("samples").only(Column::FOR_PROGRAMS);
     layout.add(samples, |e| Cell::Count(e.total[Metric::Switches]));
     let names = profile.capture.tasks.iter().map(|task| task.name.len());
@@ -114,17 +144,10 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         layout.add_image("image", |e| e.image);
     }
     if by_stack {
-        layout.add(
-            Column::names("stack").only(Column::FOR_PROGRAMS),
-            move |e| {
-                Cell::Stack(
-                    e.stack
-                        .iter()
-                        .map(|&frame| profile.frame_label(frame))
-                        .collect(),
-                )
-            },
-        );
+        layout.add_stack();
+    }
+    if by_stack && query.wakers {
+        layout.add_waker_stack(move |e| sums[e.item].0.waker_stack.clone());
     }
     Ok(Grid {
         uses_stacks: by_stack,

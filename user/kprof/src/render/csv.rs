@@ -67,13 +67,28 @@ fn clear(cell: &mut Cell) {
 fn field(cell: &Cell) -> String {
     match cell {
         Cell::Absent | Cell::Blank | Cell::NotMeasured => String::new(),
-        Cell::Count(number) | Cell::Nanoseconds(number) => number.to_string(),
+        Cell::Count(number)
+        | Cell::Nanoseconds(number)
+        | Cell::Duration(number)
+        | Cell::Time(number) => number.to_string(),
         Cell::Percent(share) => format!("{share:.2}"),
         Cell::Number(number) => format!("{number:?}"),
         Cell::Flag(flag) => flag.to_string(),
         Cell::Text(name) => text(name),
         Cell::Nested(_, name) => text(name),
         Cell::Stack(frames) => text(&frames.join(" < ")),
+        Cell::Histogram(bars) => {
+            let bars = bars
+                .iter()
+                .map(|bar| format!("{}-{}: {}", bar.from_ns, bar.to_ns, bar.count));
+            Vec::from_iter(bars).join("; ")
+        }
+        Cell::Inside { functions, .. } => {
+            let each = functions
+                .iter()
+                .map(|one| format!("{}: {}", one.symbol, one.samples));
+            text(&Vec::from_iter(each).join("; "))
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::model::{
 };
 use crate::query::{Selection, StackEnds};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// The keys of a JSON report that describe the run. Those that a histogram cannot tell are null.
 #[derive(Serialize)]
@@ -19,6 +19,8 @@ pub struct Facts<'a> {
     period: Option<u64>,
     #[serde(flatten)]
     books: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    intervals: Option<Value>,
     cost_percent: Option<f64>,
     run_id: Option<String>,
     resets: Option<u64>,
@@ -65,6 +67,10 @@ impl<'a> Facts<'a> {
             event: event.map(Event::name),
             period: event.map(|event| event.period),
             books,
+            intervals: run.and_then(|run| run.intervals).map(|books| {
+                let Books { taken, recorded, filtered, lost, missed, unfinished, .. } = books;
+                json!({"taken": taken, "recorded": recorded, "filtered": filtered, "lost": lost, "missed": missed, "unfinished": unfinished})
+            }),
             cost_percent: run.and_then(Run::cost_percent),
             // As text, because many JSON readers keep only 53 bits of a number.
             run_id: run

@@ -62,13 +62,18 @@ impl Serialize for Value<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Cell::Absent | Cell::Blank | Cell::NotMeasured => serializer.serialize_none(),
-            Cell::Count(number) | Cell::Nanoseconds(number) => serializer.serialize_u64(*number),
+            Cell::Count(number)
+            | Cell::Nanoseconds(number)
+            | Cell::Duration(number)
+            | Cell::Time(number) => serializer.serialize_u64(*number),
             Cell::Percent(share) => serializer.serialize_f64((share * 1e4).round() / 1e4),
             Cell::Number(number) => serializer.serialize_f64(*number),
             Cell::Flag(flag) => serializer.serialize_bool(*flag),
             Cell::Text(text) => serializer.serialize_str(text),
             Cell::Nested(_, text) => serializer.serialize_str(text),
             Cell::Stack(frames) => serializer.collect_seq(frames),
+            Cell::Histogram(bars) => serializer.collect_seq(bars),
+            Cell::Inside { functions, .. } => serializer.collect_seq(functions),
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod export;
 mod facts;
 mod folding;
 mod gaps;
+mod histogram;
 mod json;
 pub mod kernprof;
 pub mod listing;
@@ -14,6 +15,7 @@ pub mod readprofile;
 mod report;
 mod summary;
 mod table;
+mod timing;
 mod warnings;
 
 pub use facts::Facts;

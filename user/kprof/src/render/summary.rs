@@ -4,7 +4,7 @@
 use crate::model::{Capture, Run, Source};
 use crate::query::{Measure, Selection};
 use crate::util::percent;
-use crate::util::text::{counted, some_of};
+use crate::util::text::{counted, duration, some_of};
 use std::time::{Duration, UNIX_EPOCH};
 
 /// Of a command line, in characters.
@@ -14,6 +14,9 @@ const MAX_COMMAND: usize = 100;
 pub fn summary(run: &Run) -> String {
     let (books, settings) = (&run.books, &run.settings);
     let mut parts = Vec::new();
+    if let Some((books, what)) = run.intervals.zip(settings.mode.timed()) {
+        parts.push(format!("{} {what} timed", books.recorded));
+    }
     if let Some(event) = run.event() {
         parts.push(format!("{} samples of {}", books.recorded, event.name()));
         parts.push(format!("period {}", event.period));
@@ -45,11 +48,32 @@ pub fn summary(run: &Run) -> String {
     parts.join(", ")
 }
 
-/// What the run was asked to leave out, and did.
+/// The intervals that the run was asked to leave out, and did.
+fn filtered_intervals(run: &Run) -> Option<String> {
+    let (settings, books) = (&run.settings, run.timed_books()?);
+    let mut reasons = Vec::new();
+    reasons.extend(
+        (settings.slower_ns > 0).then(|| format!("shorter than {}", duration(settings.slower_ns))),
+    );
+    if reasons.is_empty() && settings.times_sleeps() {
+        return None;
+    }
+    reasons.extend((!settings.all_targets().is_empty()).then(|| "of other tasks".into()));
+    let (part, whole, reasons) = (books.filtered, books.taken, reasons.join(" or "));
+    (part > 0).then(|| {
+        format!(
+            "filtered: {part} of {whole} ({:.1}%), {reasons}",
+            percent(part, whole)
+        )
+    })
+}
+
+/// What else the run was asked to leave out, and did.
 fn filtered(run: &Run) -> Option<String> {
     let (books, targets) = (&run.books, run.settings.all_targets());
     let (part, whole, what) = match books.filtered.saturating_sub(books.guest) {
         0 => (books.calls_filtered, books.calls, "calls"),
+        _ if run.settings.times_sleeps() && run.settings.slower_ns > 0 => return None,
         count if run.settings.times_sleeps() => (count, books.taken, "switches"),
         count => (count, books.taken, "samples"),
     };
@@ -108,6 +132,7 @@ pub fn headline(selection: &Selection) -> String {
             capture.samples()
         ),
     }];
+    parts.extend(capture.run.as_ref().and_then(filtered_intervals));
     parts.extend(capture.run.as_ref().and_then(filtered));
     parts.extend(capture.run.as_ref().and_then(in_guests));
     if !selection.filter.is_empty() {

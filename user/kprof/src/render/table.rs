@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! A grid as a table for the eye.
 
+use super::histogram;
 use crate::query::{Align, Cell, Column, Grid, Line, Output};
 use crate::util::percent;
 use crate::util::text::printable;
+use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
+const HEADING_INDENT: usize = 10;
 const STACK_INDENT: usize = 12;
+/// The most functions that are listed as inside an interval.
+const MAX_INSIDE: usize = 8;
 /// Room for most lines.
 const LINE_SIZE: usize = 256;
 
@@ -16,14 +21,52 @@ pub(super) fn write(out: &mut impl Write, grid: Grid) -> io::Result<()> {
     for line in grid.lines {
         writeln!(out, "{}", cells(&grid.columns, &line))?;
         write_addresses(out, &grid.columns, &line)?;
-        for cell in &line.cells {
-            let Cell::Stack(frames) = cell else { continue };
-            for frame in frames {
-                writeln!(out, "{:STACK_INDENT$}{}", "", printable(frame))?;
+        for (column, cell) in grid.columns.iter().zip(&line.cells) {
+            let (heading, below) = below(column, cell);
+            if !heading.is_empty() && !below.is_empty() {
+                writeln!(out, "{:HEADING_INDENT$}{heading}:", "")?;
+            }
+            for text in below {
+                writeln!(out, "{:STACK_INDENT$}{}", "", printable(&text))?;
             }
         }
     }
     Ok(())
+}
+
+/// The heading and the lines that a cell has below its row.
+fn below<'c>(column: &Column, cell: &'c Cell) -> (&'static str, Vec<Cow<'c, str>>) {
+    match cell {
+        Cell::Stack(frames) => (
+            column.heading,
+            frames.iter().map(|frame| Cow::from(&**frame)).collect(),
+        ),
+        Cell::Histogram(bars) => (
+            "",
+            histogram::lines(bars).into_iter().map(Cow::from).collect(),
+        ),
+        Cell::Inside {
+            functions,
+            is_partial,
+        } => {
+            let (shown, rest) = functions.split_at(functions.len().min(MAX_INSIDE));
+            let line = |samples, name: &str| Cow::from(format!("{samples:5}  {name}"));
+            let mut lines = Vec::from_iter(shown.iter().map(|one| line(one.samples, one.symbol)));
+            let others = rest
+                .iter()
+                .fold(0, |sum, one| one.samples.saturating_add(sum));
+            lines.extend((others > 0).then(|| line(others, "in other functions")));
+            (
+                if *is_partial {
+                    "some of the samples inside"
+                } else {
+                    "samples inside"
+                },
+                lines,
+            )
+        }
+        _ => ("", Vec::new()),
+    }
 }
 
 pub(super) fn headings(columns: &[Column]) -> String {

@@ -2,8 +2,8 @@
 //! What a reader must know before trusting an answer: only what affects it, and by how much.
 
 use super::folding::{self, Detail, Loss};
-use super::gaps;
-use crate::model::{Capture, ImageId, Row, Run, TaskId};
+use super::{gaps, timing};
+use crate::model::{Books, Capture, ImageId, Row, Run, TaskId};
 use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
 use crate::util::text::some_of;
@@ -97,7 +97,7 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
     let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
 
     warn(
-        sampled && books.taken == 0 && run.cut.is_none(),
+        sampled && books.taken == 0 && run.cut.is_none() && !settings.times_intervals(),
         "the run took no samples: the event did not occur often enough in kernel mode; \
          try a shorter period, a longer run or another event"
             .into(),
@@ -140,36 +140,9 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
             books.interrupts, books.taken
         ),
     );
-    for (matters, fate, part, folded, whole) in [
-        (true, format!("{what} lost"), books.lost, 0, books.taken),
-        (true, "calls lost".into(), books.calls_lost, 0, books.calls),
-        (
-            uses.stacks,
-            format!("{what} without their stack"),
-            books.without_stack,
-            books.folded_stack,
-            books.recorded,
-        ),
-        (
-            uses.tasks,
-            format!("{what} without their process"),
-            books.without_task,
-            books.folded_task,
-            books.recorded,
-        ),
-        (
-            uses.symbols,
-            format!("{what} without their symbol"),
-            books.without_name,
-            books.folded_name,
-            books.recorded,
-        ),
-    ] {
-        let share = of(part, whole);
-        warn(
-            matters && part > 0,
-            format!("{fate}: {share}, {}", folding::cause(part, folded)),
-        );
+    let timed = run.intervals.as_ref().zip(settings.mode.timed());
+    for (books, what) in [(books, what)].into_iter().chain(timed) {
+        shortfalls(books, what, uses).for_each(|warning| warn(true, warning));
     }
     warn(
         books.disturbed > 0,
@@ -202,7 +175,54 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
         ),
     );
     warnings.extend(gaps::of_run(run));
+    warnings.extend(timing::missed(run));
     warnings
+}
+
+/// What found no room, or was folded away.
+fn shortfalls(books: &Books, what: &str, uses: Uses) -> impl Iterator<Item = String> {
+    let without = |matters, detail, part, folded| {
+        (
+            matters,
+            format!("{what} without their {detail}"),
+            part,
+            folded,
+            books.recorded,
+        )
+    };
+    let all = [
+        (
+            true,
+            format!("{what} lost"),
+            books.lost.saturating_sub(books.missed),
+            0,
+            books.taken,
+        ),
+        (true, "calls lost".into(), books.calls_lost, 0, books.calls),
+        without(
+            uses.stacks,
+            "stack",
+            books.without_stack,
+            books.folded_stack,
+        ),
+        without(uses.tasks, "process", books.without_task, books.folded_task),
+        without(
+            uses.symbols,
+            "symbol",
+            books.without_name,
+            books.folded_name,
+        ),
+    ];
+    all.into_iter()
+        .filter_map(|(matters, fate, part, folded, whole)| {
+            (matters && part > 0).then(|| {
+                format!(
+                    "{fate}: {}, {}",
+                    of(part, whole),
+                    folding::cause(part, folded)
+                )
+            })
+        })
 }
 
 /// A few long intervals, as after one stall, leave a run as precise as it would have been.
@@ -225,6 +245,8 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
         None => Vec::new(),
     };
     all.extend(gaps::of_cpus(capture));
+    all.extend(timing::unfinished(selection));
+    all.extend(timing::nested_cost(selection));
     all.extend(selection.left_out().map(|(count, missing)| {
         format!(
             "{} are left out, since they are not kept by {}",

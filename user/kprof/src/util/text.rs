@@ -63,6 +63,26 @@ pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Ve
     scored.into_iter().take(3).map(|(_, name)| name).collect()
 }
 
+/// Nanoseconds with three digits and their unit.
+///
+/// ```
+/// use kprof::util::text::duration;
+///
+/// assert_eq!([999, 12_345, 999_999].map(duration), ["999 ns", "12.3 us", "1.00 ms"]);
+/// ```
+pub fn duration(ns: u64) -> String {
+    let units = [(1e3, "us"), (1e6, "ms"), (1e9, "s")];
+    let fitting = units
+        .iter()
+        .rfind(|(size, _)| ns >= 1000 && ns as f64 >= size * 0.9995);
+    let Some((size, unit)) = fitting else {
+        return format!("{ns} ns");
+    };
+    let amount = ns as f64 / size;
+    let decimals = usize::from(amount < 9.995) + usize::from(amount < 99.95);
+    format!("{amount:.decimals$} {unit}")
+}
+
 /// A number and a noun whose plural ends in `s`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -7,6 +7,7 @@ mod commands;
 mod diff;
 mod direct;
 mod doctor;
+mod durations;
 mod fleet;
 mod folding;
 mod interference;
@@ -39,6 +40,7 @@ fn main() {
         diff::scenarios(),
         direct::scenarios(),
         doctor::scenarios(),
+        durations::scenarios(),
         fleet::scenarios(),
         folding::scenarios(),
         interference::scenarios(),

@@ -44,6 +44,17 @@ impl Runs {
         let scales = agree_on_unit(sum, &run)?;
         let unit = sum.event().map_or(0, |event| event.period);
         sum.books = add_books(&sum.books, &run.books, &scales)?;
+        if let Some(books) = &run.intervals {
+            let unscaled = Scales {
+                earlier: 1,
+                added: 1,
+            };
+            sum.intervals = Some(add_books(
+                &sum.intervals.unwrap_or_default(),
+                books,
+                &unscaled,
+            )?);
+        }
         for books in self.cpus.values_mut() {
             *books = add_books(books, &Books::default(), &scales)?;
         }
@@ -187,6 +198,8 @@ fn keep_common_settings(sum: &mut Run, run: &Run) -> Vec<String> {
         ("--user", ours.user != theirs.user),
         ("-C", ours.cpus != theirs.cpus),
         ("--functions", ours.functions != theirs.functions),
+        ("--slower", ours.slower_ns != theirs.slower_ns),
+        ("--wakers", ours.wakers != theirs.wakers),
         ("-p or --command-only", filter(ours) != filter(theirs)),
         (
             "-t or --cgroup",
@@ -206,6 +219,8 @@ fn keep_common_settings(sum: &mut Run, run: &Run) -> Vec<String> {
         .map(|(a, b)| if a == b { a } else { 0 });
     ours.descendants &= theirs.descendants;
     ours.user |= theirs.user;
+    ours.wakers |= theirs.wakers;
+    ours.slower_ns = ours.slower_ns.min(theirs.slower_ns);
     ours.threads |= theirs.threads;
     keep_common(&mut ours.targets, &theirs.targets);
     keep_common(&mut ours.user_addresses, &theirs.user_addresses);

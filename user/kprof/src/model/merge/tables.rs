@@ -3,12 +3,17 @@
 
 use super::error::{Error, add_scaled};
 use super::places::{Builds, Places};
+use crate::abi::KPROF_MAX_SLOWEST;
 use crate::model::{
-    Capture, Limit, Location, Metric, Row, Stack, StackEnd, StackId, Table, Task, TaskId, Thread,
-    Values,
+    Capture, Limit, Location, Metric, Moment, Row, Stack, StackEnd, StackId, Table, Tag, TagId,
+    Task, TaskId, Thread, Values,
 };
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 use std::hash::Hash;
+
+/// A sum keeps this many of the occurrences that have ended, and of the others: the longest.
+const MAX_OCCURRENCES: usize = 8 * KPROF_MAX_SLOWEST as usize;
 
 /// Gives each distinct value an index, from 1 on: entry 0 of a capture's tables stands for none.
 struct Indexes<T>(FxHashMap<T, u32>);
@@ -46,6 +51,8 @@ pub(super) struct Tables {
     stacks: Indexes<(Box<[Location]>, StackEnd)>,
     frames: usize,
     tables: Vec<Sums>,
+    tags: Indexes<Tag>,
+    occurrences: Vec<(Row, Moment)>,
 }
 
 impl Tables {
@@ -72,25 +79,65 @@ impl Tables {
             self.frames += (self.stacks.0.len() - known) * usize::from(stack.depth);
         }
 
+        let mut tags = vec![TagId(0)];
+        tags.extend(capture.tags[1..].iter().map(|tag| {
+            let waker = stacks[tag.waker.0 as usize];
+            TagId(self.tags.of(Tag {
+                waker,
+                ..tag.clone()
+            }))
+        }));
+        let key_of = |row: Row| Row {
+            location: places[&row.location],
+            caller: places[&row.caller],
+            stack: stacks[row.stack.0 as usize],
+            task: tasks[row.task.0 as usize],
+            tag: tags[row.tag.0 as usize],
+            values: Values::default(),
+            ..row
+        };
+
         for table in &capture.tables {
             let sums = self.sums_for(table);
             for row in table.rows() {
-                let key = Row {
-                    location: places[&row.location],
-                    caller: places[&row.caller],
-                    stack: stacks[row.stack.0 as usize],
-                    task: tasks[row.task.0 as usize],
-                    values: Values::default(),
-                    ..row
-                };
-                let values = sums.entry(key).or_default();
+                let values = sums.entry(key_of(row)).or_default();
                 for metric in table.metrics() {
                     let scale = if metric == Metric::Samples { scale } else { 1 };
-                    add_scaled(&mut values[metric], row.values[metric], scale)?;
+                    match metric.is_maximum() {
+                        true => values[metric] = values[metric].max(row.values[metric]),
+                        false => add_scaled(&mut values[metric], row.values[metric], scale)?,
+                    }
                 }
             }
         }
+        self.occurrences
+            .extend(capture.occurrences.iter().map(|(row, moment)| {
+                let inside = moment
+                    .inside
+                    .iter()
+                    .map(|(at, weight)| (places[at], weight.saturating_mul(scale)));
+                let (inside, values) = (inside.collect(), row.values);
+                (
+                    Row {
+                        values,
+                        ..key_of(row)
+                    },
+                    Moment { inside, ..*moment },
+                )
+            }));
+        self.keep_longest();
         self.check_size()
+    }
+
+    fn keep_longest(&mut self) {
+        self.occurrences
+            .sort_by_key(|(row, _)| Reverse(row.values[Metric::TotalNs]));
+        let mut kept = [0; 2];
+        self.occurrences.retain(|(_, moment)| {
+            let kept = &mut kept[usize::from(moment.is_unfinished)];
+            *kept += 1;
+            *kept <= MAX_OCCURRENCES
+        });
     }
 
     /// An id means nothing on another machine, so tasks are told apart by their names.
@@ -129,6 +176,7 @@ impl Tables {
             (self.tasks.0.len(), Limit::TASKS),
             (self.stacks.0.len(), Limit::STACKS),
             (self.frames, Limit::FRAMES),
+            (self.tags.0.len(), Limit::TAGS),
         ];
         let rows = self.tables.iter().map(|t| (t.rows.len(), Limit::ROWS));
         if rows
@@ -144,9 +192,11 @@ impl Tables {
     pub(super) fn finish(self) -> Capture {
         let mut capture = Capture {
             images: self.places.finish(),
+            occurrences: self.occurrences.into_iter().collect(),
             ..Capture::default()
         };
         capture.tasks.extend(self.tasks.in_order());
+        capture.tags.extend(self.tags.in_order());
         capture.cgroups.extend(self.cgroups.in_order());
         for (callers, end) in self.stacks.in_order() {
             capture.stacks.push(Stack {

@@ -44,7 +44,13 @@ fn calls_in_stacks(
 fn event(metric: Metric) -> Option<&'static str> {
     match metric {
         Metric::Samples => Some("Samples"),
-        Metric::Interrupts => None,
+        Metric::Interrupts
+        | Metric::MaxNs
+        | Metric::Delayed
+        | Metric::DelayNs
+        | Metric::MaxDelayNs => None,
+        Metric::Intervals => Some("Intervals"),
+        Metric::TotalNs => Some("TotalNs"),
         Metric::Calls => Some("Calls"),
         Metric::Switches => Some("Switches"),
         Metric::AsleepNs => Some("AsleepNs"),

@@ -42,6 +42,9 @@ pub fn write(
     let title = match measure {
         Measure::Samples | Measure::Calls => "Kernel profile",
         Measure::Switches => "Where tasks left the CPU",
+        Measure::Intervals => "Timed intervals",
+        Measure::Spent => "Time spent",
+        Measure::Delay => "Delay from queueing",
         Measure::Asleep => "Time asleep",
         Measure::Waiting => "Time waiting for a CPU",
         Measure::OffCpu => "Time off the CPU",

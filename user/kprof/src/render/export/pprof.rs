@@ -138,7 +138,9 @@ impl Encoder<'_> {
     }
 
     fn columns(&self, selection: &Selection) -> Vec<Column> {
-        const NAMES: [(Measure, &str); 6] = [
+        const NAMES: [(Measure, &str); 8] = [
+            (Measure::Spent, "time"),
+            (Measure::Intervals, "intervals"),
             (Measure::Samples, "samples"),
             (Measure::Calls, "calls"),
             (Measure::OffCpu, "off-cpu"),
@@ -194,6 +196,20 @@ impl Encoder<'_> {
                 label.push(self.id_label("cpu", row.cpu.into()));
             }
             label.push(self.label("context", row.context.name()));
+        }
+        let tag = self.profile.capture.tag(row.tag);
+        let [kind, peer] = if table.measures(Metric::Switches) {
+            ["state", "waker"]
+        } else {
+            ["kind", "holder"]
+        };
+        let texts = [
+            (kind, tag.kind.name().unwrap_or_default()),
+            ("lock", &tag.lock),
+            (peer, &tag.peer),
+        ];
+        for (key, text) in texts.into_iter().filter(|(_, text)| !text.is_empty()) {
+            label.push(self.label(key, text));
         }
         let leaf = self.profile.leaf(row).into();
         let mut location_id = vec![self.location(leaf, row.location)];

@@ -3,7 +3,7 @@
 
 use super::dwarf::{self, SourceFrame};
 use super::find::{Error, Finder};
-use crate::model::{Capture, Location, Metric, Row, Stack, StackEnd, StackId, Symbol};
+use crate::model::{Capture, Location, Metric, Mode, Moment, Stack, StackEnd, StackId, Symbol};
 use rustc_hash::FxHashMap;
 
 /// Ends the name of an inlined function that stands as a frame of its own.
@@ -89,19 +89,21 @@ impl Lines {
         let (mut stacks, mut frames) = (vec![Stack::default()], Vec::new());
         let mut known = FxHashMap::default();
         let mut tables = std::mem::take(&mut capture.tables);
-        let mut expand = |_,
-                          Row {
-                              location, stack, ..
-                          }: &mut Row| {
-            let (chain, end) = (&chains[&*location], capture.stack(*stack).end);
-            *location = chain[0];
+        // With no leaf, it is a whole stack by itself.
+        let mut expand = |leaf: Option<&mut Location>, stack: &mut StackId| {
+            let end = capture.stack(*stack).end;
+            let inlined = leaf.map_or(&[][..], |leaf| {
+                let chain = &chains[&*leaf];
+                *leaf = chain[0];
+                &chain[1..]
+            });
             if end == StackEnd::None {
                 return;
             }
-            *stack = *known.entry((&chain[1..], *stack)).or_insert_with(|| {
+            *stack = *known.entry((inlined, *stack)).or_insert_with(|| {
                 let first = frames.len();
                 let callers = capture.callers(*stack).iter().flat_map(|at| &chains[at]);
-                frames.extend(chain[1..].iter().chain(callers).take(u16::MAX.into()));
+                frames.extend(inlined.iter().chain(callers).take(u16::MAX.into()));
                 stacks.push(Stack {
                     first_frame: first as u32,
                     depth: (frames.len() - first) as u16,
@@ -110,14 +112,33 @@ impl Lines {
                 StackId(stacks.len() as u32 - 1)
             });
         };
-        // A counted call is of a whole function, whatever is inlined at its entry.
+        // A counted or timed call is of a whole function, whatever is inlined at its entry.
+        let is_whole = matches!(capture.mode(), Some(Mode::Latency | Mode::Work));
         for table in tables
             .iter_mut()
             .filter(|table| !table.measures(Metric::Calls))
         {
-            table.update(&mut expand);
+            let is_whole = is_whole && table.measures(Metric::Intervals);
+            table.update(|_, row| expand((!is_whole).then_some(&mut row.location), &mut row.stack));
         }
-        capture.tables = tables;
+        let occurrences = capture.occurrences.iter().map(|(mut row, moment)| {
+            let has_leaf = !is_whole && !moment.is_unfinished;
+            expand(has_leaf.then_some(&mut row.location), &mut row.stack);
+            let inside = moment
+                .inside
+                .iter()
+                .map(|(at, weight)| (chains[at][0], *weight));
+            (
+                row,
+                Moment {
+                    inside: inside.collect(),
+                    ..*moment
+                },
+            )
+        });
+        let (occurrences, mut tags) = (occurrences.collect(), capture.tags.clone());
+        tags.iter_mut().for_each(|tag| expand(None, &mut tag.waker));
+        (capture.tables, capture.occurrences, capture.tags) = (tables, occurrences, tags);
         (capture.stacks, capture.frames) = (stacks, frames);
     }
 }

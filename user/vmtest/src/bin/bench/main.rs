@@ -8,6 +8,7 @@
 mod calls;
 mod captures;
 mod histogram;
+mod latency;
 mod memory;
 mod native;
 mod scaling;

@@ -208,7 +208,7 @@ fn facts(selection: &Selection) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     match &capture.run {
         Some(run) => {
-            let books = run.books;
+            let books = run.intervals.unwrap_or(run.books);
             let books = format!(
                 "{} taken = {} recorded + {} filtered + {} lost",
                 books.taken, books.recorded, books.filtered, books.lost
@@ -221,7 +221,8 @@ fn facts(selection: &Selection) -> Vec<(&'static str, String)> {
             facts.push(("Command", run.command.clone()));
             facts.push(("Only", selection.filter.to_string()));
             facts.extend(
-                (settings.takes_samples() || settings.times_sleeps()).then_some(("Books", books)),
+                (settings.takes_samples() || settings.mode.timed().is_some())
+                    .then_some(("Books", books)),
             );
             facts.push(("Source", run.note.clone()));
             // The script makes a date of it.

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Timing calls, from a function's entry to its return.
+
+use super::environment::Environment;
+use super::functions::{add_item, module_in, refused, time_call, Functions};
+use super::intervals::{Intervals, ThisCpu};
+use super::pending::Open;
+use super::probe::{Probe, ProbeKind};
+use super::timing::{self, Hooks};
+use crate::failure::{failure, Cause, Outcome};
+use crate::image::span::Span;
+use crate::plan::Uses;
+use crate::sys::clock::Stopwatch;
+use crate::sys::context::IrqsOff;
+use crate::sys::cpu_local::PerCpuBox;
+use crate::sys::ftrace::{hooked_address, FtraceOps};
+use crate::sys::mem::{shared, List};
+use crate::sys::module::{self, ModuleRef};
+use crate::sys::prelude::*;
+use crate::sys::returns::{Call, Callee, Returns, MAX_FUNCTIONS};
+use crate::sys::sync::Arc;
+use crate::sys::task::Task;
+use crate::sys::vmlinux::MODULES_START;
+use crate::table::timekeeper::{Interval, Origin};
+use crate::util::abi::kprof_config;
+
+pub(super) const CALLS: ProbeKind = ProbeKind {
+    uses: Uses {
+        functions: true,
+        intervals: true,
+        ..Uses::NOTHING
+    },
+    prepare,
+};
+
+/// What the handlers need.
+struct Calls {
+    intervals: Arc<Intervals>,
+    /// Whether every call is wanted, whatever its CPU and its task.
+    wants_all: bool,
+    /// Whether every length is wanted, and without its stack.
+    is_plain: bool,
+}
+
+impl Calls {
+    #[inline(always)]
+    fn from_now(&self, call: &Call) -> Open {
+        Open {
+            function: call.entry().ip,
+            ..self.intervals.from_now()
+        }
+    }
+}
+
+// SAFETY: They only use atomics and this CPU's table, and queue an irq_work.
+unsafe impl Callee for Calls {
+    /// The note is the index of the call's slot.
+    #[inline(always)]
+    fn try_enter(&self, call: &Call) -> Option<u64> {
+        self.wants_all.then_some(())?;
+        Some(
+            self.intervals
+                .pending
+                .try_open(call.id(), &self.from_now(call))? as u64,
+        )
+    }
+
+    fn enter(&self, irqs_off: &IrqsOff, call: &Call, _: u64) -> Option<u64> {
+        let cpu = ThisCpu::get(irqs_off)?;
+        if !cpu.wants_current(irqs_off) {
+            cpu.count_filtered(irqs_off);
+            return None;
+        }
+        Some(
+            self.intervals
+                .open(irqs_off, cpu, call.id(), &self.from_now(call))? as u64,
+        )
+    }
+
+    #[inline(always)]
+    fn leave(&self, irqs_off: &IrqsOff, call: &Call) {
+        let intervals = &*self.intervals;
+        let now = intervals.stopwatch.now();
+        let take = || {
+            intervals
+                .pending
+                .slots()
+                .get(call.note() as usize)?
+                .take_time(call.id())
+        };
+        let Some(cpu) = intervals.cpu_for_end(irqs_off, || take().is_some()) else {
+            return;
+        };
+        let Some(began) = take() else {
+            return;
+        };
+        let (entry, ns) = (call.entry(), intervals.stopwatch.ns_between(began, now));
+        if self.is_plain
+            && cpu.lane.write(
+                irqs_off,
+                #[inline(always)]
+                |keeper| keeper.try_call(irqs_off, entry.ip, ns),
+            ) != Some(false)
+        {
+            return;
+        }
+        let interval = Interval {
+            function: entry.ip,
+            ..Interval::new(Origin::Frame(entry), ns)
+        };
+        cpu.record(irqs_off, Task::current(irqs_off), &interval);
+    }
+}
+
+/// The hooks of the kernel or of one module, so that each module's can go with it.
+struct Hooked {
+    /// A module's key, or 0.
+    owner: usize,
+    functions: usize,
+    returns: Returns<Calls>,
+}
+
+struct Latency {
+    list: Functions,
+    /// What the list matched when it was checked.
+    addresses: List<usize>,
+    calls: Option<Arc<Calls>>,
+    hooked: List<Hooked>,
+    /// What hooks that have gone had dropped.
+    dropped: u64,
+}
+
+/// The entry hooks that `items` match. If one matches none, and is not `optional`, that fails.
+fn addresses_of<'a>(
+    items: impl Iterator<Item = &'a [u8]>,
+    optional: impl Fn(&[u8]) -> bool,
+) -> Outcome<List<usize>> {
+    let mut set = FtraceOps::unarmed().map_err(refused)?;
+    for item in items {
+        match add_item(&mut set, item) {
+            Err(failure) if failure.cause == Cause::Invalid && optional(item) => {}
+            added => added?,
+        }
+    }
+    set.addresses().map_err(refused)
+}
+
+fn check_number(functions: usize) -> Outcome {
+    if functions <= MAX_FUNCTIONS {
+        return Ok(());
+    }
+    Err(failure!(Invalid, "the list matches {functions} functions, and on this kernel a run times at most {MAX_FUNCTIONS}; narrow it, or find the slow ones with samples first"))
+}
+
+fn prepare(config: &kprof_config) -> Outcome<KBox<dyn Probe>> {
+    if MAX_FUNCTIONS == 0 {
+        return Err(failure!(Missing, "this kernel has no return hooks (CONFIG_FPROBE, or CONFIG_KRETPROBES with ftrace); use the backtrace mode instead"));
+    }
+    let list = Functions::new(&config.functions)?;
+    if list.items().next().is_none() {
+        return Err(failure!(
+            Invalid,
+            "the latency mode needs the functions to time; name them with --functions"
+        ));
+    }
+    // A module may be loaded later, so that its first calls are timed too.
+    let addresses = addresses_of(list.items(), |item| module_in(item).is_some())?;
+    check_number(addresses.len())?;
+    timing::probe(Latency {
+        list,
+        addresses,
+        calls: None,
+        hooked: List::new(),
+        dropped: 0,
+    })
+}
+
+impl Latency {
+    /// Hooks those of `addresses` that lie in `text`, and then `more`.
+    fn hook(&mut self, owner: usize, text: Span, more: Option<usize>) -> Outcome {
+        let mut chosen = List::new();
+        let inside = self
+            .addresses
+            .iter()
+            .filter(|&&at| text.offset_of(at as u64).is_some());
+        inside.chain(&more).try_for_each(|&at| chosen.push(at))?;
+        if let Some(calls) = self.calls.as_ref().filter(|_| !chosen.is_empty()) {
+            let functions = chosen.len() - more.iter().len();
+            check_number(functions + self.hooked.iter().map(|set| set.functions).sum::<usize>())?;
+            let returns = Returns::new(&mut chosen, calls.clone()).map_err(refused)?;
+            self.hooked.push(Hooked {
+                owner,
+                functions,
+                returns,
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Hooks for Latency {
+    fn stopwatch() -> Stopwatch {
+        Stopwatch::quickest()
+    }
+
+    fn attach(&mut self, run: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
+        self.calls = Some(shared(Calls {
+            intervals: intervals.clone(),
+            wants_all: run.filter.keeps_all() && !run.is_confined(),
+            is_plain: !run.plan.uses.stacks && run.plan.slower_ns == 0,
+        })?);
+        let unhooked = time_call();
+        self.hook(0, run.map().core, Some(hooked_address()))?;
+        if self.addresses.iter().any(|&at| at as u64 >= MODULES_START) {
+            for &key in module::keys()?.iter() {
+                // The going of one that is live waits for the run's mutex.
+                let lasting = |module: ModuleRef<'_>| {
+                    (module.is_live() && !module.is_ours()).then(|| module.code()[0])
+                };
+                if let Some(text) = module::with(key, lasting).flatten() {
+                    self.hook(key, text, None)?;
+                }
+            }
+        }
+        Ok(time_call().saturating_sub(unhooked))
+    }
+
+    fn dropped(&self) -> u64 {
+        self.dropped
+            + self
+                .hooked
+                .iter()
+                .map(|set| set.returns.dropped())
+                .sum::<u64>()
+    }
+
+    fn module_coming(&mut self, module: ModuleRef<'_>) {
+        let hooked = addresses_of(self.list.items_for(module), |_| true).and_then(|addresses| {
+            self.addresses = addresses;
+            self.hook(module.key(), module.code()[0], None)
+        });
+        if let Err(failure) = hooked {
+            pr_warn!(
+                "a new module's calls are not timed: {}\n",
+                failure.text.as_str()
+            );
+        }
+    }
+
+    fn module_going(&mut self, module: ModuleRef<'_>) {
+        if let Some(index) = self.hooked.iter().position(|set| set.owner == module.key()) {
+            let last = self.hooked.len() - 1;
+            self.dropped += self.hooked[index].returns.dropped();
+            self.hooked.swap(index, last);
+            self.hooked.truncate(last);
+        }
+    }
+}

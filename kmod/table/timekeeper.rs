@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning an interval that has ended into an entry of a CPU's table.
+//!
+//! All of this runs with interrupts off: it takes no lock and allocates nothing.
+
+use super::address_map::AddressMap;
+use super::entry::Detail;
+use super::filter::TaskFilter;
+use super::locate::locate;
+use super::parcel::Parcel;
+use super::rules::{gap_at, look_up};
+use super::slowest::Bars;
+use super::timed::{self, Key, Single, Sums, Timed, TimedTable};
+use super::viewed::Viewed;
+use crate::image::frame::Frame;
+use crate::image::location::Location;
+use crate::plan::flags::Flag;
+use crate::plan::Plan;
+use crate::sys::bystander::Bystander;
+use crate::sys::clock;
+use crate::sys::context::IrqsOff;
+use crate::sys::mem::{boxed, NoMemory, Node};
+use crate::sys::prelude::*;
+use crate::sys::sched::NextTask;
+use crate::sys::sync::Arc;
+use crate::sys::task::Task;
+use crate::sys::unwind::Walk;
+use crate::unwind::trace::Trace;
+use crate::unwind::Unwinder;
+use crate::util::abi::{KPROF_STACK_NONE, KPROF_STACK_ROOT, KPROF_STACK_TOO_DEEP};
+use crate::util::math::add;
+use crate::util::plain::Plain;
+use crate::util::task_key::TaskKey;
+
+/// Each table's cache of unwinding rules gets this fraction of the memory.
+const CACHE_DIVISOR: usize = 16;
+
+/// Where an interval's stack comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    /// The callers of a frame of the current task.
+    Frame(Frame),
+    /// Where a task left the CPU. Its stack is still as it was then.
+    Waiting(NextTask<'a>),
+    Parcel(&'a Parcel),
+    /// Return addresses, innermost first.
+    Saved(&'a [usize]),
+}
+
+/// What is known of an interval, besides its task.
+pub(crate) struct Interval<'a> {
+    /// An address in the function that was timed. With 0, its innermost frame stands for it.
+    pub(crate) function: u64,
+    pub(crate) origin: Origin<'a>,
+    pub(crate) ns: u64,
+    pub(crate) delay_ns: Option<u64>,
+    /// An `enum kprof_kind`.
+    pub(crate) kind: u32,
+    /// As in a [`Key`].
+    pub(crate) lock: u64,
+    pub(crate) peer: [u64; 2],
+    pub(crate) waker: Option<&'a Parcel>,
+}
+
+impl<'a> Interval<'a> {
+    pub(crate) fn new(origin: Origin<'a>, ns: u64) -> Self {
+        Self {
+            function: 0,
+            origin,
+            ns,
+            delay_ns: None,
+            kind: 0,
+            lock: 0,
+            peer: [0; 2],
+            waker: None,
+        }
+    }
+}
+
+/// One of a CPU's two tables of intervals, with all that filling it needs.
+#[repr(align(128))]
+pub(crate) struct Timekeeper {
+    pub(crate) table: TimedTable,
+    /// The task of the last interval, and its part of a detail.
+    last_task: TaskKey,
+    last_detail: Detail,
+    slower_ns: u64,
+    has_buckets: bool,
+    /// The samples inside a slow interval must be looked up before they are overwritten.
+    hurries: bool,
+    pub(crate) bars: Arc<Bars>,
+    map: Arc<AddressMap>,
+    filter: Arc<TaskFilter>,
+    unwinder: Unwinder,
+    trace: Trace,
+}
+
+impl Timekeeper {
+    #[inline(never)]
+    pub(crate) fn new(
+        plan: &Plan,
+        share: usize,
+        node: Node,
+        map: Arc<AddressMap>,
+        filter: Arc<TaskFilter>,
+        bars: Arc<Bars>,
+    ) -> Result<KBox<Self>, NoMemory> {
+        boxed(Self {
+            table: TimedTable::new(share, plan.uses.stacks, plan.has(Flag::Threads), node)?,
+            last_task: TaskKey::NONE,
+            last_detail: Detail::NONE,
+            slower_ns: plan.slower_ns,
+            has_buckets: !plan.uses.sleeps,
+            hurries: plan.uses.sampling,
+            bars,
+            map,
+            filter,
+            unwinder: Unwinder::within(share / CACHE_DIVISOR, node)?,
+            trace: Trace::new(node)?,
+        })
+    }
+
+    /// Makes an empty table fit to become the active one.
+    pub(crate) fn prepare(&mut self, map: &Arc<AddressMap>) {
+        self.last_task = TaskKey::NONE;
+        if !Arc::ptr_eq(&self.map, map) {
+            self.map = map.clone();
+            self.unwinder.cache.clear();
+        }
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.table.bytes()
+            + self.unwinder.cache.memory().len()
+            + self.trace.memory().len()
+            + size_of::<Self>()
+    }
+
+    /// Counts the commonest kind of call, with no call of its own: one that needs no stack, and is
+    /// like an earlier one of the same task. For any other it changes nothing, and gives false.
+    ///
+    /// It is only for runs that keep no stacks and filter no lengths.
+    #[inline(always)]
+    pub(crate) fn try_call(&mut self, irqs_off: &IrqsOff, function: u64, ns: u64) -> bool {
+        let Some((location, _)) = self.map.find(function) else {
+            return false;
+        };
+        ns <= self.bars.of(Key {
+            location,
+            ..Key::ZERO
+        }
+        .class())
+            && Task::current(irqs_off).key() == self.last_task
+            && self.table.try_count(location, self.last_detail, ns)
+    }
+
+    /// Counts any interval of `task`. True if the table should now be emptied.
+    #[inline(never)]
+    pub(crate) fn record(
+        &mut self,
+        irqs_off: &IrqsOff,
+        task: Task<'_>,
+        interval: &Interval<'_>,
+    ) -> bool {
+        let &Interval { ns, delay_ns, .. } = interval;
+        if ns < self.slower_ns {
+            add(&mut self.table.tally.filtered, 1);
+            return false;
+        }
+        let mut key = self.key_of(irqs_off, task.into(), interval, self.table.has_stacks);
+        self.table.count(key, ns, delay_ns);
+        let is_slow = ns > self.bars.of(key.class());
+        if is_slow {
+            // The walk is no part of it.
+            let start_ns = clock::monotonic_ns().saturating_sub(ns);
+            if !self.table.has_stacks {
+                key = self.key_of(irqs_off, task.into(), interval, true);
+            }
+            self.keep(key, interval, start_ns, task.address());
+        }
+        self.table.is_crowded() || is_slow && self.hurries
+    }
+
+    /// Keeps an interval singly, and does not count it.
+    pub(crate) fn note(
+        &mut self,
+        irqs_off: &IrqsOff,
+        task: Bystander<'_>,
+        address: u64,
+        interval: &Interval<'_>,
+        start_ns: u64,
+    ) {
+        let key = self.key_of(irqs_off, task, interval, true);
+        self.keep(key, interval, start_ns, address);
+    }
+
+    fn keep(&mut self, key: Key, interval: &Interval<'_>, start_ns: u64, task: u64) {
+        let sums = Sums::of_one(interval.ns, interval.delay_ns);
+        let single = Single {
+            timed: Timed { key, sums },
+            start_ns,
+            task,
+        };
+        self.table.keep(&single, &self.bars);
+    }
+
+    /// Walks the callers of a frame of the current task, for another handler to count.
+    pub(crate) fn pack(&mut self, irqs_off: &IrqsOff, frame: Frame, parcel: &Parcel) {
+        self.walk(irqs_off, Origin::Frame(frame));
+        parcel.pack(None, &self.trace);
+    }
+
+    #[inline(never)]
+    fn key_of(
+        &mut self,
+        irqs_off: &IrqsOff,
+        task: Bystander<'_>,
+        interval: &Interval<'_>,
+        with_stack: bool,
+    ) -> Key {
+        let task_key = task.key();
+        if task_key != self.last_task {
+            let viewer = &self.filter.starter;
+            let number = self
+                .table
+                .referents
+                .tasks
+                .intern(task_key, &Viewed { task, viewer });
+            (self.last_task, self.last_detail) = (task_key, Detail::of_task(number));
+        }
+        let mut key = Key {
+            detail: self.last_detail,
+            bucket: if self.has_buckets {
+                timed::bucket(interval.ns)
+            } else {
+                0
+            },
+            kind: interval.kind as u16,
+            lock: interval.lock,
+            peer: interval.peer,
+            ..Key::ZERO
+        };
+        if let Some(waker) = interval.waker {
+            waker.unpack(&mut self.trace);
+            key.waker_stack = self.intern(0).into();
+        }
+        if with_stack {
+            self.walk(irqs_off, interval.origin);
+            // What is unfinished has all of its task's stack, since that is where it is stuck.
+            let is_in_stack =
+                interval.function == 0 && !matches!(interval.origin, Origin::Saved(_));
+            key.location = self
+                .trace
+                .frames()
+                .first()
+                .copied()
+                .unwrap_or(Location::ZERO);
+            key.detail = key.detail.with_stack(self.intern(is_in_stack.into()));
+        }
+        if interval.function != 0 {
+            key.location = locate(
+                irqs_off,
+                &self.map,
+                &mut self.table.referents.generated,
+                interval.function,
+            );
+        }
+        key
+    }
+
+    /// The number of the trace, without its `skipped` innermost frames.
+    fn intern(&mut self, skipped: usize) -> u16 {
+        let (trace, stacks) = (&self.trace, &mut self.table.referents.stacks);
+        match u32::from(trace.end()) {
+            KPROF_STACK_NONE => 0,
+            _ => stacks.intern(
+                trace.hash(),
+                trace.frames().get(skipped..).unwrap_or(&[]),
+                trace.end(),
+            ),
+        }
+    }
+
+    #[inline(never)]
+    fn walk(&mut self, irqs_off: &IrqsOff, origin: Origin<'_>) {
+        let (map, trace) = (&*self.map, &mut self.trace);
+        let mut locate = |pc| locate(irqs_off, map, &mut self.table.referents.generated, pc);
+        let mut walk = match origin {
+            Origin::Frame(frame) => {
+                let current = Task::current(irqs_off);
+                if self
+                    .unwinder
+                    .fast(frame, current, |pc| look_up(map, pc), trace)
+                    .is_some()
+                {
+                    return;
+                }
+                Walk::of_frame(irqs_off, frame)
+            }
+            Origin::Waiting(next) => Walk::of_waiting(next),
+            Origin::Parcel(parcel) => return parcel.unpack(trace),
+            Origin::Saved(addresses) => {
+                let Some(mut frames) = trace.begin() else {
+                    return;
+                };
+                let fits = addresses
+                    .iter()
+                    .all(|&to| frames.push(locate((to as u64).wrapping_sub(1))));
+                return frames.end(match addresses {
+                    [] => KPROF_STACK_NONE,
+                    _ if fits => KPROF_STACK_ROOT,
+                    _ => KPROF_STACK_TOO_DEEP,
+                });
+            }
+        };
+        self.unwinder
+            .finish(&[], &mut walk, |pc| gap_at(map, pc), locate, trace);
+    }
+}
