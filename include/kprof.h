@@ -185,7 +185,8 @@ struct kprof_books {
 	__u64 folded_task;
 	__u64 folded_name;
 	__u64 missed;			/* the part of `lost` that are intervals whose end was not seen */
-	__u64 unfinished;		/* intervals that have not ended, and so are not yet taken */
+	__u32 unfinished;		/* intervals that have not ended, and so are not yet taken */
+	__u32 reserved[1];
 	__u64 guest;			/* the part of `filtered` taken while a KVM guest ran */
 	__u64 blind_ns;			/* time that a CPU should have sampled, and did not */
 };

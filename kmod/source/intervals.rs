@@ -46,11 +46,15 @@ impl Intervals {
     }
 
     /// An interval of the current task that begins now.
+    pub(super) fn begun_now(&self) -> Open {
+        Self::begun_at(self.stopwatch.now())
+    }
+
     #[inline(always)]
-    pub(super) fn from_now(&self) -> Open {
+    pub(super) fn begun_at(began: u64) -> Open {
         let TaskMark { address, tid } = TaskMark::current();
         Open {
-            began: self.stopwatch.now(),
+            began,
             task: address,
             tid,
             ..Open::default()

@@ -11,14 +11,14 @@ use super::timing::{self, Hooks};
 use crate::failure::{failure, Cause, Outcome};
 use crate::image::span::Span;
 use crate::plan::Uses;
-use crate::sys::clock::Stopwatch;
+use crate::sys::clock::{self, Stopwatch};
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::ftrace::{hooked_address, FtraceOps};
 use crate::sys::mem::{shared, List};
 use crate::sys::module::{self, ModuleRef};
 use crate::sys::prelude::*;
-use crate::sys::returns::{Call, Callee, Returns, MAX_FUNCTIONS};
+use crate::sys::returns::{Call, Callee, Note, Returns, MAX_FUNCTIONS};
 use crate::sys::sync::Arc;
 use crate::sys::task::Task;
 use crate::sys::vmlinux::MODULES_START;
@@ -37,79 +37,97 @@ pub(super) const CALLS: ProbeKind = ProbeKind {
 /// What the handlers need.
 struct Calls {
     intervals: Arc<Intervals>,
-    /// Whether every call is wanted, whatever its CPU and its task.
-    wants_all: bool,
-    /// Whether every length is wanted, and without its stack.
-    is_plain: bool,
+    /// Whether the stopwatch is the TSC, and every call is wanted, whatever its CPU and its task.
+    enters_quickly: bool,
+    /// Whether the stopwatch is the TSC, and every length is wanted, without its stack.
+    leaves_quickly: bool,
+}
+
+#[inline(always)]
+fn open_of(call: &Call, began: u64) -> Open {
+    Open {
+        function: call.entry().ip,
+        ..Intervals::begun_at(began)
+    }
 }
 
 impl Calls {
+    /// Frees a call's slot, unless someone else has. Its note has the slot's index, and its time.
     #[inline(always)]
-    fn from_now(&self, call: &Call) -> Open {
-        Open {
-            function: call.entry().ip,
-            ..self.intervals.from_now()
+    fn end(&self, call: &Call) -> bool {
+        let [index, began] = call.note();
+        let slot = self.intervals.pending.slots().get(index as usize);
+        slot.is_some_and(|slot| slot.end(began))
+    }
+
+    /// Counts the commonest kind of call, with no call of its own. For any other it changes nothing.
+    #[inline(always)]
+    fn try_leave(&self, irqs_off: &IrqsOff, call: &Call, ns: u64) -> Option<()> {
+        ThisCpu::get(irqs_off)?.lane.write(
+            irqs_off,
+            #[inline(always)]
+            |keeper| {
+                let sums = keeper.sums_for_call(irqs_off, call.entry().ip, ns)?;
+                if self.end(call) {
+                    sums.count(ns, None);
+                }
+                Some(())
+            },
+        )?
+    }
+
+    #[inline(never)]
+    fn leave_slowly(&self, irqs_off: &IrqsOff, call: &Call, ns: Option<u64>) {
+        let (stopwatch, entry) = (self.intervals.stopwatch, call.entry());
+        let ns = ns.unwrap_or_else(|| stopwatch.ns_between(call.note()[1], stopwatch.now()));
+        let cpu = self.intervals.cpu_for_end(irqs_off, || self.end(call));
+        if let Some(cpu) = cpu.filter(|_| self.end(call)) {
+            let interval = Interval {
+                function: entry.ip,
+                ..Interval::new(Origin::Frame(entry), ns)
+            };
+            cpu.record(irqs_off, Task::current(irqs_off), &interval);
         }
     }
 }
 
 // SAFETY: They only use atomics and this CPU's table, and queue an irq_work.
 unsafe impl Callee for Calls {
-    /// The note is the index of the call's slot.
     #[inline(always)]
-    fn try_enter(&self, call: &Call) -> Option<u64> {
-        self.wants_all.then_some(())?;
-        Some(
-            self.intervals
-                .pending
-                .try_open(call.id(), &self.from_now(call))? as u64,
-        )
+    fn try_enter(&self, call: &Call) -> Option<Note> {
+        self.enters_quickly.then_some(())?;
+        let open = open_of(call, clock::ticks());
+        Some([
+            self.intervals.pending.try_open(call.id(), &open)? as u64,
+            open.began,
+        ])
     }
 
-    fn enter(&self, irqs_off: &IrqsOff, call: &Call, _: u64) -> Option<u64> {
+    fn enter(&self, irqs_off: &IrqsOff, call: &Call, _: u64) -> Option<Note> {
         let cpu = ThisCpu::get(irqs_off)?;
         if !cpu.wants_current(irqs_off) {
             cpu.count_filtered(irqs_off);
             return None;
         }
-        Some(
-            self.intervals
-                .open(irqs_off, cpu, call.id(), &self.from_now(call))? as u64,
-        )
+        let open = open_of(call, self.intervals.stopwatch.now());
+        Some([
+            self.intervals.open(irqs_off, cpu, call.id(), &open)? as u64,
+            open.began,
+        ])
     }
 
     #[inline(always)]
     fn leave(&self, irqs_off: &IrqsOff, call: &Call) {
-        let intervals = &*self.intervals;
-        let now = intervals.stopwatch.now();
-        let take = || {
-            intervals
-                .pending
-                .slots()
-                .get(call.note() as usize)?
-                .take_time(call.id())
-        };
-        let Some(cpu) = intervals.cpu_for_end(irqs_off, || take().is_some()) else {
-            return;
-        };
-        let Some(began) = take() else {
-            return;
-        };
-        let (entry, ns) = (call.entry(), intervals.stopwatch.ns_between(began, now));
-        if self.is_plain
-            && cpu.lane.write(
-                irqs_off,
-                #[inline(always)]
-                |keeper| keeper.try_call(irqs_off, entry.ip, ns),
-            ) != Some(false)
-        {
-            return;
+        if !self.leaves_quickly {
+            return self.leave_slowly(irqs_off, call, None);
         }
-        let interval = Interval {
-            function: entry.ip,
-            ..Interval::new(Origin::Frame(entry), ns)
-        };
-        cpu.record(irqs_off, Task::current(irqs_off), &interval);
+        let ns = self
+            .intervals
+            .stopwatch
+            .ns_between(call.note()[1], clock::ticks());
+        if self.try_leave(irqs_off, call, ns).is_none() {
+            self.leave_slowly(irqs_off, call, Some(ns));
+        }
     }
 }
 
@@ -205,10 +223,11 @@ impl Hooks for Latency {
     }
 
     fn attach(&mut self, run: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
+        let is_tsc = intervals.stopwatch.is_tsc();
         self.calls = Some(shared(Calls {
             intervals: intervals.clone(),
-            wants_all: run.filter.keeps_all() && !run.is_confined(),
-            is_plain: !run.plan.uses.stacks && run.plan.slower_ns == 0,
+            enters_quickly: is_tsc && run.filter.keeps_all() && !run.is_confined(),
+            leaves_quickly: is_tsc && !run.plan.uses.stacks && run.plan.slower_ns == 0,
         })?);
         let unhooked = time_call();
         self.hook(0, run.map().core, Some(hooked_address()))?;

@@ -44,7 +44,7 @@ pub(crate) struct Slot {
 
 impl Slot {
     #[inline(always)]
-    fn try_open(&self, key: u64, open: &Open) -> bool {
+    fn try_open(&self, key: u64, open: &Open, is_bare: bool) -> bool {
         // Acquire pairs with the release in `end`: the last owner has read all that it needs.
         if self
             .key
@@ -57,9 +57,11 @@ impl Slot {
         self.tid_and_kind
             .store(u64::from(open.tid) | (u64::from(open.kind) << 32), Relaxed);
         self.function.store(open.function, Relaxed);
-        self.note.store(open.note, Relaxed);
-        self.peer[0].store(open.peer[0], Relaxed);
-        self.peer[1].store(open.peer[1], Relaxed);
+        if !is_bare {
+            self.note.store(open.note, Relaxed);
+            self.peer[0].store(open.peer[0], Relaxed);
+            self.peer[1].store(open.peer[1], Relaxed);
+        }
         // Pairs with the acquire in `read`.
         self.began.store(open.began, Release);
         true
@@ -94,13 +96,6 @@ impl Slot {
         }
         is_ours
     }
-
-    /// Frees it and gives its time, if it has this key.
-    #[inline(always)]
-    pub(crate) fn take_time(&self, key: u64) -> Option<u64> {
-        let began = self.began.load(Acquire);
-        (began != 0 && self.key.load(Relaxed) == key && self.end(began)).then_some(began)
-    }
 }
 
 /// No key is 0.
@@ -129,11 +124,15 @@ impl Pending {
         spread(mix(0, key), self.homes)
     }
 
-    /// As [`Self::open`], but only in the first of the key's slots.
+    /// As [`Self::open`], but only in the first of the key's slots, and for a table in which
+    /// nothing has a note or a peer.
     #[inline(always)]
     pub(crate) fn try_open(&self, key: u64, open: &Open) -> Option<usize> {
         let home = self.home(key);
-        self.slots.get(home)?.try_open(key, open).then_some(home)
+        self.slots
+            .get(home)?
+            .try_open(key, open, true)
+            .then_some(home)
     }
 
     /// Gives the index of its slot, or `None` if there is no room.
@@ -141,7 +140,9 @@ impl Pending {
         let home = self.home(key);
         let has_opened = |&index: &usize| {
             let slot = self.slots.get(index);
-            slot.is_some_and(|slot| slot.key.load(Relaxed) == FREE && slot.try_open(key, open))
+            slot.is_some_and(|slot| {
+                slot.key.load(Relaxed) == FREE && slot.try_open(key, open, false)
+            })
         };
         (home..home.wrapping_add(WAYS)).find(has_opened)
     }

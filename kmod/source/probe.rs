@@ -35,6 +35,8 @@ pub(super) trait Probe: Send {
     }
     /// Adds what is in no CPU's table to the totals. Those tables have just been emptied.
     fn survey(&mut self, _: DrainScope, _: &mut Totals) {}
+    /// This is called now and then: after a second, and at least every 64.
+    fn inspect(&mut self) {}
     /// The machine may have slept, and the CPUs have yet to be started again.
     fn wake(&self) {}
     /// None of the module's code has run yet.

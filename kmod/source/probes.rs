@@ -123,7 +123,8 @@ impl Probes {
 
     /// Resumes the probes that are paused, and has the others renew their measurements.
     pub(crate) fn inspect(&mut self, totals: &mut Totals) {
-        for (probe, Started { cpus, .. }) in self.probes.iter().zip(self.started.iter_mut()) {
+        for (probe, Started { cpus, .. }) in self.probes.iter_mut().zip(self.started.iter_mut()) {
+            probe.inspect();
             if cpus.is_paused() {
                 probe.wake();
                 cpus.resume();

@@ -3,7 +3,8 @@
 //! Timing where tasks leave the CPU, and who wakes them, by the scheduler's tracepoints.
 //!
 //! A task's slot has its address as the key, and its wake-up as the note. Its own events need no
-//! ordering from here: the scheduler's locks already put them one after another.
+//! ordering from here: the scheduler's locks already put them one after another. The exception
+//! is a waker that comes before the task has left its CPU, which finds no slot and is not kept.
 
 use super::environment::Environment;
 use super::intervals::{Intervals, ThisCpu};
@@ -58,7 +59,7 @@ impl Sleepers {
         if !cpu.wants_current(irqs_off) {
             return cpu.count_filtered(irqs_off);
         }
-        let mut open = self.intervals.from_now();
+        let mut open = self.intervals.begun_now();
         open.kind = state;
         open.note = if state == KPROF_KIND_RUNNABLE {
             open.began

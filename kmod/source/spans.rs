@@ -17,11 +17,14 @@ use crate::sys::events::{Event, Events, Group, Listener, Step};
 use crate::sys::ftrace::FtraceOps;
 use crate::sys::mem::{shared, NoMemory};
 use crate::sys::prelude::*;
-use crate::sys::returns::{Call, Callee, Returns, MAX_FUNCTIONS};
+use crate::sys::returns::{Call, Callee, Note, Returns, MAX_FUNCTIONS};
 use crate::sys::sync::Arc;
 use crate::sys::task::{Task, TaskMark};
 use crate::table::timekeeper::Origin;
-use crate::util::abi::{KPROF_KIND_SOFTIRQ, KPROF_KIND_SPINLOCK, KPROF_KIND_TASKLET};
+use crate::util::abi::{
+    KPROF_KIND_RWLOCK_READ, KPROF_KIND_RWLOCK_WRITE, KPROF_KIND_SOFTIRQ, KPROF_KIND_SPINLOCK,
+    KPROF_KIND_TASKLET,
+};
 use crate::util::hash::mix;
 
 pub(super) const LOCKS: ProbeKind = ProbeKind {
@@ -46,9 +49,15 @@ struct Spans {
     group: Group,
 }
 
+/// How far into an rwlock lies the spinlock on which its waiters queue.
+const RWLOCK_QUEUE: u64 = 4;
+
 /// The key of what the current task does with `object`. That of queued work is the object itself.
-fn key_of(object: u64) -> u64 {
+///
+/// Some sleeping locks begin with a spinlock, which is taken during the wait for them.
+fn key_of(object: u64, kind: u32) -> u64 {
     let task = TaskMark::current();
+    let object = object.wrapping_add((kind == KPROF_KIND_SPINLOCK).into());
     mix(mix(task.tid.into(), task.address), object) | 1
 }
 
@@ -70,13 +79,13 @@ impl Spans {
 
     /// True if it is being timed. A mutex begins several times for one end, and the first counts.
     fn begin(&self, irqs_off: &IrqsOff, event: &Event) -> bool {
-        let (intervals, key) = (&*self.intervals, key_of(event.object));
+        let (intervals, key) = (&*self.intervals, key_of(event.object, event.kind));
         let mut open = Open {
             kind: event.kind,
             function: event.function,
             note: event.object,
             peer: event.peer,
-            ..intervals.from_now()
+            ..intervals.begun_now()
         };
         if self.group == Group::Work {
             let since_queued = || {
@@ -87,21 +96,50 @@ impl Spans {
                 .delay_ns
                 .or_else(since_queued)
                 .map_or(0, |ns| ns.wrapping_add(1));
-        } else if intervals.pending.find(key).is_some() {
+        } else if intervals.pending.find(key).is_some() || self.is_rwlocks_queue(event) {
             return false;
         }
         let cpu = ThisCpu::get(irqs_off).filter(|cpu| cpu.wants_current(irqs_off));
         cpu.is_some_and(|cpu| intervals.open(irqs_off, cpu, key, &open).is_some())
     }
 
+    /// Whether it is the part of a wait for an rwlock that is spent behind other waiters.
+    fn is_rwlocks_queue(&self, event: &Event) -> bool {
+        let outer = || {
+            self.intervals
+                .pending
+                .find(key_of(event.object.wrapping_sub(RWLOCK_QUEUE), 0))?
+                .read()
+        };
+        event.kind == KPROF_KIND_SPINLOCK
+            && matches!(
+                outer(),
+                Some((
+                    _,
+                    Open {
+                        kind: KPROF_KIND_RWLOCK_READ | KPROF_KIND_RWLOCK_WRITE,
+                        ..
+                    }
+                ))
+            )
+    }
+
+    /// Frees the slot of what has ended. A tracepoint does not say which kind of lock that is.
+    fn take(&self, event: &Event) -> Option<Open> {
+        let take = |kind| self.intervals.pending.take(key_of(event.object, kind));
+        let inner = (self.group == Group::Locks).then(|| take(KPROF_KIND_SPINLOCK));
+        inner
+            .flatten()
+            .or_else(|| (event.kind == 0).then(|| take(0))?)
+    }
+
     fn end(&self, irqs_off: &IrqsOff, event: &Event) {
-        let (intervals, key) = (&*self.intervals, key_of(event.object));
+        let intervals = &*self.intervals;
         let now = intervals.stopwatch.now();
-        let Some(cpu) = intervals.cpu_for_end(irqs_off, || intervals.pending.take(key).is_some())
-        else {
+        let Some(cpu) = intervals.cpu_for_end(irqs_off, || self.take(event).is_some()) else {
             return;
         };
-        if let Some(open) = intervals.pending.take(key) {
+        if let Some(open) = self.take(event) {
             let interval = intervals.describe(&open, now, Origin::Frame(event.frame));
             cpu.record(irqs_off, Task::current(irqs_off), &interval);
         } else if !cpu.keeps_current(irqs_off) {
@@ -162,19 +200,22 @@ fn event_at(call: &Call, step: Step, kind: u32, object: u64) -> Event {
 
 // SAFETY: As above.
 unsafe impl Callee for Spans {
-    /// The note is the lock.
-    fn enter(&self, irqs_off: &IrqsOff, call: &Call, object: u64) -> Option<u64> {
+    /// The note has the lock.
+    fn enter(&self, irqs_off: &IrqsOff, call: &Call, object: u64) -> Option<Note> {
         let (step, kind) = match self.group {
             Group::Locks => (Step::Begin, KPROF_KIND_SPINLOCK),
             _ => (Step::Queue, KPROF_KIND_TASKLET),
         };
         self.step(irqs_off, &event_at(call, step, kind, object))
-            .then_some(object)
+            .then_some([object, 0])
     }
 
     /// If the tracepoint has ended the wait already, this finds nothing.
     fn leave(&self, irqs_off: &IrqsOff, call: &Call) {
-        self.step(irqs_off, &event_at(call, Step::End, 0, call.note()));
+        self.step(
+            irqs_off,
+            &event_at(call, Step::End, KPROF_KIND_SPINLOCK, call.note()[0]),
+        );
     }
 }
 

@@ -24,7 +24,7 @@ use crate::util::abi::{
 /// The memory for a table that holds the listed ones, with their stacks.
 const TABLE_BYTES: usize = 1 << 20;
 /// Queued work may have been cancelled, and an idle task cannot be looked up. Such a slot is taken
-/// to be stale at this age.
+/// to be stale at this age, once room is short.
 const STALE_NS: u64 = 60_000 * clock::NANOS_PER_MILLI;
 
 pub(super) struct Survey {
@@ -59,16 +59,18 @@ impl Survey {
         })
     }
 
-    /// Frees the slots of tasks that have exited, and tells the totals what is unfinished.
+    /// Frees the slots of tasks that have exited, and tells the totals what is unfinished. True
+    /// if it has freed any.
     #[inline(never)]
-    pub(super) fn run(&mut self, intervals: &Intervals, totals: &mut Totals) {
+    pub(super) fn run(&mut self, intervals: &Intervals, totals: &mut Totals) -> bool {
         let (now, now_ns) = (intervals.stopwatch.now(), clock::monotonic_ns());
         let until = match intervals.closed_at.load(Relaxed) {
             0 => now,
             closed_at => closed_at,
         };
         let age = |open: &Open, at| intervals.stopwatch.ns_between(open.began, at);
-        let mut unfinished = 0;
+        let is_stale = |open: &Open| intervals.is_full.load(Relaxed) && age(open, now) > STALE_NS;
+        let (mut unfinished, mut has_freed) = (0, false);
         self.listed.truncate(0);
         for (_, slot) in yielding(intervals.pending.slots().iter()) {
             let Some((_, open)) = slot.read().filter(|(_, open)| open.began <= until) else {
@@ -83,7 +85,8 @@ impl Survey {
                     unfinished += 1;
                     self.consider(open);
                 }
-            } else if (open.tid != 0 || age(&open, now) > STALE_NS) && slot.end(open.began) {
+            } else if (open.tid != 0 || is_stale(&open)) && slot.end(open.began) {
+                has_freed = true;
                 intervals.missed.fetch_add((open.task != 0).into(), Relaxed);
             }
         }
@@ -106,6 +109,12 @@ impl Survey {
             };
         }
         totals.set_unfinished(unfinished, &mut self.keeper.table, &*self.run);
+        has_freed
+    }
+
+    /// The CPU in whose books goes what belongs to none.
+    pub(super) fn home(&self) -> u32 {
+        self.run.covered().next().unwrap_or(0)
     }
 
     /// Lists it, if need be in the place of a less urgent one.

@@ -11,7 +11,7 @@ use super::survey::Survey;
 use super::tables::{DrainScope, TableKind};
 use crate::failure::Outcome;
 use crate::sys::atomic::{AtomicU64, Ordering::Relaxed};
-use crate::sys::clock::Stopwatch;
+use crate::sys::clock::{self, Stopwatch};
 use crate::sys::mem::{boxed, shared, NoMemory, Node};
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
@@ -20,6 +20,7 @@ use crate::table::address_map::AddressMap;
 use crate::table::slowest::Bars;
 use crate::table::timekeeper::Timekeeper;
 use crate::totals::Totals;
+use crate::util::math::add;
 
 /// The bytes of the totals' limit for each interval that can be pending: 65,536 by default.
 const TOTALS_PER_SLOT: usize = 1024;
@@ -59,6 +60,8 @@ struct Live {
     survey: Survey,
     /// How many of the hooks' dropped intervals are accounted for.
     dropped: u64,
+    /// The last survey has made no room, so a full table asks for no other before the next inspection.
+    is_resting: bool,
 }
 
 impl<H: Hooks> Probe for Timing<H> {
@@ -90,6 +93,7 @@ impl<H: Hooks> Probe for Timing<H> {
             bars,
             survey,
             dropped: 0,
+            is_resting: false,
         });
         Ok(Started {
             cpus,
@@ -116,29 +120,40 @@ impl<H: Hooks> Probe for Timing<H> {
     }
 
     fn survey(&mut self, scope: DrainScope, totals: &mut Totals) {
-        let Some(Live {
-            intervals,
-            survey,
-            dropped,
-            ..
-        }) = &mut self.live
-        else {
+        let Some(live) = &mut self.live else {
             return;
         };
-        if intervals.is_full.swap(false, Relaxed) || scope != DrainScope::Crowded {
-            survey.run(intervals, totals);
+        let (intervals, home) = (&*live.intervals, live.survey.home());
+        if scope != DrainScope::Crowded {
+            live.survey.run(intervals, totals);
+        } else if intervals.is_full.load(Relaxed) && !live.is_resting {
+            let began_ns = clock::running_ns();
+            live.is_resting = !live.survey.run(intervals, totals);
+            intervals.is_full.store(live.is_resting, Relaxed);
+            add(
+                &mut totals.books[home as usize].cost_ns,
+                clock::running_ns().saturating_sub(began_ns),
+            );
         }
-        let before = core::mem::replace(dropped, self.hooks.dropped());
+        let before = core::mem::replace(&mut live.dropped, self.hooks.dropped());
         totals.lose_intervals(
-            dropped.saturating_sub(before),
+            home,
+            live.dropped.saturating_sub(before),
             intervals.missed.swap(0, Relaxed),
         );
+    }
+
+    fn inspect(&mut self) {
+        if let Some(live) = self.live.as_mut().filter(|live| live.is_resting) {
+            live.is_resting = false;
+            live.intervals.is_full.store(false, Relaxed);
+        }
     }
 
     /// A stopwatch that the machine's sleep has reset says nothing of what began before.
     fn wake(&self) {
         let live = self.live.iter().map(|live| &live.intervals);
-        for intervals in live.filter(|all| !all.stopwatch.survives_sleep()) {
+        for intervals in live.filter(|all| all.stopwatch.is_tsc()) {
             intervals
                 .missed
                 .fetch_add(intervals.pending.end_all(), Relaxed);

@@ -5,10 +5,10 @@
 use super::irqs_off::Sections;
 use crate::plan::scope::CpuSet;
 use crate::plan::Plan;
-use crate::sys::cpu;
 use crate::sys::mem::{shared, List, NoMemory};
 use crate::sys::recall::Recall;
 use crate::sys::sync::Arc;
+use crate::sys::{clock, cpu};
 use crate::table::trail::Trail;
 use crate::table::watch::{Section, Watch};
 
@@ -16,15 +16,18 @@ use crate::table::watch::{Section, Watch};
 pub(crate) fn for_run(plan: &Plan, cpus: &[u64]) -> Result<List<Option<Arc<Watch>>>, NoMemory> {
     let mut watches = List::new();
     for cpu in (0..cpu::ids()).filter(|_| plan.uses.sampling && plan.uses.intervals) {
-        let watch = CpuSet(cpus).covers(cpu).then(|| watch(plan.uses.sections));
+        let watch = CpuSet(cpus).covers(cpu).then(|| watch(plan));
         watches.push(watch.transpose()?)?;
     }
     Ok(watches)
 }
 
 #[inline(never)]
-fn watch(sections: bool) -> Result<Arc<Watch>, NoMemory> {
-    let section = sections.then(|| Recall::new::<Sections>(Section::new()));
+fn watch(plan: &Plan) -> Result<Arc<Watch>, NoMemory> {
+    let section = plan
+        .uses
+        .sections
+        .then(|| Recall::new::<Sections>(Section::new(clock::ticks_to_ns(plan.period))));
     shared(Watch {
         section: section.transpose()?,
         trail: Trail::new()?,

@@ -85,9 +85,9 @@ impl Stopwatch {
         }
     }
 
-    /// Whether it goes on from where it was after the machine has slept.
-    pub(crate) fn survives_sleep(self) -> bool {
-        !self.is_tsc
+    /// Whether it is [`ticks`], which the machine's sleep may reset.
+    pub(crate) fn is_tsc(self) -> bool {
+        self.is_tsc
     }
 
     #[inline(always)]

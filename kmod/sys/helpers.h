@@ -87,11 +87,12 @@ struct kprof_c_frame {
 /* What a hooked call carries from its entry to its return. */
 struct kprof_c_call {
 	struct kprof_c_frame entry;
-	u64 note;
+	u64 note[2];
 };
 
 struct kprof_c_callee {
-	bool (*enter)(const void *target, struct kprof_c_call *call, u64 argument);
+	/* 0 asks for `leave`. */
+	int (*enter)(const void *target, struct kprof_c_call *call, u64 argument);
 	void (*leave)(const void *target, struct kprof_c_call *call);
 	const void *target;
 };

@@ -43,7 +43,7 @@ static __always_inline int enter(const struct kprof_c_callee *callee, struct kpr
 	if (in_nmi())
 		return 1;
 	call->entry = (struct kprof_c_frame){ ip, regs->sp, regs->bp };
-	return !callee->enter(callee->target, call, regs->di);
+	return callee->enter(callee->target, call, regs->di);
 }
 
 static __always_inline void leave(const struct kprof_c_callee *callee, struct kprof_c_call *call)

@@ -16,6 +16,9 @@ use crate::image::frame::Frame;
 /// The most functions that a run should hook; 0 if the kernel has no such hooks.
 pub(crate) const MAX_FUNCTIONS: usize = bindings::KPROF_C_MAX_RETURNS as usize;
 
+/// What a call's entry leaves for its return.
+pub(crate) type Note = [u64; 2];
+
 /// A call that is under way. It stays in place until the call returns.
 #[repr(transparent)]
 pub(crate) struct Call(kprof_c_call);
@@ -36,7 +39,7 @@ impl Call {
 
     /// What the entry gave. It can be from the hooks of an earlier run.
     #[inline(always)]
-    pub(crate) fn note(&self) -> u64 {
+    pub(crate) fn note(&self) -> Note {
         self.0.note
     }
 }
@@ -48,13 +51,14 @@ impl Call {
 /// They neither sleep, take a lock nor wake a task.
 pub(crate) unsafe trait Callee: Send + Sync {
     /// Runs first, with interrupts as they are. If it gives a note, [`Self::enter`] does not run.
+    /// If it makes no call, few registers need saving.
     #[inline(always)]
-    fn try_enter(&self, _: &Call) -> Option<u64> {
+    fn try_enter(&self, _: &Call) -> Option<Note> {
         None
     }
 
     /// Gives a note for [`Self::leave`], which runs only then. `argument` is the call's first.
-    fn enter(&self, irqs_off: &IrqsOff, call: &Call, argument: u64) -> Option<u64>;
+    fn enter(&self, irqs_off: &IrqsOff, call: &Call, argument: u64) -> Option<Note>;
     fn leave(&self, irqs_off: &IrqsOff, call: &Call);
 }
 
@@ -106,18 +110,20 @@ impl<T: Callee> Returns<T> {
         target: *const c_void,
         call: *mut kprof_c_call,
         argument: u64,
-    ) -> bool {
+    ) -> c_int {
         #[inline(never)]
-        fn slowly<T: Callee>(target: &T, call: &Call, argument: u64) -> Option<u64> {
+        extern "C" fn slowly<T: Callee>(target: &T, call: &mut Call, argument: u64) -> c_int {
             // SAFETY: The handler does not sleep, and is given no other token.
-            unsafe { with_irqs_off(|irqs_off| target.enter(irqs_off, call, argument)) }
+            let note = unsafe { with_irqs_off(|irqs_off| target.enter(irqs_off, call, argument)) };
+            note.map(|note| call.0.note = note).is_none().into()
         }
-        // SAFETY: By the caller's promise. The rest of the call is an integer in allocated memory.
+        // SAFETY: By the caller's promise. The rest of the call is integers in allocated memory.
         let (target, call) = unsafe { (&*target.cast::<T>(), &mut *call.cast::<Call>()) };
-        let note = target
-            .try_enter(call)
-            .or_else(|| slowly(target, call, argument));
-        note.map(|note| call.0.note = note).is_some()
+        match target.try_enter(call) {
+            Some(note) => call.0.note = note,
+            None => return slowly(target, call, argument),
+        }
+        0
     }
 
     /// # Safety

@@ -90,7 +90,7 @@ impl Sums {
     }
 
     #[inline(always)]
-    fn count(&mut self, ns: u64, delay_ns: Option<u64>) {
+    pub(crate) fn count(&mut self, ns: u64, delay_ns: Option<u64>) {
         add(&mut self.count, 1);
         add(&mut self.total_ns, ns);
         self.max_ns = self.max_ns.max(ns);
@@ -173,22 +173,23 @@ impl TimedTable {
         })
     }
 
-    /// Counts an interval whose key has no labels, if its entry is where it is first looked for.
+    /// The sums for an interval whose key has no labels, if they are where they are first looked for.
     #[inline(always)]
-    pub(crate) fn try_count(&mut self, location: Location, detail: Detail, ns: u64) -> bool {
+    pub(crate) fn sums_at_home(
+        &mut self,
+        location: Location,
+        detail: Detail,
+        ns: u64,
+    ) -> Option<&mut Sums> {
         let key = Key {
             location,
             detail,
             bucket: bucket(ns),
             ..Key::ZERO
         };
-        let (_, entry) = self.entries.home(key.hash());
-        let found = (entry.key.location, entry.key.detail, entry.key.bucket)
-            == (location, detail, key.bucket);
-        if found {
-            entry.sums.count(ns, None);
-        }
-        found
+        let (_, Timed { key: found, sums }) = self.entries.home(key.hash());
+        ((found.location, found.detail, found.bucket) == (location, detail, key.bucket))
+            .then_some(sums)
     }
 
     /// Counts any interval.

@@ -78,6 +78,28 @@ impl<'a> Interval<'a> {
     }
 }
 
+/// What has been worked out of a timed function's address.
+#[derive(Clone, Copy)]
+struct Known {
+    function: u64,
+    location: Location,
+    class: u8,
+}
+
+impl Known {
+    const NONE: [Self; 16] = [Self {
+        function: 0,
+        location: Location(0),
+        class: 0,
+    }; 16];
+
+    /// Functions are aligned to 16 bytes.
+    #[inline(always)]
+    fn place(all: &mut [Self; 16], function: u64) -> &mut Self {
+        &mut all[(function >> 4) as usize % 16]
+    }
+}
+
 /// One of a CPU's two tables of intervals, with all that filling it needs.
 #[repr(align(128))]
 pub(crate) struct Timekeeper {
@@ -85,6 +107,7 @@ pub(crate) struct Timekeeper {
     /// The task of the last interval, and its part of a detail.
     last_task: TaskKey,
     last_detail: Detail,
+    functions: [Known; 16],
     slower_ns: u64,
     has_buckets: bool,
     /// The samples inside a slow interval must be looked up before they are overwritten.
@@ -110,6 +133,7 @@ impl Timekeeper {
             table: TimedTable::new(share, plan.uses.stacks, plan.has(Flag::Threads), node)?,
             last_task: TaskKey::NONE,
             last_detail: Detail::NONE,
+            functions: Known::NONE,
             slower_ns: plan.slower_ns,
             has_buckets: !plan.uses.sleeps,
             hurries: plan.uses.sampling,
@@ -127,6 +151,7 @@ impl Timekeeper {
         if !Arc::ptr_eq(&self.map, map) {
             self.map = map.clone();
             self.unwinder.cache.clear();
+            self.functions = Known::NONE;
         }
     }
 
@@ -138,22 +163,22 @@ impl Timekeeper {
             + size_of::<Self>()
     }
 
-    /// Counts the commonest kind of call, with no call of its own: one that needs no stack, and is
-    /// like an earlier one of the same task. For any other it changes nothing, and gives false.
-    ///
-    /// It is only for runs that keep no stacks and filter no lengths.
+    /// The sums for the commonest kind of call: one that is not slow, and is like an earlier one of
+    /// the same task. It is only for runs that keep no stacks and filter no lengths.
     #[inline(always)]
-    pub(crate) fn try_call(&mut self, irqs_off: &IrqsOff, function: u64, ns: u64) -> bool {
-        let Some((location, _)) = self.map.find(function) else {
-            return false;
-        };
-        ns <= self.bars.of(Key {
-            location,
-            ..Key::ZERO
-        }
-        .class())
-            && Task::current(irqs_off).key() == self.last_task
-            && self.table.try_count(location, self.last_detail, ns)
+    pub(crate) fn sums_for_call(
+        &mut self,
+        irqs_off: &IrqsOff,
+        function: u64,
+        ns: u64,
+    ) -> Option<&mut Sums> {
+        let known = Known::place(&mut self.functions, function);
+        let is_usual = known.function == function
+            && ns <= self.bars.of(known.class)
+            && Task::current(irqs_off).key() == self.last_task;
+        is_usual.then_some(())?;
+        self.table
+            .sums_at_home(known.location, self.last_detail, ns)
     }
 
     /// Counts any interval of `task`. True if the table should now be emptied.
@@ -169,12 +194,15 @@ impl Timekeeper {
             add(&mut self.table.tally.filtered, 1);
             return false;
         }
+        // A walk is no part of it.
+        let end_ns = self.table.has_stacks.then(clock::monotonic_ns);
         let mut key = self.key_of(irqs_off, task.into(), interval, self.table.has_stacks);
         self.table.count(key, ns, delay_ns);
         let is_slow = ns > self.bars.of(key.class());
         if is_slow {
-            // The walk is no part of it.
-            let start_ns = clock::monotonic_ns().saturating_sub(ns);
+            let start_ns = end_ns
+                .unwrap_or_else(clock::monotonic_ns)
+                .saturating_sub(ns);
             if !self.table.has_stacks {
                 key = self.key_of(irqs_off, task.into(), interval, true);
             }
@@ -259,13 +287,24 @@ impl Timekeeper {
                 .unwrap_or(Location::ZERO);
             key.detail = key.detail.with_stack(self.intern(is_in_stack.into()));
         }
-        if interval.function != 0 {
-            key.location = locate(
-                irqs_off,
-                &self.map,
-                &mut self.table.referents.generated,
-                interval.function,
-            );
+        match (interval.function, self.map.find(interval.function)) {
+            (0, _) => {}
+            (function, Some((location, _))) => {
+                key.location = location;
+                *Known::place(&mut self.functions, function) = Known {
+                    function,
+                    location,
+                    class: key.class(),
+                };
+            }
+            (function, None) => {
+                key.location = locate(
+                    irqs_off,
+                    &self.map,
+                    &mut self.table.referents.generated,
+                    function,
+                )
+            }
         }
         key
     }

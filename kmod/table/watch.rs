@@ -41,7 +41,7 @@ impl Watch {
             .as_ref()
             .filter(|_| interrupt.context() & IRQS_ON == 0)
         {
-            if section.see(now_ns, location, callers) {
+            if section.see(now_ns, location, callers, weight) {
                 section.request();
             }
         }
@@ -52,9 +52,11 @@ impl Watch {
 ///
 /// Only that CPU uses it: in NMIs, and in the recall, which an NMI can interrupt.
 pub(crate) struct Section {
+    /// The time that a sample of weight 1 stands for.
+    period_ns: u64,
     /// 0 when there is none.
     first_ns: AtomicU64,
-    /// The time from the first sample to the second, or 0.
+    /// The time that its second sample stands for, or 0. The clock would include a vCPU's pauses.
     gap_ns: AtomicU64,
     /// What all of its samples have in common, but for the latest. The last of all may have come
     /// just after the end, on the way to the recall.
@@ -63,8 +65,9 @@ pub(crate) struct Section {
 }
 
 impl Section {
-    pub(crate) const fn new() -> Self {
+    pub(crate) const fn new(period_ns: u64) -> Self {
         Self {
+            period_ns,
             first_ns: AtomicU64::new(0),
             gap_ns: AtomicU64::new(0),
             stack: Parcel::new(),
@@ -73,9 +76,8 @@ impl Section {
     }
 
     /// True for its first sample.
-    fn see(&self, now_ns: u64, location: Location, callers: &Trace) -> bool {
-        let first_ns = self.first_ns.load(Ordering::Relaxed);
-        if first_ns == 0 {
+    fn see(&self, now_ns: u64, location: Location, callers: &Trace, weight: u64) -> bool {
+        if self.first_ns.load(Ordering::Relaxed) == 0 {
             self.stack.pack(Some(location), callers);
             self.latest_depth.store(u32::MAX, Ordering::Relaxed);
             self.gap_ns.store(0, Ordering::Relaxed);
@@ -84,7 +86,7 @@ impl Section {
         }
         if self.gap_ns.load(Ordering::Relaxed) == 0 {
             self.gap_ns
-                .store(now_ns.saturating_sub(first_ns), Ordering::Relaxed);
+                .store(weight.saturating_mul(self.period_ns), Ordering::Relaxed);
         }
         self.stack.cut(self.latest_depth.load(Ordering::Relaxed));
         self.latest_depth

@@ -5,7 +5,7 @@
 use core::ops::RangeInclusive;
 
 use super::occurrences::Occurrence;
-use super::rows::interval_key;
+use super::rows::{absorb, interval_key};
 use super::{has_room_for_stacks, Totals};
 use crate::image::location::Location;
 use crate::sys::mem::List;
@@ -37,16 +37,6 @@ pub(crate) trait Surroundings {
     ) -> bool;
 }
 
-/// Adds what `from` has counted to `to`.
-pub(super) fn absorb(to: &mut kprof_interval, from: &kprof_interval) {
-    to.count = to.count.saturating_add(from.count);
-    to.total_ns = to.total_ns.saturating_add(from.total_ns);
-    to.max_ns = to.max_ns.max(from.max_ns);
-    to.delayed = to.delayed.saturating_add(from.delayed);
-    to.delay_ns = to.delay_ns.saturating_add(from.delay_ns);
-    to.max_delay_ns = to.max_delay_ns.max(from.max_delay_ns);
-}
-
 impl Totals {
     /// The books in which intervals that ended on `cpu` are counted.
     fn interval_books(&mut self, cpu: u32) -> &mut kprof_books {
@@ -58,8 +48,8 @@ impl Totals {
 
     /// Counts intervals that no table has seen: those that were `dropped` as they began, and those
     /// whose end was `missed`.
-    pub(crate) fn lose_intervals(&mut self, dropped: u64, missed: u64) {
-        let books = self.interval_books(0);
+    pub(crate) fn lose_intervals(&mut self, cpu: u32, dropped: u64, missed: u64) {
+        let books = self.interval_books(cpu);
         books.taken += dropped + missed;
         books.lost += dropped + missed;
         books.missed += missed;
@@ -113,7 +103,7 @@ impl Totals {
     #[inline(never)]
     pub(crate) fn set_unfinished(
         &mut self,
-        count: u64,
+        count: u32,
         table: &mut TimedTable,
         around: &dyn Surroundings,
     ) {

@@ -17,7 +17,8 @@ pub(crate) mod tasks;
 use crate::image::location::Location;
 use crate::plan::flags::Flag;
 use crate::plan::Plan;
-use crate::sys::mem::{List, NoMemory};
+use crate::sys::mem::{boxed, List, NoMemory};
+use crate::sys::prelude::KBox;
 use crate::table::address_map::AddressMap;
 use crate::table::arcs::Arcs;
 use crate::table::entries::Table;
@@ -52,7 +53,7 @@ pub(crate) struct Totals {
     /// By CPU id.
     pub(crate) books: List<kprof_books>,
     /// Those of intervals, unless there are none, or they are sleeps and so in the others.
-    timed_books: Option<kprof_books>,
+    timed_books: Option<KBox<kprof_books>>,
     pub(crate) occurrences: Occurrences,
     pub(crate) has_sleeps: bool,
     pub(crate) folding: Folding,
@@ -74,7 +75,9 @@ impl Totals {
             tasks: TaskList::new(),
             images: Images::new()?,
             books: List::filled(cpu_ids as usize, Plain::ZERO)?,
-            timed_books: (plan.uses.intervals && !plan.uses.sleeps).then_some(Plain::ZERO),
+            timed_books: (plan.uses.intervals && !plan.uses.sleeps)
+                .then(|| boxed(Plain::ZERO))
+                .transpose()?,
             occurrences: Occurrences::new(),
             has_sleeps: plan.uses.sleeps,
             folding: Folding::new(cpu_ids)?,
@@ -98,7 +101,7 @@ impl Totals {
         self.books.fill(Plain::ZERO);
         self.timed_books
             .iter_mut()
-            .for_each(|books| *books = Plain::ZERO);
+            .for_each(|books| **books = Plain::ZERO);
         self.occurrences = Occurrences::new();
         self.budget = Budget::new(self.budget.limit());
         self.tasks = TaskList::new();
@@ -429,7 +432,7 @@ impl Totals {
 
     /// The books of intervals, if they have their own.
     pub(crate) fn interval_sum(&self) -> Option<kprof_books> {
-        let mut sum = self.timed_books?;
+        let mut sum = **self.timed_books.as_ref()?;
         sum.unfinished = self.occurrences.unfinished;
         self.folding.losses.of_intervals.add_to(&mut sum);
         Some(sum)

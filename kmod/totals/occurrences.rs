@@ -17,7 +17,7 @@ pub(crate) struct Occurrences {
     slowest: List<Occurrence>,
     oldest: List<Occurrence>,
     /// How many intervals have not ended.
-    pub(super) unfinished: u64,
+    pub(super) unfinished: u32,
 }
 
 impl Occurrences {
@@ -56,7 +56,7 @@ impl Occurrences {
     }
 
     /// Begins anew, with `count` that are unfinished now.
-    pub(super) fn forget_unfinished(&mut self, count: u64) {
+    pub(super) fn forget_unfinished(&mut self, count: u32) {
         self.oldest.truncate(0);
         self.unfinished = count;
     }

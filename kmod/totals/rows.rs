@@ -122,3 +122,13 @@ pub(crate) fn interval_key(row: &kprof_interval) -> (Key, Labels) {
     };
     (key, labels)
 }
+
+/// Adds what `from` has counted to `to`.
+pub(super) fn absorb(to: &mut kprof_interval, from: &kprof_interval) {
+    to.count = to.count.saturating_add(from.count);
+    to.total_ns = to.total_ns.saturating_add(from.total_ns);
+    to.max_ns = to.max_ns.max(from.max_ns);
+    to.delayed = to.delayed.saturating_add(from.delayed);
+    to.delay_ns = to.delay_ns.saturating_add(from.delay_ns);
+    to.max_delay_ns = to.max_delay_ns.max(from.max_delay_ns);
+}

@@ -4,9 +4,8 @@
 
 use super::heat::Heat;
 use crate::sys::mem::{List, NoMemory};
-use crate::totals::intervals::absorb;
 use crate::totals::list::{yielding, Budget, IndexedList};
-use crate::totals::rows::{arc_hash, interval_key, Key, Labels};
+use crate::totals::rows::{absorb, arc_hash, interval_key, Key, Labels};
 use crate::util::abi::{
     kprof_arc, kprof_books, kprof_interval, kprof_row, KPROF_FOLDED_CPU, KPROF_FOLDED_LOCATION,
 };

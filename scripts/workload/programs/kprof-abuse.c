@@ -77,7 +77,8 @@ static void damage(struct kprof_config *config)
 	if (!below(4))
 		config->events[0] = (struct kprof_event){ .kind = KPROF_EVENT_RAW, .select = awkward() };
 	/* Hooking the whole kernel is sound, but takes an emulator many seconds. */
-	if (config->mode >= KPROF_MODE_CALL_COUNT && config->mode <= KPROF_MODE_ANNOTATED)
+	if ((config->mode >= KPROF_MODE_CALL_COUNT && config->mode <= KPROF_MODE_ANNOTATED) ||
+	    config->mode == KPROF_MODE_LATENCY)
 		memcpy(config->functions, "vfs_", 4);
 }
 
@@ -111,9 +112,9 @@ static void start(int file)
 
 	if (wild) {
 		if (!below(20))
-			config->mode = below(KPROF_MODE_SCHED + 1), config->source = 0;
+			config->mode = below(KPROF_MODE_WORK + 1), config->source = 0;
 		if (!below(30))
-			config->flags = any() & any() & 0x7ff;
+			config->flags = any() & any() & 0x1fff;
 		damage(config);
 	} else {
 		config->flags = pick(0, KPROF_FLAG_REPLACE, KPROF_FLAG_RESUME, KPROF_FLAG_UNTIL_CLOSE);

@@ -118,7 +118,8 @@ int main(int argc, char **argv)
 		operation = start;
 		config.mode = number(argv[3]);
 		config.source = number(argv[4]);
-		if (config.mode >= KPROF_MODE_CALL_COUNT && config.mode <= KPROF_MODE_ANNOTATED)
+		if ((config.mode >= KPROF_MODE_CALL_COUNT && config.mode <= KPROF_MODE_ANNOTATED) ||
+		    config.mode == KPROF_MODE_LATENCY)
 			strcpy((char *)config.functions, "mod:kpwork");
 	} else if (argc == 3 && !strcmp(argv[2], "use")) {
 		operation = use;

@@ -146,7 +146,7 @@ fn an_interval_is_ended_once() {
             let pending = pending.clone();
             move || pending.slots()[0].end(open_of(1).began)
         });
-        let by_owner = pending.slots()[0].take_time(1).is_some();
+        let by_owner = pending.slots()[0].end(open_of(1).began);
         let next = pending.open(2, &open_of(2));
         assert_ne!(by_owner, survey.join().unwrap());
         assert_eq!(pending.take(2), next.map(|_| open_of(2)));

@@ -159,7 +159,8 @@ pub struct kprof_books {
     pub folded_task: __u64,
     pub folded_name: __u64,
     pub missed: __u64,
-    pub unfinished: __u64,
+    pub unfinished: __u32,
+    pub reserved: [__u32; 1usize],
     pub guest: __u64,
     pub blind_ns: __u64,
 }

@@ -42,6 +42,7 @@ pub mod sync {
 pub mod mem {
     #[derive(Debug)]
     pub struct NoMemory;
+    pub type List<T> = Vec<T>;
 
     pub fn boxed<T>(value: T) -> Result<Box<T>, NoMemory> {
         Ok(value.into())

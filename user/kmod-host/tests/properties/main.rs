@@ -28,6 +28,7 @@ mod pmu;
 mod sys {
     pub use crate::mem;
 
+    #[allow(unused_imports)]
     pub mod atomic;
     pub mod block;
     pub mod cpu {

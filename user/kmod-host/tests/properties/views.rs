@@ -72,7 +72,7 @@ fn a_snapshots_sections_tile_it() {
     let (header, mut rest) = kprof_snapshot::read_from_prefix(&bytes).unwrap();
     assert_eq!(
         (header.magic, header.size, header.sections),
-        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 14)
+        (KPROF_SNAPSHOT_MAGIC, bytes.len() as u64, 19)
     );
     let mut end = 24 + 14 * 24;
     for (kind, count) in (1..).zip([1, 1, 0, 0, 0, 2, 2, 3, 1, 0, 0, 1, 0, 0]) {

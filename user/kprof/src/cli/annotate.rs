@@ -40,7 +40,11 @@ fn hottest(selection: &Selection) -> Result<FunctionId> {
         |table| Measure::Samples.is_in(table),
         Missing::samples("annotate"),
     )?;
-    let lines = query::run(selection, &Query::default())?.lines;
+    let query = Query {
+        measure: Some(Measure::Samples),
+        ..Query::default()
+    };
+    let lines = query::run(selection, &query)?.lines;
     let mut functions = lines.filter_map(|line| line.frame?.function());
     let found = functions.find(|&id| selection.profile.function(id).symbol().is_some());
     found.context("no sample is in a function that has a name; `kprof report` says why")

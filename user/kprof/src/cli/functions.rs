@@ -4,7 +4,7 @@
 use crate::console::{self, say};
 use anyhow::{Context, Result, bail};
 use kprof::device::Error;
-use kprof::model::{Mode, Settings};
+use kprof::model::{Settings, Timed};
 use kprof::symbols::hooks;
 use kprof::util::Pattern;
 use kprof::util::text::{nearest, printable, some_of};
@@ -49,7 +49,7 @@ pub fn say_uncountable(settings: &Settings) {
     if !settings.hooks_functions() {
         return;
     }
-    let verb = if settings.mode == Mode::Latency {
+    let verb = if settings.times(Timed::Calls) {
         "time"
     } else {
         "count"
@@ -64,7 +64,7 @@ pub fn say_uncountable(settings: &Settings) {
             let modules = functions
                 .split(',')
                 .filter_map(|item| item.trim().strip_prefix("mod:"));
-            for module in modules.filter(|_| settings.mode == Mode::Latency) {
+            for module in modules.filter(|_| settings.times(Timed::Calls)) {
                 if !matches
                     .iter()
                     .any(|function| function.image == module.replace('-', "_"))

@@ -243,6 +243,22 @@ pub fn run(mut args: Args) -> Result<()> {
             )
         });
     }
+    let recorded = capture
+        .run
+        .as_ref()
+        .and_then(|run| run.timed_books())
+        .map_or(0, |books| books.recorded);
+    let singles = capture
+        .occurrences
+        .moments()
+        .iter()
+        .filter(|one| !one.is_unfinished)
+        .count() as u64;
+    if args.slower.is_some() && singles < recorded {
+        remark = Some(format!(
+            "; only the slowest {singles} were kept singly, and --histogram counts them all"
+        ));
+    }
 
     if query.sort.is_some() && selection.measuring(Measure::OffCpu).is_some() {
         usage::error("the lines of sched mode are ordered by --measure, not --sort");

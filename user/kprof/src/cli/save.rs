@@ -41,7 +41,8 @@ pub fn say_written(path: &Path, bytes: usize, capture: &Capture) {
     let lost_stacks = capture
         .run
         .iter()
-        .any(|run| run.books.without_stack + run.books.unwind_mismatches > 0);
+        .flat_map(|run| run.intervals.iter().chain([&run.books]))
+        .any(|books| books.without_stack > 0 || books.unwind_mismatches > 0);
     let uses = Uses {
         stacks: lost_stacks,
         ..Uses::ALL

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::TypedValueParser;
 use clap::value_parser;
 use kprof::event;
-use kprof::model::{Event, Mode, Settings, Source};
+use kprof::model::{Event, Mode, Settings, Source, Timed};
 use std::path::PathBuf;
 
 /// What `-F max` stands for: the highest rate that perf allows by default.
@@ -128,9 +128,10 @@ impl Args {
             || self.frequency.is_some()
             || self.user
             || self.source != Source::Auto;
+        let timed = mode.timed();
         let preset = Settings {
             mode,
-            with_samples: matches!(mode, Mode::Latency | Mode::Lock | Mode::Work)
+            with_samples: matches!(timed, Some(Timed::Calls | Timed::Waits | Timed::Work))
                 && (wants_stacks || shapes_samples),
             functions: self.functions.join(","),
             wakers: self.wakers,
@@ -143,11 +144,11 @@ impl Args {
                 format!("-g cannot be used with --mode {name}; leave one out")
             } else if !self.functions.is_empty() && !preset.hooks_functions() {
                 "--functions needs --mode call-count, call-graph or annotated; or latency, to time them".into()
-            } else if self.functions.is_empty() && mode == Mode::Latency {
+            } else if self.functions.is_empty() && preset.times(Timed::Calls) {
                 "--mode latency needs the functions to time, as in --functions vfs_read or --functions mod:ext4".into()
-            } else if self.slower.is_some() && mode.timed().is_none() {
+            } else if self.slower.is_some() && timed.is_none() {
                 "--slower needs --mode latency, irqs-off, lock, work or sched".into()
-            } else if self.wakers && mode != Mode::Sched {
+            } else if self.wakers && !preset.times_sleeps() {
                 "--wakers needs --mode sched".into()
             } else if shapes_samples && !preset.takes_samples() {
                 format!(
@@ -168,7 +169,7 @@ impl Args {
         if self.period.is_some() || self.frequency.is_some() {
             event.period = self.period.unwrap_or(0);
             event.rate_hz = self.frequency.unwrap_or(0);
-        } else if preset.mode == Mode::IrqsOff && self.event.is_none() {
+        } else if preset.times(Timed::Sections) && self.event.is_none() {
             event.rate_hz = IRQS_OFF_RATE_HZ;
         }
         let mut settings = Settings {

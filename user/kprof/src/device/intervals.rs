@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The intervals of a snapshot, as a capture's rows, tags and occurrences.
 
-use super::capture::ImageIds;
 use super::error::Error;
+use super::image_ids::ImageIds;
 use super::snapshot::Snapshot;
 use crate::abi::{self, kprof_inside, kprof_interval, kprof_lock, kprof_occurrence, kprof_status};
 use crate::model::{

@@ -6,15 +6,16 @@ mod config;
 mod error;
 mod handle;
 pub mod host;
+mod image_ids;
 mod intervals;
 mod module;
 mod snapshot;
 mod status;
 pub mod watchdog;
 
-pub(crate) use capture::ImageIds;
 pub use config::Lifetime;
 pub use error::Error;
 pub use handle::{Device, PATH, is_device};
+pub(crate) use image_ids::ImageIds;
 pub use snapshot::Snapshot;
 pub use status::{Info, Status};

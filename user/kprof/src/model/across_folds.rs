@@ -209,7 +209,7 @@ impl Matches {
         rows.sort_unstable_by_key(|row| (self.details_of(row), *row));
         let mut rest = old.iter().map(|row| row.values).sum();
         rows.iter_mut().any(|row| take(&mut row.values, &mut rest));
-        rows.iter_mut().for_each(|row| row.values.cap_maxima());
+        rows.iter_mut().for_each(|row| row.values.cap_maxima(false));
         later.with_rows(rows.into_iter().filter(|row| row.values[later.count()] > 0))
     }
 

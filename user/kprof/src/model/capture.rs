@@ -3,9 +3,8 @@
 
 use super::image::{Image, ImageId, Location};
 use super::occurrence::Occurrences;
-use super::probe::Probe;
+use super::probe::{Probe, Timed};
 use super::run::{Books, Run};
-use super::settings::Mode;
 use super::stack::{MAX_DEPTH, Stack, StackId};
 use super::table::{Dimension, Metric, Table};
 use super::tag::{Tag, TagId};
@@ -123,9 +122,9 @@ impl Capture {
         &self.tags[id.0 as usize]
     }
 
-    /// `None` for a histogram.
-    pub fn mode(&self) -> Option<Mode> {
-        self.run.as_ref().map(|run| run.settings.mode)
+    /// What its run timed, if anything.
+    pub fn timed(&self) -> Option<Timed> {
+        self.run.as_ref()?.settings.mode.timed()
     }
 
     pub fn stack(&self, id: StackId) -> &Stack {
@@ -265,7 +264,7 @@ impl Capture {
             sums.sum::<u128>() <= u64::MAX.into()
         };
         require(
-            Metric::ALL.chunks(1).all(fits) && fits(Metric::OFF_CPU),
+            Metric::sums().all(|metric| fits(&[metric])) && fits(Metric::OFF_CPU),
             "the counts add up to more than 64 bits",
         )
     }

@@ -21,7 +21,7 @@ pub use builder::Builder;
 pub use capture::{Capture, Cpu, Limit, Machine};
 pub use image::{Doubt, Image, ImageId, ImageKind, Location, Symbol};
 pub use occurrence::{Moment, Occurrences};
-pub use probe::Probe;
+pub use probe::{Probe, Timed};
 pub use run::{Books, Cut, Intrusion, Merged, Run};
 pub use settings::{Event, EventKind, Mode, Settings, Source, Target};
 pub use stack::{MAX_DEPTH, Stack, StackEnd, StackId};

@@ -15,6 +15,36 @@ pub enum Probe {
     Intervals { stacks: bool },
 }
 
+/// What a run's intervals are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timed {
+    Calls,
+    /// With interrupts off.
+    Sections,
+    /// For locks.
+    Waits,
+    Work,
+    Sleeps,
+}
+
+impl Timed {
+    /// In the plural.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Calls => "calls",
+            Self::Sections => "sections with interrupts off",
+            Self::Waits => "waits for locks",
+            Self::Work => "runs of handlers and work",
+            Self::Sleeps => "switches",
+        }
+    }
+
+    /// Whether each is a whole run of a function, in which others can lie.
+    pub fn is_of_functions(self) -> bool {
+        matches!(self, Self::Calls | Self::Work)
+    }
+}
+
 impl Probe {
     /// The probe's table, with no rows yet.
     pub fn table(self) -> Table {

@@ -17,8 +17,9 @@ macro_rules! books {
         }
 
         impl Books {
+            #[allow(clippy::useless_conversion, reason = "not every field is as wide")]
             pub(crate) fn from_abi(books: &kprof_books) -> Self {
-                Self { $($field: books.$field,)* }
+                Self { $($field: books.$field.into(),)* }
             }
 
             /// Applies `operation` to each pair of fields, as in `a.zip(&b, u64::saturating_add)`.

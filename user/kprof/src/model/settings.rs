@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a run is asked to do.
 
-use super::probe::Probe;
+use super::probe::{Probe, Timed};
 use crate::abi;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -95,14 +95,13 @@ impl Mode {
         }
     }
 
-    /// What it times, in the plural, if anything.
-    pub fn timed(self) -> Option<&'static str> {
+    pub fn timed(self) -> Option<Timed> {
         match self {
-            Self::Sched => Some("switches"),
-            Self::Latency => Some("calls"),
-            Self::IrqsOff => Some("sections with interrupts off"),
-            Self::Lock => Some("waits for locks"),
-            Self::Work => Some("runs of handlers and work"),
+            Self::Sched => Some(Timed::Sleeps),
+            Self::Latency => Some(Timed::Calls),
+            Self::IrqsOff => Some(Timed::Sections),
+            Self::Lock => Some(Timed::Waits),
+            Self::Work => Some(Timed::Work),
             _ => None,
         }
     }
@@ -255,7 +254,11 @@ impl Settings {
     }
 
     pub fn hooks_functions(&self) -> bool {
-        self.counts_calls() || self.mode == Mode::Latency
+        self.counts_calls() || self.times(Timed::Calls)
+    }
+
+    pub fn times(&self, what: Timed) -> bool {
+        self.mode.timed() == Some(what)
     }
 
     /// `pid` and the targets together.

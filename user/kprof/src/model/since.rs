@@ -61,7 +61,8 @@ impl Capture {
                 for metric in Metric::sums() {
                     row.values[metric] = row.values[metric].saturating_sub(old[metric]);
                 }
-                row.values.cap_maxima();
+                row.values
+                    .cap_maxima(row.values[Metric::MaxNs] > old[Metric::MaxNs]);
                 row
             });
             *table = table.with_rows(rows.filter(|row| row.values[table.count()] > 0));

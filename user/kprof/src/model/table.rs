@@ -119,13 +119,19 @@ impl IndexMut<Metric> for Values {
 }
 
 impl Values {
-    /// A maximum cannot be taken apart. After a subtraction, this lowers each to what is left.
-    pub(super) fn cap_maxima(&mut self) {
-        let times = [Metric::TotalNs, Metric::AsleepNs, Metric::WaitingNs];
-        let left = times
-            .iter()
-            .fold(0, |sum, &time| self[time].saturating_add(sum));
-        self[Metric::MaxNs] = self[Metric::MaxNs].min(left);
+    /// In the place of a maximum. Whatever it is added to has none either.
+    pub const UNKNOWN: u64 = u64::MAX;
+
+    /// Mends the maxima of what is left after a subtraction. `has_grown` says that the longest is new.
+    ///
+    /// Intervals are in buckets, so an older one's length is near enough. Sleeps are not.
+    pub(super) fn cap_maxima(&mut self, has_grown: bool) {
+        self[Metric::MaxNs] = match self[Metric::Switches] {
+            0 => self[Metric::MaxNs].min(self[Metric::TotalNs]),
+            1 => self[Metric::AsleepNs].saturating_add(self[Metric::WaitingNs]),
+            _ if has_grown => self[Metric::MaxNs],
+            _ => Self::UNKNOWN,
+        };
         self[Metric::MaxDelayNs] = self[Metric::MaxDelayNs].min(self[Metric::DelayNs]);
     }
 }

@@ -12,7 +12,7 @@ use super::question::Query;
 use super::selection::Selection;
 use super::site::Sites;
 use super::spread::Spread;
-use crate::model::{ImageId, Kind, Metric, Mode, Row, Values};
+use crate::model::{ImageId, Kind, Metric, Row, Timed, Values};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -60,8 +60,8 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         )
         .into());
     }
-    let mode = profile.capture.mode();
-    let by_stack = mode == Some(Mode::IrqsOff) && query.by.is_empty();
+    let timed = profile.capture.timed();
+    let by_stack = timed == Some(Timed::Sections) && query.by.is_empty();
     let mut lines = add_up(selection, keys, by_stack);
     let measure = Measure::for_table(table, query.measure);
     lines.sort_by_key(|(_, sum)| {
@@ -94,7 +94,7 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         layout.add_label(key);
     }
     if keys.contains(&Key::Symbol) {
-        add_tags(&mut layout, &lines, mode);
+        add_tags(&mut layout, &lines, timed);
     }
     layout.fit(&entries);
     if keys.contains(&Key::Symbol) {
@@ -112,7 +112,7 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         });
     }
     Ok(Grid {
-        uses_stacks: matches!(mode, Some(Mode::IrqsOff | Mode::Lock)),
+        uses_stacks: matches!(timed, Some(Timed::Sections | Timed::Waits)),
         ..layout.finish(entries.into_iter(), share)
     })
 }
@@ -195,7 +195,7 @@ fn add_figures<'p>(layout: &mut Layout<'p>, lines: &Lines<'p>, whole: Values) {
     add(layout, "max_ns", "max", |sum| {
         when_any(sum.values, Metric::Intervals, Metric::MaxNs)
     });
-    if layout.profile.capture.mode() == Some(Mode::Work) {
+    if layout.profile.capture.timed() == Some(Timed::Work) {
         add(layout, "mean_delay_ns", "delay", |sum| {
             mean(sum.values, Metric::Delayed, Metric::DelayNs)
         });
@@ -217,17 +217,17 @@ fn add_figures<'p>(layout: &mut Layout<'p>, lines: &Lines<'p>, whole: Values) {
     }
 }
 
-fn add_tags<'p>(layout: &mut Layout<'p>, lines: &Lines<'p>, mode: Option<Mode>) {
+fn add_tags<'p>(layout: &mut Layout<'p>, lines: &Lines<'p>, timed: Option<Timed>) {
     let mut add = |key, text: fn(&(Group<'p>, Sum<'p>)) -> &'p str| {
         let lines = lines.clone();
         layout.add(Column::names(key), move |e| {
             Cell::if_known(text(&lines[e.item]))
         });
     };
-    if matches!(mode, Some(Mode::Lock | Mode::Work)) {
+    if matches!(timed, Some(Timed::Waits | Timed::Work)) {
         add("kind", |(group, _)| group.kind.name().unwrap_or_default());
     }
-    if mode == Some(Mode::Lock) {
+    if timed == Some(Timed::Waits) {
         add("lock", |(group, _)| group.lock);
         add("holder", |(_, sum)| {
             let longest = sum.holders.iter().max_by_key(|&(_, waited)| waited);

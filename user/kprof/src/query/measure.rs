@@ -2,7 +2,7 @@
 //! The one number of a row that a view sorts or draws by.
 
 use super::error::Missing;
-use crate::model::{Capture, Metric, Mode, Table, Values};
+use crate::model::{Capture, Metric, Table, Timed, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -58,7 +58,7 @@ impl Measure {
     /// Requires that one of the capture's tables has this measure.
     pub fn require(self, capture: &Capture, what: &str) -> Result<Self, Missing> {
         match self {
-            Self::Delay if capture.mode() != Some(Mode::Work) => {
+            Self::Delay if capture.timed() != Some(Timed::Work) => {
                 Err(Missing::new(what, "delays", "record with --mode work"))
             }
             _ if capture.tables.iter().any(|table| self.is_in(table)) => Ok(self),

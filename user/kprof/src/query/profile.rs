@@ -163,8 +163,7 @@ impl<'c> Profile<'c> {
         let mut by_label = FxHashMap::default();
         let tables = self
             .capture
-            .tables
-            .iter()
+            .all_tables()
             .filter(|table| table.has(Dimension::Task));
         for row in tables.flat_map(|table| table.rows()).filter(is_process) {
             if !self.by_task.contains_key(&row.task) {

@@ -3,7 +3,7 @@
 
 use super::frame::Frame;
 use super::profile::Profile;
-use crate::model::{ImageId, Metric, Mode, Row, Table};
+use crate::model::{ImageId, Metric, Row, Table, Timed};
 use crate::symbols::debug::INLINED;
 use crate::util::Pattern;
 
@@ -66,11 +66,11 @@ pub struct Sites<'p> {
 
 impl<'p> Sites<'p> {
     pub fn new(profile: &'p Profile<'p>, table: &Table) -> Self {
-        let lists: &[&[&str]] = match profile.capture.mode() {
+        let lists: &[&[&str]] = match profile.capture.timed() {
             _ if table.measures(Metric::Samples) => &[],
-            Some(Mode::Sched) => &[&SCHEDULER],
-            Some(Mode::Lock) => &[&SCHEDULER, &LOCKING],
-            Some(Mode::IrqsOff) => &[&DELAYS],
+            Some(Timed::Sleeps) => &[&SCHEDULER],
+            Some(Timed::Waits) => &[&SCHEDULER, &LOCKING],
+            Some(Timed::Sections) => &[&DELAYS],
             _ => &[],
         };
         let passed_over = (!lists.is_empty()).then(|| {

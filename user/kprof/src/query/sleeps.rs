@@ -3,7 +3,7 @@
 
 use super::error::{Error, Missing};
 use super::frame::Frame;
-use super::grid::{Cell, Column, Grid};
+use super::grid::{Cell, Column, Grid, Output};
 use super::key::{Key, Labeller, Labels};
 use super::layout::{Entry, Layout, total_share};
 use super::measure::Measure;
@@ -11,7 +11,7 @@ use super::profile::UNKNOWN;
 use super::question::Query;
 use super::selection::Selection;
 use super::site::Sites;
-use crate::model::{ImageId, Kind, Metric, Values};
+use crate::model::{ImageId, Kind, Metric, TagId, Values};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -60,7 +60,10 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         Sites::new(profile, part.table),
     );
     let mut sums = FxHashMap::<Group, Values>::default();
-    for row in part.rows() {
+    for mut row in part.rows() {
+        if row.tag == TagId(0) {
+            row.values[Metric::MaxNs] = Values::UNKNOWN;
+        }
         let (site, tag) = (sites.of(&row), profile.capture.tag(row.tag));
         let stack = || {
             profile
@@ -103,24 +106,7 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
 
     let mut layout = Layout::new(profile);
     layout.add_totals(part.table, measure);
-    // A module of the first release kept no states, and no maxima.
-    if profile.capture.tags.len() > 1 {
-        layout.add(Column::durations("max_ns", "max"), |e| {
-            Cell::Duration(e.total[Metric::MaxNs])
-        });
-        if by_stack {
-            let sums = sums.clone();
-            layout.add(Column::names("state"), move |e| {
-                Cell::if_known(sums[e.item].0.state.name().unwrap_or_default())
-            });
-        }
-    }
-    if query.wakers {
-        let sums = sums.clone();
-        layout.add(Column::names("waker"), move |e| {
-            Cell::if_known(sums[e.item].0.waker)
-        });
-    }
+    add_news(&mut layout, &sums, Output::Table, query);
     let samples = Column::numbers("samples").only(Column::FOR_PROGRAMS);
     layout.add(samples, |e| Cell::Count(e.total[Metric::Switches]));
     let names = profile.capture.tasks.iter().map(|task| task.name.len());
@@ -146,6 +132,7 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
     if by_stack {
         layout.add_stack();
     }
+    add_news(&mut layout, &sums, Output::Csv, query);
     if by_stack && query.wakers {
         layout.add_waker_stack(move |e| sums[e.item].0.waker_stack.clone());
     }
@@ -153,4 +140,41 @@ pub(super) fn list<'p>(selection: &Selection<'p>, query: &Query) -> Result<Grid<
         uses_stacks: by_stack,
         ..layout.finish(entries.into_iter(), share)
     })
+}
+
+/// What the first release did not keep. A table has it among the figures, and programs have it last,
+/// so that the columns of CSV keep their places.
+fn add_news<'p>(
+    layout: &mut Layout<'p>,
+    sums: &Rc<[(Group<'p>, Values)]>,
+    output: Output,
+    query: &Query,
+) {
+    let outputs = if output == Output::Table {
+        &[Output::Table]
+    } else {
+        Column::FOR_PROGRAMS
+    };
+    let has_states = layout.profile.capture.tags.len() > 1;
+    if has_states {
+        layout.add(
+            Column::durations("max_ns", "max").only(outputs),
+            |e| match e.total[Metric::MaxNs] {
+                Values::UNKNOWN => Cell::NotMeasured,
+                ns => Cell::Duration(ns),
+            },
+        );
+    }
+    let mut add = |key, text: fn(&Group<'p>) -> &'p str| {
+        let sums = sums.clone();
+        layout.add(Column::names(key).only(outputs), move |e| {
+            Cell::if_known(text(&sums[e.item].0))
+        });
+    };
+    if has_states && query.by.is_empty() {
+        add("state", |group| group.state.name().unwrap_or_default());
+    }
+    if query.wakers {
+        add("waker", |group| group.waker);
+    }
 }

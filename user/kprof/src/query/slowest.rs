@@ -10,7 +10,7 @@ use super::profile::Profile;
 use super::question::{Query, Which};
 use super::selection::Selection;
 use super::site::Sites;
-use crate::model::{Metric, Mode, Moment, Row, Tag};
+use crate::model::{Metric, Moment, Row, Tag, Timed};
 use crate::util::percent;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -25,7 +25,7 @@ pub fn occurrences<'p>(selection: &Selection<'p>, which: Which) -> Vec<(Frame, R
         Which::Slowest => !(moment.is_unfinished && capture.tag(row.tag).kind.is_at_rest()),
     };
     // As in their lists, a sleep goes by every function in its stack.
-    let is_of_sleeps = capture.mode() == Some(Mode::Sched);
+    let is_of_sleeps = capture.timed() == Some(Timed::Sleeps);
     let selection = if is_of_sleeps {
         &selection.holding_chosen()
     } else {
@@ -47,10 +47,13 @@ pub(super) fn list<'p>(
     which: Which,
 ) -> Result<Grid<'p>, Error> {
     let (profile, capture) = (selection.profile, selection.profile.capture);
-    let Some(run) = capture
+    // A module of the first release kept no single sleeps, nor their states.
+    let has_any = capture.tags.len() > 1 || capture.sum(Metric::Switches) == 0;
+    let Some((run, timed)) = capture
         .run
         .as_ref()
-        .filter(|run| run.settings.mode.timed().is_some())
+        .zip(capture.timed())
+        .filter(|_| has_any)
     else {
         return Err(Missing::intervals("a list of single occurrences").into());
     };
@@ -117,8 +120,8 @@ pub(super) fn list<'p>(
     let kind =
         |profile, row: &Row, _| Cell::if_known(tag(profile, row).kind.name().unwrap_or_default());
     let peer = |profile, row: &Row, _| Cell::if_known(&tag(profile, row).peer);
-    match run.settings.mode {
-        Mode::Work => {
+    match timed {
+        Timed::Work => {
             add(
                 Column::durations("delay_ns", "delay"),
                 |_, row, _| match row.values[Metric::Delayed] {
@@ -128,14 +131,14 @@ pub(super) fn list<'p>(
             );
             add(Column::names("kind"), kind);
         }
-        Mode::Lock => {
+        Timed::Waits => {
             add(Column::names("kind"), kind);
             add(Column::names("lock"), |profile, row, _| {
                 Cell::if_known(&tag(profile, row).lock)
             });
             add(Column::names("holder"), peer);
         }
-        Mode::Sched => add(Column::names("state"), kind),
+        Timed::Sleeps => add(Column::names("state"), kind),
         _ => {}
     }
     if run.settings.wakers {

@@ -2,7 +2,7 @@
 //! The layout of SGI kernprof's `-i`.
 
 use crate::model::ImageKind;
-use crate::query::{Selection, Sites};
+use crate::query::{Measure, Selection, Sites};
 use crate::util::text::printable;
 use std::io::{self, Write};
 
@@ -11,6 +11,7 @@ use std::io::{self, Write};
 /// The count is of samples, or of calls or switches in a mode that takes no samples. The kernel's
 /// addresses are those of its map; a module's are where it last was in memory.
 pub fn write(out: &mut impl Write, selection: &Selection) -> io::Result<()> {
+    let selection = selection.led_by(Some(Measure::Samples));
     let (profile, part) = (selection.profile, selection.first());
     let (capture, sites) = (profile.capture, Sites::new(profile, part.table));
     let mut counts = vec![0; profile.functions().len()];

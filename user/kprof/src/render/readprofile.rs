@@ -2,7 +2,7 @@
 //! The layout of util-linux's readprofile, for the scripts that parse it.
 
 use crate::model::{ImageId, Symbol};
-use crate::query::{Function, Origin, Profile, Selection, Sites};
+use crate::query::{Function, Measure, Origin, Profile, Selection, Sites};
 use crate::util::text::printable;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -27,6 +27,7 @@ type Bins = BTreeMap<u32, u64>;
 ///
 /// The counts are of samples, or of calls or switches in a run that takes no samples.
 pub fn write(out: &mut impl Write, selection: &Selection, layout: Layout) -> io::Result<()> {
+    let selection = selection.led_by(Some(Measure::Samples));
     let (profile, part) = (selection.profile, selection.first());
     let (capture, sites) = (profile.capture, Sites::new(profile, part.table));
     let step = capture.machine.step.max(1);

@@ -15,7 +15,7 @@ pub fn summary(run: &Run) -> String {
     let (books, settings) = (&run.books, &run.settings);
     let mut parts = Vec::new();
     if let Some((books, what)) = run.intervals.zip(settings.mode.timed()) {
-        parts.push(format!("{} {what} timed", books.recorded));
+        parts.push(format!("{} {} timed", books.recorded, what.words()));
     }
     if let Some(event) = run.event() {
         parts.push(format!("{} samples of {}", books.recorded, event.name()));

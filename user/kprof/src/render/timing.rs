@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a reader of timed intervals must know: what has not ended, and what may mislead.
 
-use crate::model::{Metric, Mode, Run};
+use crate::model::{Metric, Run, Timed};
 use crate::query::{Selection, Which, occurrences};
 use crate::util::percent;
 use crate::util::text::duration;
+use rustc_hash::FxHashSet;
 
 /// The ends that were not seen.
 pub(super) fn missed(run: &Run) -> Option<String> {
-    let (books, what) = (run.timed_books()?, run.settings.mode.timed()?);
+    let (books, what) = (run.timed_books()?, run.settings.mode.timed()?.words());
     (books.missed > 0).then(|| {
         format!(
             "{what} whose end was not seen, and that are not timed: {} of {}; their task exited \
@@ -23,7 +24,7 @@ pub(super) fn unfinished(selection: &Selection) -> Option<String> {
     /// Some things are under way at any moment. A task that is stuck has been so for longer.
     const NEWS_NS: u64 = 100_000_000;
     let (profile, run) = (selection.profile, selection.profile.capture.run.as_ref()?);
-    let (books, what) = (run.timed_books()?, run.settings.mode.timed()?);
+    let (books, what) = (run.timed_books()?, run.settings.mode.timed()?.words());
     let mut all = occurrences(selection, Which::Slowest).into_iter();
     let (site, row, _) = all.find(|(.., moment)| moment.is_unfinished)?;
     let age_ns = row.values[Metric::TotalNs];
@@ -46,7 +47,7 @@ pub(super) fn nested_cost(selection: &Selection) -> Option<String> {
     let run = capture
         .run
         .as_ref()
-        .filter(|run| run.settings.mode == Mode::Latency)?;
+        .filter(|run| run.settings.times(Timed::Calls))?;
     let table = capture.table(Metric::Intervals)?;
     let mut functions = table.rows().map(|row| profile.leaf(&row));
     let first = functions.next()?;
@@ -57,6 +58,28 @@ pub(super) fn nested_cost(selection: &Selection) -> Option<String> {
              its time includes that cost, so time it alone",
             duration(cost_ns),
             duration(total_ns)
+        )
+    })
+}
+
+/// An interval's time includes that of those inside it, and views of stacks add both up.
+pub(super) fn nested_time(selection: &Selection) -> Option<String> {
+    let (profile, part) = (selection.profile, selection.first());
+    profile
+        .capture
+        .timed()
+        .filter(|timed| timed.is_of_functions() && part.table.measures(Metric::Intervals))?;
+    let timed = FxHashSet::from_iter(part.rows().map(|row| profile.leaf(&row)));
+    let nested = part
+        .rows()
+        .filter(|row| profile.callers(row.stack).any(|id| timed.contains(&id)));
+    let nested_ns: u64 = nested.map(|row| row.values[Metric::TotalNs]).sum();
+    (nested_ns > 0).then(|| {
+        format!(
+            "{} of {} was inside another timed function; trees, callers and exports count it under \
+             both, and the plain list has each function's true time",
+            duration(nested_ns),
+            duration(part.sum()[Metric::TotalNs])
         )
     })
 }

@@ -3,7 +3,7 @@
 
 use super::folding::{self, Detail, Loss};
 use super::{gaps, timing};
-use crate::model::{Books, Capture, ImageId, Row, Run, TaskId};
+use crate::model::{Books, Capture, ImageId, Row, Run, TaskId, Timed};
 use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
 use crate::util::text::some_of;
@@ -140,7 +140,10 @@ pub fn run_warnings(run: &Run, uses: Uses) -> Vec<String> {
             books.interrupts, books.taken
         ),
     );
-    let timed = run.intervals.as_ref().zip(settings.mode.timed());
+    let timed = run
+        .intervals
+        .as_ref()
+        .zip(settings.mode.timed().map(Timed::words));
     for (books, what) in [(books, what)].into_iter().chain(timed) {
         shortfalls(books, what, uses).for_each(|warning| warn(true, warning));
     }
@@ -257,6 +260,7 @@ pub fn capture_warnings(selection: &Selection, uses: Uses) -> Vec<String> {
     all.extend(folded(capture, uses));
     if uses.stacks {
         all.extend(short_stacks(selection));
+        all.extend(timing::nested_time(selection));
     }
     if uses.threads && capture.has_threads() {
         all.extend(without_thread(selection));

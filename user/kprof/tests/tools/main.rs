@@ -4,6 +4,7 @@
 mod agreement;
 mod annotations;
 mod captures;
+mod durations;
 mod events;
 mod folds;
 mod harm;

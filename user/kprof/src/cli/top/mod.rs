@@ -150,7 +150,9 @@ fn print(args: &Args, capture: &Capture) -> Result<bool> {
 /// What a reader must know before trusting the counts. A live view starts empty, which is no fault.
 fn warnings(selection: &Selection, uses: Uses) -> Vec<String> {
     match &selection.profile.capture.run {
-        Some(run) if run.running && run.books.taken == 0 => Vec::new(),
+        Some(run) if run.running && run.books.taken == 0 && run.timed_books().is_none() => {
+            Vec::new()
+        }
         _ => render::capture_warnings(selection, uses),
     }
 }

@@ -186,6 +186,9 @@ fn warnings(captures: [&Capture; 2], basis: Basis) -> Vec<String> {
             (a.source != b.source, "source"),
             (a.user != b.user, "--user"),
             (a.cpus != b.cpus, "-C"),
+            (a.mode.timed() != b.mode.timed(), "mode"),
+            (a.slower_ns != b.slower_ns, "--slower"),
+            (a.functions != b.functions, "--functions"),
             (
                 a.all_targets().is_empty() != b.all_targets().is_empty(),
                 "process filter",

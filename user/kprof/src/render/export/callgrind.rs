@@ -30,7 +30,8 @@ fn calls_in_stacks(
         let (mut caller, cost) = (None, chain.values);
         for callee in stacks.frames(chain) {
             let call = calls.entry((caller, callee)).or_default();
-            call.count = call.count.saturating_add(cost[count]);
+            // A chain of another table counts too: a call with a count of 0 is read as none.
+            call.count = call.count.saturating_add(cost[count].max(1));
             if std::mem::replace(&mut last_chain[callee.index()], index) != index {
                 call.cost += cost;
             }
@@ -44,11 +45,8 @@ fn calls_in_stacks(
 fn event(metric: Metric) -> Option<&'static str> {
     match metric {
         Metric::Samples => Some("Samples"),
-        Metric::Interrupts
-        | Metric::MaxNs
-        | Metric::Delayed
-        | Metric::DelayNs
-        | Metric::MaxDelayNs => None,
+        Metric::Interrupts | Metric::MaxNs | Metric::Delayed | Metric::MaxDelayNs => None,
+        Metric::DelayNs => Some("DelayNs"),
         Metric::Intervals => Some("Intervals"),
         Metric::TotalNs => Some("TotalNs"),
         Metric::Calls => Some("Calls"),

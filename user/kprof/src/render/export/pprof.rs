@@ -138,9 +138,10 @@ impl Encoder<'_> {
     }
 
     fn columns(&self, selection: &Selection) -> Vec<Column> {
-        const NAMES: [(Measure, &str); 8] = [
+        const NAMES: [(Measure, &str); 9] = [
             (Measure::Spent, "time"),
             (Measure::Intervals, "intervals"),
+            (Measure::Delay, "delay"),
             (Measure::Samples, "samples"),
             (Measure::Calls, "calls"),
             (Measure::OffCpu, "off-cpu"),
@@ -149,10 +150,9 @@ impl Encoder<'_> {
             (Measure::Switches, "switches"),
         ];
         let mut columns = Vec::new();
-        for (measure, name) in NAMES
-            .into_iter()
-            .filter(|&(m, _)| selection.measuring(m).is_some())
-        {
+        for (measure, name) in NAMES.into_iter().filter(|&(m, _)| {
+            selection.measuring(m).is_some() && m.require(self.profile.capture, "").is_ok()
+        }) {
             let unit = if measure.is_time() {
                 "nanoseconds"
             } else {

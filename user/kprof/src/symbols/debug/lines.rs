@@ -3,7 +3,7 @@
 
 use super::dwarf::{self, SourceFrame};
 use super::find::{Error, Finder};
-use crate::model::{Capture, Location, Metric, Mode, Moment, Stack, StackEnd, StackId, Symbol};
+use crate::model::{Capture, Location, Metric, Moment, Stack, StackEnd, StackId, Symbol, Timed};
 use rustc_hash::FxHashMap;
 
 /// Ends the name of an inlined function that stands as a frame of its own.
@@ -113,7 +113,7 @@ impl Lines {
             });
         };
         // A counted or timed call is of a whole function, whatever is inlined at its entry.
-        let is_whole = matches!(capture.mode(), Some(Mode::Latency | Mode::Work));
+        let is_whole = capture.timed().is_some_and(Timed::is_of_functions);
         for table in tables
             .iter_mut()
             .filter(|table| !table.measures(Metric::Calls))

@@ -20,9 +20,9 @@ measure() {
 measure bare
 kprof start --mode latency --functions vfs_read; measure kprof; kprof stop
 section books; kprof status --format json
-set -m; funclatency vfs_read >/tmp/funclatency & sleep 10
+set -m; funclatency-libbpf vfs_read >/tmp/funclatency & sleep 10
 measure funclatency; kill -INT $!; wait
-section counted; sed -nE 's/.*count: ([0-9]+).*/\1/p' /tmp/funclatency
+section counted; awk '$2 == "->" { sum += $5 } END { print sum }' /tmp/funclatency
 "#;
 
 pub fn run() {

@@ -208,7 +208,10 @@ fn facts(selection: &Selection) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     match &capture.run {
         Some(run) => {
-            let books = run.intervals.unwrap_or(run.books);
+            let books = run
+                .intervals
+                .filter(|_| selection.first().table.measures(Metric::Intervals))
+                .unwrap_or(run.books);
             let books = format!(
                 "{} taken = {} recorded + {} filtered + {} lost",
                 books.taken, books.recorded, books.filtered, books.lost
