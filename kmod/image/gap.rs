@@ -10,6 +10,8 @@
 pub(crate) enum Gap {
     /// There is none to be had. The stack pointer may be user mode's, so it must not be looked at.
     Root,
+    /// The return address is not on the stack, and the kernel's unwinder would log a warning.
+    Lost,
     /// The return address is under this many bytes.
     Pushed(u8),
     /// The code has set up a frame pointer.

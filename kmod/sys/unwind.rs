@@ -130,12 +130,12 @@ pub(crate) fn switch_frame(task: Task<'_>) -> Option<Frame> {
 const FRAMES_IN_GAPS: u8 = 3;
 
 /// The address and the rise of the stack pointer with which the kernel's unwinder steps out of a
-/// gap. `None` for a root.
+/// gap. `None` where the walk ends.
 fn detour(gap: Gap) -> Option<(u64, u64)> {
     // It takes address 0 for a call of a null pointer, which has pushed nothing but the return
     // address. At any other address that holds no code, it follows the frame pointer.
     match gap {
-        Gap::Root => None,
+        Gap::Root | Gap::Lost => None,
         Gap::Pushed(bytes) => Some((0, bytes.into())),
         Gap::BeforeFunction => Some((0, 0)),
         Gap::Framed => Some((1, 0)),
@@ -157,7 +157,7 @@ impl<'a> Walk<'a> {
         let irqs_off = interrupt.irqs_off();
         let mut walk = match gap.map(detour) {
             None => Self::new(Task::current(irqs_off), interrupt.regs),
-            Some(None) => Self::ended(),
+            Some(None) => Self::ended(gap == Some(Gap::Lost)),
             Some(Some((ip, rise))) => {
                 let Frame { sp, bp, .. } = interrupt.frame();
                 let sp = sp.wrapping_add(rise);
@@ -194,17 +194,20 @@ impl<'a> Walk<'a> {
         walk
     }
 
-    fn ended() -> Self {
+    fn ended(is_broken: bool) -> Self {
         const { assert!(bindings::STACK_TYPE_UNKNOWN == 0) };
         Self {
-            state: unwind_state::default(),
+            state: unwind_state {
+                error: is_broken,
+                ..Default::default()
+            },
             exposed: 0,
             lifetime: PhantomData,
         }
     }
 
     fn new(task: Task<'a>, regs: *const bindings::pt_regs) -> Self {
-        let mut walk = Self::ended();
+        let mut walk = Self::ended(false);
         // SAFETY: The task and its stack outlive the walk, and so do the registers unless
         // `of_frame` takes them out of it.
         unsafe { bindings::kprof_c_unwind_start(&mut walk.state, task.as_ptr(), regs.cast_mut()) };
@@ -274,6 +277,7 @@ impl<'a> Walk<'a> {
         let state = &mut self.state;
         let Some((ip, rise)) = detour(gap) else {
             state.stack_info.type_ = bindings::STACK_TYPE_UNKNOWN;
+            state.error = gap == Gap::Lost;
             return;
         };
         (state.ip, state.signal) = (ip as c_ulong, true);

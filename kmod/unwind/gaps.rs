@@ -16,6 +16,12 @@ pub(crate) fn find(rules: &OrcTable, pc: u64, rule: Option<Rule>) -> Option<Gap>
     let mut buffer = [0; CODE_LEN];
     match rule {
         Some(Rule::Registers { .. }) => None,
+        // The graph tracer's return trampoline ends so, with the address in a register.
+        Some(Rule::Call {
+            base: Base::Sp,
+            offset: ..=0,
+            ..
+        }) => Some(Gap::Lost),
         Some(Rule::Call { .. }) => saves_registers(code_at(pc, &mut buffer)).then_some(Gap::Root),
         // Up to Linux 6.3, thunks are marked as the ends of stacks.
         Some(Rule::End) => in_thunk(code_at(pc, &mut buffer)).or(Some(Gap::Root)),
@@ -67,5 +73,6 @@ pub(crate) fn fill(gap: Gap) -> Option<Rule> {
         }),
         // It does not hold while the callee is still saving the registers.
         Gap::Like(_) => None,
+        Gap::Lost => None,
     }
 }

@@ -228,7 +228,8 @@ static int __init long_init(void)
 {
 	int err;
 
-	irq = irq_alloc_desc(NUMA_NO_NODE);
+	/* With an owner, its handler would keep this module loaded. */
+	irq = __irq_alloc_descs(-1, 0, 1, NUMA_NO_NODE, NULL, NULL);
 	if (irq < 0)
 		return irq;
 	irq_set_chip_and_handler(irq, &dummy_irq_chip, handle_simple_irq);

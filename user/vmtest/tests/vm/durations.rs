@@ -86,6 +86,10 @@ fn calls_sections_and_work() {
         json slowest --slowest; json sampled
         kprof start --mode latency --functions long_request --slower 1ms; plant requests 1000; kprof stop
         json slower
+        # Some samples fall in the hook's trampoline, where the kernel's unwinder would warn.
+        kprof start --mode latency --functions long_empty --slower 1s -g -F 20000; plant empties $EMPTIES; kprof stop
+        json trampoline --measure samples
+        section release; uname -r
 
         kprof start --mode irqs-off; plant masks 20; kprof stop
         json sections
@@ -96,6 +100,7 @@ fn calls_sections_and_work() {
         json work"#
             // Under KASAN, a tick itself can have interrupts off for longer than the default 100 µs.
             .replace("$IDLE_HZ", if vmtest::on_soak_kernel() { "500" } else { "10000" })
+            .replace("$EMPTIES", if vmtest::on_soak_kernel() { "50000" } else { "300000" })
             .as_str(),
     );
     let calls = out.report("calls");
@@ -103,7 +108,8 @@ fn calls_sections_and_work() {
     assert_balanced(&calls);
     assert_eq!(request["count"], 1000);
     assert_time(request, "p50_ns", 20e3, 1e3);
-    assert_time(request, "max_ns", 4e6, 40e3);
+    // A tick and its softirqs fall in each slow call.
+    assert_time(request, "max_ns", 4e6, 0.1e6);
     assert_time(request, "total_ns", 995.0 * 20e3 + 5.0 * 4e6, 1e6);
     let bars = request["histogram"].as_array().unwrap().iter();
     let slow_bars = bars.filter(|bar| figure(bar, "from_ns") > 3e6);
@@ -137,6 +143,11 @@ fn calls_sections_and_work() {
         [5, 995]
     );
 
+    assert!(
+        out.report("trampoline").samples("vmlinux", "return_to_handler") > 0.0
+            || !out.section("release").starts_with('7')
+    );
+
     let sections = out.report("sections");
     let masked = &sections.rows()[0];
     assert_balanced(&sections);
@@ -158,6 +169,11 @@ fn calls_sections_and_work() {
         ("long_timer", "timer", 2e6, Some((20e6, 0.1e6))),
         ("long_handler", "irq", 0.5e6, None),
     ] {
+        if kind == "tasklet" && out.section("release").starts_with("6.1.") {
+            // Linux 6.1 has no tracepoints for tasklets.
+            assert_time(row(&work, "tasklet_action"), "max_ns", ns, 0.05 * ns);
+            continue;
+        }
         let row = row(&work, symbol);
         assert!(row["kind"] == kind && row["count"] == 10, "{row:#}");
         assert_time(row, "mean_ns", ns, 0.03 * ns);
@@ -264,12 +280,13 @@ fn locks_agree_with_perf() {
     println!("{}", out.section("perf"));
     for (lock, _) in &LOCKS[..2] {
         let (report, waiter) = (out.report("kprof"), format!("long_wants_{lock}"));
+        // perf skips a fixed number of frames, so it names a caller of the waiter. Its longest come first.
         let line = out
             .section("perf")
             .lines()
-            .find(|line| line.contains(&waiter));
+            .find(|line| line.contains(&format!(" {lock}")));
         let mut numbers = line
-            .expect(&waiter)
+            .expect(lock)
             .split_whitespace()
             .map(|word| word.parse::<f64>());
         let [count, ns] = [(); 2].map(|()| numbers.next().unwrap().unwrap());
@@ -321,7 +338,7 @@ fn on_a_busy_machine() {
                 sleep 1; kprof stop; json "$1${memory:+ small}"
             done
         }
-        each latency -g --functions 'unwind_*,irq_work_queue,__task_pid_nr_ns,schedule,vfs_*,_raw_spin_lock'
+        each latency -g --functions 'unwind_*,__task_pid_nr_ns,schedule,vfs_*,_raw_spin_lock'
         each lock -g; each work -g; each irqs-off -F 2000
         kill $(jobs -p); rmmod kprof"#,
     );

@@ -49,7 +49,12 @@ fn every_mode_works() {
              section $mode; kprof report --callers kpwork_counted --format json
          done
          kprof record --mode sched -- sh -c 'echo sleep 10 >/proc/kpwork'
-         section sleeps; kprof export --format folded",
+         section sleeps; kprof export --format folded
+         insmod kpwork_long.ko; planted=/sys/module/kpwork_long/parameters
+         kprof record --mode latency --functions long_request -- sh -c \"echo 50 >$planted/requests\"
+         section long_request; kprof report --symbol long_request --format json
+         kprof record --mode work -- sh -c \"echo 2 >$planted/deferrals\"
+         section long_work; kprof report --symbol long_work --format json",
     );
     let forced = std::env::var("KPROF_RUST").is_ok_and(|way| way == "standalone");
     let way = if forced || out.number("rust") == 0.0 {
@@ -87,4 +92,7 @@ fn every_mode_works() {
         assert_eq!(busiest["calls"], 2000, "{mode}");
     }
     out.assert_has("sleeps", &["kpwork_short_nap", "kpwork_long_nap"]);
+    for (timed, count) in [("long_request", 50), ("long_work", 2)] {
+        assert_eq!(out.report(timed).rows()[0]["count"], count, "{timed}");
+    }
 }
