@@ -96,11 +96,9 @@ unsafe impl Callee for Calls {
     #[inline(always)]
     fn try_enter(&self, call: &Call) -> Option<Note> {
         self.enters_quickly.then_some(())?;
-        let open = open_of(call, clock::ticks());
-        Some([
-            self.intervals.pending.try_open(call.id(), &open)? as u64,
-            open.began,
-        ])
+        let open = || open_of(call, clock::ticks());
+        let (index, began) = self.intervals.pending.try_open(call.id(), open)?;
+        Some([index as u64, began])
     }
 
     fn enter(&self, irqs_off: &IrqsOff, call: &Call, _: u64) -> Option<Note> {

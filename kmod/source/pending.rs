@@ -44,27 +44,22 @@ pub(crate) struct Slot {
 
 impl Slot {
     #[inline(always)]
-    fn try_open(&self, key: u64, open: &Open, is_bare: bool) -> bool {
+    fn claim(&self, key: u64) -> bool {
         // Acquire pairs with the release in `end`: the last owner has read all that it needs.
-        if self
-            .key
+        self.key
             .compare_exchange(FREE, key, Acquire, Relaxed)
-            .is_err()
-        {
-            return false;
-        }
+            .is_ok()
+    }
+
+    /// Fills in all of a claimed slot but its note and its peer, and shows it to others.
+    #[inline(always)]
+    fn show(&self, open: &Open) {
         self.task.store(open.task, Relaxed);
         self.tid_and_kind
             .store(u64::from(open.tid) | (u64::from(open.kind) << 32), Relaxed);
         self.function.store(open.function, Relaxed);
-        if !is_bare {
-            self.note.store(open.note, Relaxed);
-            self.peer[0].store(open.peer[0], Relaxed);
-            self.peer[1].store(open.peer[1], Relaxed);
-        }
         // Pairs with the acquire in `read`.
         self.began.store(open.began, Release);
-        true
     }
 
     /// Its key and its contents, if it is in use. Unless it is the caller's, they may be torn.
@@ -125,26 +120,31 @@ impl Pending {
     }
 
     /// As [`Self::open`], but only in the first of the key's slots, and for a table in which
-    /// nothing has a note or a peer.
+    /// nothing has a note or a peer. It gives the time too.
+    ///
+    /// Making `open` only once there is room leaves less to hold in registers.
     #[inline(always)]
-    pub(crate) fn try_open(&self, key: u64, open: &Open) -> Option<usize> {
+    pub(crate) fn try_open(&self, key: u64, open: impl FnOnce() -> Open) -> Option<(usize, u64)> {
         let home = self.home(key);
-        self.slots
-            .get(home)?
-            .try_open(key, open, true)
-            .then_some(home)
+        let slot = self.slots.get(home).filter(|slot| slot.claim(key))?;
+        let open = open();
+        slot.show(&open);
+        Some((home, open.began))
     }
 
     /// Gives the index of its slot, or `None` if there is no room.
     pub(crate) fn open(&self, key: u64, open: &Open) -> Option<usize> {
         let home = self.home(key);
-        let has_opened = |&index: &usize| {
-            let slot = self.slots.get(index);
-            slot.is_some_and(|slot| {
-                slot.key.load(Relaxed) == FREE && slot.try_open(key, open, false)
-            })
+        let claimed = |index: usize| {
+            let slot = self.slots.get(index)?;
+            (slot.key.load(Relaxed) == FREE && slot.claim(key)).then_some((index, slot))
         };
-        (home..home.wrapping_add(WAYS)).find(has_opened)
+        let (index, slot) = (home..home.wrapping_add(WAYS)).find_map(claimed)?;
+        slot.note.store(open.note, Relaxed);
+        slot.peer[0].store(open.peer[0], Relaxed);
+        slot.peer[1].store(open.peer[1], Relaxed);
+        slot.show(open);
+        Some(index)
     }
 
     pub(crate) fn index_of(&self, key: u64) -> Option<usize> {

@@ -75,19 +75,32 @@ impl<'a> Task<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn key(self) -> TaskKey {
+    fn name_words(self) -> [u64; 2] {
         // SAFETY: The name is 16 bytes. A rename may tear it, which costs one look-up more.
-        let comm = unsafe {
+        unsafe {
             (&raw const (*self.raw).comm)
                 .cast::<[u64; 2]>()
                 .read_unaligned()
-        };
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self) -> TaskKey {
         TaskKey {
+            comm: self.name_words(),
             pid: field!(self.raw, tgid) as u32,
             tid: field!(self.raw, pid) as u32,
-            comm,
             cgroup: self.cgroup.id(),
         }
+    }
+
+    /// As comparing [`Self::key`], but a field at a time, which takes fewer registers.
+    #[inline(always)]
+    pub(crate) fn has_key(self, key: &TaskKey) -> bool {
+        self.cgroup.id() == key.cgroup
+            && field!(self.raw, pid) as u32 == key.tid
+            && field!(self.raw, tgid) as u32 == key.pid
+            && self.name_words() == key.comm
     }
 
     pub(crate) fn cgroup(self) -> Cgroup<'a> {

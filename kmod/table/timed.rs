@@ -30,7 +30,7 @@ const TASKS_WITHIN: usize = 14;
 /// The bucket of a duration, as `struct kprof_interval` defines it: eight to each doubling.
 #[inline(always)]
 pub(crate) fn bucket(ns: u64) -> u16 {
-    let shift = 60_u32.wrapping_sub((ns | 8).leading_zeros());
+    let shift = ((ns >> 3) | 1).ilog2();
     (shift << 3).wrapping_add(ns.wrapping_shr(shift) as u32) as u16
 }
 
@@ -93,7 +93,9 @@ impl Sums {
     pub(crate) fn count(&mut self, ns: u64, delay_ns: Option<u64>) {
         add(&mut self.count, 1);
         add(&mut self.total_ns, ns);
-        self.max_ns = self.max_ns.max(ns);
+        if ns > self.max_ns {
+            self.max_ns = ns;
+        }
         if let Some(delay_ns) = delay_ns {
             add(&mut self.delayed, 1);
             add(&mut self.delay_ns, delay_ns);

@@ -175,7 +175,7 @@ impl Timekeeper {
         let known = Known::place(&mut self.functions, function);
         let is_usual = known.function == function
             && ns <= self.bars.of(known.class)
-            && Task::current(irqs_off).key() == self.last_task;
+            && Task::current(irqs_off).has_key(&self.last_task);
         is_usual.then_some(())?;
         self.table
             .sums_at_home(known.location, self.last_detail, ns)

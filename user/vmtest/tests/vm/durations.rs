@@ -144,7 +144,9 @@ fn calls_sections_and_work() {
     );
 
     assert!(
-        out.report("trampoline").samples("vmlinux", "return_to_handler") > 0.0
+        out.report("trampoline")
+            .samples("vmlinux", "return_to_handler")
+            > 0.0
             || !out.section("release").starts_with('7')
     );
 
