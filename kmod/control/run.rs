@@ -58,8 +58,6 @@ impl Run {
         let mut status = zeroed::<kprof_status>()?;
         *status = *idle;
         status.run_id = sys::random().max(1);
-        (status.started_ns, status.started_monotonic_ns) =
-            (clock::real_ns(), clock::monotonic_ns());
         boxed(Self {
             plan,
             status,
@@ -128,6 +126,11 @@ impl Run {
         let sampling = live.probes.sampling();
         config.source = sampling.map_or(KPROF_SOURCE_NONE, |sampling| sampling.source as u32);
         let status = &mut *self.status;
+        // Setting hooks can take seconds, which are no part of the run.
+        if status.state != KPROF_STATE_STOPPED {
+            (status.started_ns, status.started_monotonic_ns) =
+                (clock::real_ns(), live.counted_until_ns);
+        }
         status.state = KPROF_STATE_RUNNING;
         status.config = *config;
         status.targets = targets.len() as u64;

@@ -176,13 +176,14 @@ unsafe impl Listener for Spans {
 ///
 /// A spinlock's tracepoint is passed only by a second waiter, and in some guests by none. Nor does
 /// any tell when a tasklet is queued.
-fn functions_of(group: Group) -> [&'static [u8]; 2] {
+fn functions_of(group: Group) -> &'static [&'static [u8]] {
     match group {
-        Group::Locks => [
+        Group::Locks => &[
+            b"queued_spin_lock_slowpath",
             b"native_queued_spin_lock_slowpath",
             b"__pv_queued_spin_lock_slowpath",
         ],
-        _ => [b"__tasklet_schedule", b"__tasklet_hi_schedule"],
+        _ => &[b"__tasklet_schedule", b"__tasklet_hi_schedule"],
     }
 }
 

@@ -18,7 +18,8 @@ use crate::table::timekeeper::{Origin, Timekeeper};
 use crate::totals::list::yielding;
 use crate::totals::Totals;
 use crate::util::abi::{
-    KPROF_KIND_IDLE, KPROF_KIND_INTERRUPTIBLE, KPROF_MAX_DEPTH, KPROF_MAX_UNFINISHED,
+    KPROF_KIND_IDLE, KPROF_KIND_INTERRUPTIBLE, KPROF_KIND_RUNNABLE, KPROF_MAX_DEPTH,
+    KPROF_MAX_UNFINISHED,
 };
 
 /// The memory for a table that holds the listed ones, with their stacks.
@@ -38,6 +39,11 @@ pub(super) struct Survey {
 fn urgency(open: &Open) -> impl Ord {
     let is_at_rest = matches!(open.kind, KPROF_KIND_INTERRUPTIBLE | KPROF_KIND_IDLE);
     Reverse((is_at_rest, open.began))
+}
+
+/// For a task that cannot be found. One that is off the CPU has only been reaped, and will be back.
+fn has_exited(open: &Open) -> bool {
+    open.tid != 0 && open.kind < KPROF_KIND_RUNNABLE
 }
 
 fn task_of(open: &Open) -> TaskMark {
@@ -85,7 +91,7 @@ impl Survey {
                     unfinished += 1;
                     self.consider(open);
                 }
-            } else if (open.tid != 0 || is_stale(&open)) && slot.end(open.began) {
+            } else if (has_exited(&open) || is_stale(&open)) && slot.end(open.began) {
                 has_freed = true;
                 intervals.missed.fetch_add((open.task != 0).into(), Relaxed);
             }

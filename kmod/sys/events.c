@@ -77,6 +77,9 @@ static void on_contention_begin(void *to, void *lock, unsigned int flags)
 	};
 	struct task_struct *holder = holder_of(lock, flags);
 
+	/* With lockdep a mutex has no fast path, and passes here even if it is free. */
+	if (IS_ENABLED(CONFIG_DEBUG_LOCK_ALLOC) && flags & LCB_F_MUTEX && !holder)
+		return;
 	/* Nothing keeps a holder that lets go and exits just now. */
 	if (holder && copy_from_kernel_nofault(event.peer, holder->comm, sizeof(event.peer)))
 		event.peer[0] = event.peer[1] = 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Writes the seeds that are made from test data into FOLDER/TARGET.
 
-use kprof::model::{Builder, Mode, Probe};
+use kprof::model::{Builder, Mode, Moment, Probe, Settings, Tag};
 // The instrumented library calls into libFuzzer.
 use libfuzzer_sys as _;
 use std::{env, fs, path::Path};
@@ -14,17 +14,38 @@ const MAP: &str = "ffffffff81000000 T _stext\nffffffff81000000 T startup_64\n\
 
 fn capture(mode: Mode) -> Vec<u8> {
     let mut builder = Builder::new(mode);
+    let settings = Settings {
+        mode,
+        ..Settings::default()
+    };
     builder.task(20, "cat");
     builder.thread(21, "reader", "/user.slice");
     for chain in [
         &["entry", "vfs_read+9", "nic:poll+4"][..],
         &["entry", "walk", "walk+1"],
     ] {
-        for probe in mode.probes() {
+        for probe in settings.probes() {
             match probe {
                 Probe::Samples { .. } => _ = builder.sample(chain, 30),
                 Probe::Calls { .. } => builder.arc(Some(chain[1]), chain[2], 7),
                 Probe::Sleeps => builder.sleep(chain, 2, 1000, 50),
+                Probe::Intervals { .. } => {
+                    let tag = Tag {
+                        lock: "rtnl_mutex".into(),
+                        ..Tag::default()
+                    };
+                    let inside = vec![(builder.location(chain[2]), 3)];
+                    builder.intervals(chain, 5, 20_000, tag.clone());
+                    builder.occurrence(
+                        chain,
+                        20_000,
+                        tag,
+                        Moment {
+                            inside,
+                            ..Moment::default()
+                        },
+                    );
+                }
             }
         }
     }
@@ -38,7 +59,14 @@ fn main() {
     let write = |target: &str, name: String, parts: &[&[u8]]| {
         fs::write(Path::new(folder).join(target).join(name), parts.concat()).unwrap();
     };
-    let modes = [Mode::Pc, Mode::Backtrace, Mode::Annotated, Mode::Sched];
+    let modes = [
+        Mode::Pc,
+        Mode::Backtrace,
+        Mode::Annotated,
+        Mode::Sched,
+        Mode::Lock,
+        Mode::IrqsOff,
+    ];
     for (n, file) in modes
         .map(capture)
         .iter()

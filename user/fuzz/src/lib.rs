@@ -4,7 +4,7 @@
 use kprof::model::Capture;
 use kprof::model::merge::Sum;
 use kprof::query::diff::{Diff, Options};
-use kprof::query::{self, Direction, Filter, Key, Profile, Query, Selection, Shape};
+use kprof::query::{self, Direction, Filter, Key, Profile, Query, Selection, Shape, Which};
 use kprof::render::export::{callgrind, folded, gmon::Gmon, pprof};
 use kprof::render::{self, Format, Uses};
 use std::io::sink;
@@ -86,6 +86,14 @@ pub fn show(capture: &Capture, choice: u8) {
                 show(&twice, 13);
             }
         }
-        _ => graph(Shape::Flat),
+        _ => {
+            graph(Shape::Flat);
+            graph(Shape::Occurrences(Which::Slowest));
+            graph(Shape::Occurrences(Which::Unfinished));
+            ask(Query {
+                histogram: true,
+                ..Query::default()
+            });
+        }
     }
 }

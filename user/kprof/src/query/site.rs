@@ -27,7 +27,7 @@ const SCHEDULER: [&str; 13] = [
 
 /// The ways into each kind of lock.
 const LOCKING: [&str; 23] = [
-    "__traceiter_contention_*",
+    "*trace*_contention_*",
     "*queued_*_lock_slowpath*",
     "_raw_*lock*",
     "do_raw_*lock",

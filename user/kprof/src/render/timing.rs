@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What a reader of timed intervals must know: what has not ended, and what may mislead.
 
-use crate::model::{Metric, Run, Timed};
-use crate::query::{Selection, Which, occurrences};
+use crate::model::{Metric, Row, Run, Timed};
+use crate::query::{Profile, Selection, Which, occurrences};
 use crate::util::percent;
 use crate::util::text::duration;
 use rustc_hash::FxHashSet;
@@ -49,6 +49,14 @@ pub(super) fn nested_cost(selection: &Selection) -> Option<String> {
         .as_ref()
         .filter(|run| run.settings.times(Timed::Calls))?;
     let table = capture.table(Metric::Intervals)?;
+    // The run's cost then includes its samples, but its stacks tell what was inside what.
+    if run.settings.takes_samples() {
+        return (nested_ns(profile, table.rows()) > 0).then(|| {
+            "a function's time includes walking the stack of each timed call inside it; time it \
+             alone"
+                .into()
+        });
+    }
     let mut functions = table.rows().map(|row| profile.leaf(&row));
     let first = functions.next()?;
     let (cost_ns, total_ns) = (run.books.cost_ns, table.sum(Metric::TotalNs));
@@ -69,11 +77,7 @@ pub(super) fn nested_time(selection: &Selection) -> Option<String> {
         .capture
         .timed()
         .filter(|timed| timed.is_of_functions() && part.table.measures(Metric::Intervals))?;
-    let timed = FxHashSet::from_iter(part.rows().map(|row| profile.leaf(&row)));
-    let nested = part
-        .rows()
-        .filter(|row| profile.callers(row.stack).any(|id| timed.contains(&id)));
-    let nested_ns: u64 = nested.map(|row| row.values[Metric::TotalNs]).sum();
+    let nested_ns = nested_ns(profile, part.rows());
     (nested_ns > 0).then(|| {
         format!(
             "{} of {} was inside another timed function; trees, callers and exports count it under \
@@ -82,4 +86,13 @@ pub(super) fn nested_time(selection: &Selection) -> Option<String> {
             duration(part.sum()[Metric::TotalNs])
         )
     })
+}
+
+/// The time of the intervals whose stacks hold a timed function.
+fn nested_ns(profile: &Profile, rows: impl Iterator<Item = Row>) -> u64 {
+    let rows = Vec::from_iter(rows);
+    let timed = FxHashSet::from_iter(rows.iter().map(|row| profile.leaf(row)));
+    let is_nested = |row: &&Row| profile.callers(row.stack).any(|id| timed.contains(&id));
+    let nested = rows.iter().filter(is_nested);
+    nested.map(|row| row.values[Metric::TotalNs]).sum()
 }

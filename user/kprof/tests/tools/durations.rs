@@ -177,6 +177,7 @@ fn a_wait_goes_by_the_first_function_outside_the_locking_code() {
         "nic:configure",
         "mutex_lock",
         "__mutex_lock.constprop.0",
+        "__do_trace_contention_end",
     ];
     for (holder, ns) in [("ethtool", 5000), ("ip", 700)] {
         let tag = Tag {
@@ -258,7 +259,9 @@ fn a_tree_says_what_it_counts_twice() {
     folder
         .run("kprof report --tree")
         .assert_says(&["8.00 ms of 18.0 ms was inside another"]);
-    assert!(!folder.run("kprof report").stderr.contains("inside another"));
+    let list = folder.run("kprof report");
+    list.assert_says(&["includes walking the stack"]);
+    assert!(!list.stderr.contains("inside another"));
 }
 
 /// Sleeps at one stack, as the first release kept them, or with their state and their `longest`.

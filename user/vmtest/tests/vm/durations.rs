@@ -119,7 +119,10 @@ fn calls_sections_and_work() {
     assert_eq!(row(&out.report("sampled"), "long_request")["count"], 1000);
     let slowest = out.report("slowest");
     for one in &slowest.rows()[..5] {
-        assert_time(one, "duration_ns", 4.1e6, 0.2e6);
+        // Here the call also has its samples inside it, and perhaps a spill.
+        assert_time(one, "duration_ns", 4.5e6, 0.5e6);
+        let ends_ns = figure(one, "start_ns") + figure(one, "duration_ns");
+        assert!(ends_ns <= slowest.number("duration_ns"), "{one:#}");
         assert_eq!(one["inside"][0]["symbol"], "long_rare", "{one:#}");
         assert_near_with_overhead(
             "samples inside",
