@@ -4,7 +4,6 @@
 
 use core::ops::RangeInclusive;
 
-use crate::image::kallsyms::SymbolInfo;
 use crate::plan::scope::CpuSet;
 use crate::plan::Plan;
 use crate::pmu::model::Pmu;
@@ -68,7 +67,8 @@ impl Surroundings for Environment {
     fn lock_symbol(&self, address: u64) -> Option<kprof_lock> {
         let mut buffer = SymbolBuffer::new();
         let text = buffer.print(address);
-        SymbolInfo::parse(text).map(|_| kprof_lock {
+        // Linux 6.1 gives a module's data a negative size, so that is not looked at.
+        text.contains(&b'+').then(|| kprof_lock {
             symbol: padded(text),
         })
     }
