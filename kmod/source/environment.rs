@@ -67,8 +67,9 @@ impl Surroundings for Environment {
     fn lock_symbol(&self, address: u64) -> Option<kprof_lock> {
         let mut buffer = SymbolBuffer::new();
         let text = buffer.print(address);
-        // Linux 6.1 gives a module's data a negative size, so that is not looked at.
-        text.contains(&b'+').then(|| kprof_lock {
+        // Linux 6.1 gives a module's data a negative size, so that is not looked at. Without the
+        // symbols of data, it gives the module's last function.
+        (cfg!(CONFIG_KALLSYMS_ALL) && text.contains(&b'+')).then(|| kprof_lock {
             symbol: padded(text),
         })
     }

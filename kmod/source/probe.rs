@@ -29,6 +29,8 @@ pub(super) trait Probe: Send {
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started>;
     /// The run's counts are being cleared.
     fn reset(&mut self) {}
+    /// What its CPUs' tables held has been thrown away, at the start or in a reset.
+    fn discarded(&self) {}
     /// The run is stopping. True if what is unfinished is to be surveyed, once its CPUs have stopped.
     fn close(&self) -> bool {
         false

@@ -53,7 +53,7 @@ impl Probes {
             self.started.push(probe.start(run)?)?;
         }
         // What has been counted so far is calibration, and the work of starting.
-        self.drain(DrainScope::All, None);
+        self.discard();
         Ok(self)
     }
 
@@ -98,7 +98,12 @@ impl Probes {
     /// Discards all that has been counted and not yet drained.
     pub(crate) fn reset(&mut self) {
         self.probes.iter_mut().for_each(|probe| probe.reset());
+        self.discard();
+    }
+
+    fn discard(&self) {
         self.drain(DrainScope::All, None);
+        self.probes.iter().for_each(|probe| probe.discarded());
     }
 
     /// Stops every CPU, since sleep wipes counters and a new kernel must not inherit them.

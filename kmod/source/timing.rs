@@ -112,6 +112,11 @@ impl<H: Hooks> Probe for Timing<H> {
         }
     }
 
+    /// Until then, a full list of old intervals could raise a bar again.
+    fn discarded(&self) {
+        self.live.iter().for_each(|live| live.bars.set_all(0));
+    }
+
     fn close(&self) -> bool {
         let intervals = self.live.as_ref().map(|live| &live.intervals);
         intervals
