@@ -18,8 +18,18 @@ pub(crate) enum Gap {
     Framed,
     /// The address is the byte before a function, which a retpoline is about to return into.
     BeforeFunction,
+    /// The address is the byte before a root, which a new task is about to return into.
+    BeforeRoot,
     /// The rule of this other address is the right one.
     Like(u64),
+}
+
+impl Gap {
+    /// What to add to the address, so that it is in the code that the frame stands for.
+    #[inline(always)]
+    pub(crate) fn shift(self) -> u64 {
+        matches!(self, Self::BeforeFunction | Self::BeforeRoot).into()
+    }
 }
 
 /// Enough code for the longest sequence that is looked for.

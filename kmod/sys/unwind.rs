@@ -135,7 +135,7 @@ fn detour(gap: Gap) -> Option<(u64, u64)> {
     // It takes address 0 for a call of a null pointer, which has pushed nothing but the return
     // address. At any other address that holds no code, it follows the frame pointer.
     match gap {
-        Gap::Root | Gap::Lost => None,
+        Gap::Root | Gap::BeforeRoot | Gap::Lost => None,
         Gap::Pushed(bytes) => Some((0, bytes.into())),
         Gap::BeforeFunction => Some((0, 0)),
         Gap::Framed => Some((1, 0)),
@@ -257,7 +257,7 @@ impl<'a> Walk<'a> {
             self.exposed = self.exposed.wrapping_sub(1);
             if let Some(gap) = gap_at(pc) {
                 self.step_out_of(gap);
-                return Ok(pc.wrapping_add((gap == Gap::BeforeFunction).into()));
+                return Ok(pc.wrapping_add(gap.shift()));
             }
         }
         #[cfg(not(CONFIG_UNWINDER_ORC))]

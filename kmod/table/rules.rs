@@ -32,7 +32,7 @@ fn look_up_gap(
     rule: Option<Rule>,
 ) -> Option<(Location, Rule)> {
     let gap = gaps::find(rules, pc, rule)?;
-    let location = Location(location.0.wrapping_add((gap == Gap::BeforeFunction).into()));
+    let location = Location(location.0.wrapping_add(gap.shift()));
     Some((location, gaps::fill(gap)?))
 }
 

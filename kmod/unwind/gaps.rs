@@ -39,7 +39,10 @@ pub(crate) fn find(rules: &OrcTable, pc: u64, rule: Option<Rule>) -> Option<Gap>
 }
 
 fn before_function(rules: &OrcTable, pc: u64) -> Option<Gap> {
-    (rules.rule(pc.wrapping_add(1)) == Some(under(0))).then_some(Gap::BeforeFunction)
+    match rules.rule(pc.wrapping_add(1))? {
+        Rule::End => Some(Gap::BeforeRoot),
+        rule => (rule == under(0)).then_some(Gap::BeforeFunction),
+    }
 }
 
 /// Where the hardware has no cure for BHI, every system call runs this loop, which objtool skips.
@@ -63,7 +66,7 @@ fn under(pushed: u8) -> Rule {
 /// The rule that the tables should have had for a gap, if one rule always holds there.
 pub(crate) fn fill(gap: Gap) -> Option<Rule> {
     match gap {
-        Gap::Root => Some(Rule::End),
+        Gap::Root | Gap::BeforeRoot => Some(Rule::End),
         Gap::Pushed(bytes) => Some(under(bytes)),
         Gap::BeforeFunction => Some(under(0)),
         Gap::Framed => Some(Rule::Call {

@@ -45,6 +45,7 @@ typedef enum {
     QUIRK_MSR_FAULT,
     QUIRK_MSR_ZERO,
     QUIRK_UNEVEN,
+    QUIRK_RESTLESS,
 } PmuQuirk;
 
 /* In the order of the rig's MSRs that show them. */

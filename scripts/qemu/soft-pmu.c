@@ -106,7 +106,7 @@ static uint64_t counting(Pmu *pmu, uint64_t wanted)
  */
 static bool stands_still(Pmu *pmu)
 {
-    return pmu->rearming && !icount_enabled();
+    return pmu->rearming && !icount_enabled() && !has_quirk(QUIRK_RESTLESS);
 }
 
 /* The seed is fixed, so that runs under icount repeat. */
@@ -373,6 +373,7 @@ static const Property soft_pmu_properties[] = {
     DEFINE_QUIRK("msr-fault", QUIRK_MSR_FAULT),
     DEFINE_QUIRK("msr-zero", QUIRK_MSR_ZERO),
     DEFINE_QUIRK("uneven", QUIRK_UNEVEN),
+    DEFINE_QUIRK("restless", QUIRK_RESTLESS),
 };
 
 static void soft_pmu_class_init(ObjectClass *class, void *data)

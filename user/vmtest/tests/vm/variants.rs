@@ -21,7 +21,10 @@ pub fn scenarios() -> Vec<Trial> {
     let sound = PMU_MODELS.map(|model| (model, Vm::new().cpu(model)));
     let quirky = QUIRKS.map(|(model, quirk)| (quirk, Vm::new().cpu(model).quirk(quirk)));
     let mut all = vec![
-        scenario("variants::never_stalls::intel", || never_stalls(Vm::new())),
+        // Here a handler that reloads before it unmasks loses an overflow, as perf does.
+        scenario("variants::never_stalls::intel", || {
+            never_stalls(Vm::new().quirk("restless"))
+        }),
         // Here perf itself stalls, since it never unmasks on PerfMonV2.
         scenario("variants::never_stalls::amd-mask", || {
             never_stalls(Vm::new().cpu("amd").quirk("amd-mask"))
