@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Planted durations. Writing a number to a parameter does that many rounds, and `waited_ns` adds up
- * the waits for locks by the workload's own clock. A unit of spin() is 10 us under --icount.
+ * the waits for locks, the recursions and the moves by the workload's own clock. A unit of spin() is
+ * 10 us under --icount.
  */
 #include <linux/completion.h>
 #include <linux/delay.h>
@@ -30,6 +31,9 @@
 	}									\
 	module_param_call(name, set_##name, NULL, NULL, 0200)
 
+static unsigned long waited_ns;
+module_param(waited_ns, ulong, 0600);
+
 static whole void long_common(void) { spin(2); }
 static whole void long_rare(void) { spin(398); }
 
@@ -48,9 +52,12 @@ ACTION(empties, long_empty);
 /* Each level takes 1 ms of its own. */
 static whole void long_recursive(unsigned int levels)
 {
+	ktime_t began = ktime_get();
+
 	spin(100);
 	if (levels > 1)
 		long_recursive(levels - 1);
+	waited_ns += ktime_get() - began;
 }
 
 static void recurse(unsigned int round) { long_recursive(4); }
@@ -60,9 +67,12 @@ static whole notrace void long_unhooked(void) { spin(1); }
 
 static whole void long_moving(unsigned int round)
 {
+	ktime_t began = ktime_get();
+
 	long_unhooked();
 	set_cpus_allowed_ptr(current, cpumask_of(raw_smp_processor_id() ? 0 : 1));
 	usleep_range(5000, 5000);
+	waited_ns += ktime_get() - began;
 }
 ACTION(moves, long_moving);
 
@@ -106,8 +116,6 @@ static DEFINE_MUTEX(long_mutex);
 static DECLARE_RWSEM(long_rwsem);
 static DEFINE_RAW_SPINLOCK(long_spinlock);
 static bool is_held;
-static unsigned long waited_ns;
-module_param(waited_ns, ulong, 0600);
 
 struct contest {
 	void (*hold)(void);

@@ -24,6 +24,7 @@ pub fn scenarios() -> Vec<Trial> {
 
 const SETUP: &str = r#"insmod kprof.ko; insmod kpwork_long.ko
     plant() { echo $2 >/sys/module/kpwork_long/parameters/$1; }; export -f plant
+    truth() { section "$1 truth"; cat /sys/module/kpwork_long/parameters/waited_ns; plant waited_ns 0; }
     json() { section "$1"; shift; kprof report /dev/kprof --format json "$@"; }
 "#;
 
@@ -202,8 +203,8 @@ fn locks_wakers_and_odd_calls() {
     let out = run(
         Vm::new().icount().smp(2),
         r#"for lock in mutex rwsem spinlock; do
-            kprof start --mode lock; plant waited_ns 0; (plant $lock 5); kprof stop
-            json $lock; section "$lock truth"; cat /sys/module/kpwork_long/parameters/waited_ns
+            kprof start --mode lock; (plant $lock 5); kprof stop
+            json $lock; truth $lock
         done
 
         kprof start --mode sched --wakers; plant stick 1 & sleep 0.3; plant unstick 1; wait; kprof stop
@@ -211,9 +212,9 @@ fn locks_wakers_and_odd_calls() {
 
         rmmod kpwork_long
         kprof start --mode latency --functions mod:kpwork_long
-        insmod kpwork_long.ko; plant recursions 1; rmmod kpwork_long; insmod kpwork_long.ko
+        insmod kpwork_long.ko; plant recursions 1; truth first; rmmod kpwork_long; insmod kpwork_long.ko
         plant stick 1 & section stuck; echo $!
-        plant recursions 2; plant exits 3; (plant moves 4); sleep 0.3
+        plant recursions 2; truth again; plant exits 3; (plant moves 4); truth moves; sleep 0.3
         kprof stop; plant unstick 1; wait
         json odd; json unfinished --unfinished --symbol long_stuck
         section release; uname -r
@@ -248,9 +249,13 @@ fn locks_wakers_and_odd_calls() {
     assert_balanced(&odd);
     let recursive = row(&odd, "long_recursive");
     assert_eq!(recursive["count"], 3 * 4);
-    assert_time(recursive, "total_ns", 3.0 * (1e6 + 2e6 + 3e6 + 4e6), 1e6);
+    // The two CPUs share one clock, so each is slowed by what the other does.
+    let truth = out.number("first truth") + out.number("again truth");
+    assert!(truth >= 3.0 * (1e6 + 2e6 + 3e6 + 4e6));
+    assert_time(recursive, "total_ns", truth, 0.01 * truth);
     assert_eq!(row(&odd, "long_moving")["count"], 4);
-    assert_time(row(&odd, "long_moving"), "mean_ns", 5e6, 0.5e6);
+    let truth = out.number("moves truth");
+    assert_time(row(&odd, "long_moving"), "total_ns", truth, 0.01 * truth);
     assert_eq!(
         [&odd.0["intervals"]["missed"], &odd.0["intervals"]["lost"]],
         [3, 3]
