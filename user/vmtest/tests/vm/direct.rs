@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The main job: insmod, echo and kprof-read, with the module driving the PMU itself.
 
-use vmtest::{PMU_MODELS, Trial, Vm, assert_near, assert_near_with_overhead, scenario};
+use vmtest::{Trial, Vm, assert_near, assert_near_with_overhead, on_each_model, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
-    let on = |model| {
-        scenario(format!("direct::three_lines::{model}"), move || {
-            three_lines(model)
-        })
-    };
-    let mut all = Vec::from(PMU_MODELS.map(on));
+    let mut all = on_each_model("direct::three_lines", three_lines);
     all.extend([
         scenario("direct::shares_are_true", shares_are_true),
         scenario("direct::readprofile_both_ways", readprofile_both_ways),
