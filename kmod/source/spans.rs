@@ -5,7 +5,7 @@
 use super::environment::Environment;
 use super::functions::{add_item, refused};
 use super::intervals::{Intervals, ThisCpu};
-use super::pending::Open;
+use super::pending::{Open, Slot};
 use super::probe::{Probe, ProbeKind};
 use super::timing::{self, Hooks};
 use crate::failure::{failure, Cause, Outcome};
@@ -22,8 +22,8 @@ use crate::sys::sync::Arc;
 use crate::sys::task::{Task, TaskMark};
 use crate::table::timekeeper::Origin;
 use crate::util::abi::{
-    KPROF_KIND_RWLOCK_READ, KPROF_KIND_RWLOCK_WRITE, KPROF_KIND_SOFTIRQ, KPROF_KIND_SPINLOCK,
-    KPROF_KIND_TASKLET,
+    KPROF_KIND_RTMUTEX, KPROF_KIND_RWLOCK_READ, KPROF_KIND_RWLOCK_WRITE, KPROF_KIND_RWSEM_READ,
+    KPROF_KIND_RWSEM_WRITE, KPROF_KIND_SOFTIRQ, KPROF_KIND_SPINLOCK, KPROF_KIND_TASKLET,
 };
 use crate::util::hash::mix;
 
@@ -51,6 +51,8 @@ struct Spans {
 
 /// How far into an rwlock lies the spinlock on which its waiters queue.
 const RWLOCK_QUEUE: u64 = 4;
+/// The same for the rtmutex in a real-time kernel's rwlocks and rwsems, which both count as rwsems.
+const RWSEM_QUEUE: u64 = 8;
 
 /// The key of what the current task does with `object`. That of queued work is the object itself.
 ///
@@ -96,32 +98,26 @@ impl Spans {
                 .delay_ns
                 .or_else(since_queued)
                 .map_or(0, |ns| ns.wrapping_add(1));
-        } else if intervals.pending.find(key).is_some() || self.is_rwlocks_queue(event) {
+        } else if intervals.pending.find(key).is_some() || self.is_queueing(event) {
             return false;
         }
         let cpu = ThisCpu::get(irqs_off).filter(|cpu| cpu.wants_current(irqs_off));
         cpu.is_some_and(|cpu| intervals.open(irqs_off, cpu, key, &open).is_some())
     }
 
-    /// Whether it is the part of a wait for an rwlock that is spent behind other waiters.
-    fn is_rwlocks_queue(&self, event: &Event) -> bool {
-        let outer = || {
-            self.intervals
-                .pending
-                .find(key_of(event.object.wrapping_sub(RWLOCK_QUEUE), 0))?
-                .read()
+    /// Whether it is the part of a wait that is spent on another lock, inside the one that is wanted.
+    fn is_queueing(&self, event: &Event) -> bool {
+        let (offset, kinds) = match event.kind {
+            KPROF_KIND_SPINLOCK => (
+                RWLOCK_QUEUE,
+                KPROF_KIND_RWLOCK_READ..=KPROF_KIND_RWLOCK_WRITE,
+            ),
+            KPROF_KIND_RTMUTEX => (RWSEM_QUEUE, KPROF_KIND_RWSEM_READ..=KPROF_KIND_RWSEM_WRITE),
+            _ => return false,
         };
-        event.kind == KPROF_KIND_SPINLOCK
-            && matches!(
-                outer(),
-                Some((
-                    _,
-                    Open {
-                        kind: KPROF_KIND_RWLOCK_READ | KPROF_KIND_RWLOCK_WRITE,
-                        ..
-                    }
-                ))
-            )
+        let key = key_of(event.object.wrapping_sub(offset), 0);
+        let outer = self.intervals.pending.find(key).and_then(Slot::read);
+        outer.is_some_and(|(_, outer)| kinds.contains(&outer.kind))
     }
 
     /// Frees the slot of what has ended. A tracepoint does not say which kind of lock that is.

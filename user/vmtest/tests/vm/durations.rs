@@ -224,6 +224,12 @@ fn locks_wakers_and_odd_calls() {
         let (report, truth) = (out.report(lock), out.number(&format!("{lock} truth")));
         let waits = row(&report, &format!("long_wants_{lock}"));
         assert_balanced(&report);
+        let is_real_time = out.section("release").contains("-rt-");
+        let kind = if is_real_time && kind == "mutex" {
+            "rtmutex"
+        } else {
+            kind
+        };
         assert!(waits["kind"] == kind && waits["count"] == 5, "{waits:#}");
         assert_eq!(waits["lock"], format!("long_{lock}"));
         println!("{lock}: {} ns of {truth}", waits["total_ns"]);
