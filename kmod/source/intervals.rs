@@ -5,7 +5,7 @@
 use super::hook::HookCpu;
 use super::pending::{Open, Pending};
 use crate::sys::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use crate::sys::clock::Stopwatch;
+use crate::sys::clock::{self, Stopwatch};
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::mem::NoMemory;
@@ -111,6 +111,16 @@ impl Intervals {
             _ => {}
         }
         interval
+    }
+}
+
+/// Books the ticks since `began` as the run's cost.
+pub(super) fn pay(irqs_off: &IrqsOff, began: u64) {
+    if let Some(cpu) = ThisCpu::get(irqs_off) {
+        cpu.lane
+            .meters()
+            .ticks
+            .add(clock::ticks().wrapping_sub(began));
     }
 }
 

@@ -7,7 +7,7 @@
 //! is a waker that comes before the task has left its CPU, which finds no slot and is not kept.
 
 use super::environment::Environment;
-use super::intervals::{Intervals, ThisCpu};
+use super::intervals::{pay, Intervals, ThisCpu};
 use super::pending::{Open, Pending};
 use super::probe::{Probe, ProbeKind};
 use super::timing::{self, Hooks};
@@ -95,16 +95,6 @@ impl Sleepers {
         }
         self.woken.take(task.address());
     }
-
-    /// Books the time since `began` as the run's cost.
-    fn pay(irqs_off: &IrqsOff, began: u64) {
-        if let Some(cpu) = ThisCpu::get(irqs_off) {
-            cpu.lane
-                .meters()
-                .ticks
-                .add(clock::ticks().wrapping_sub(began));
-        }
-    }
 }
 
 // SAFETY: Both only use atomics and this CPU's table, and queue an irq_work.
@@ -115,7 +105,7 @@ unsafe impl Scheduler for Sleepers {
             self.leave(irqs_off, state);
         }
         self.come_back(irqs_off, next);
-        Self::pay(irqs_off, began);
+        pay(irqs_off, began);
     }
 
     fn wakeup(&self, task: Task<'_>) {
@@ -152,7 +142,7 @@ unsafe impl Listener for Sleepers {
                     .map(|parcel| keeper.pack(irqs_off, event.frame, parcel))
             });
         }
-        Self::pay(irqs_off, began);
+        pay(irqs_off, began);
     }
 }
 

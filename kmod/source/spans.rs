@@ -4,7 +4,7 @@
 
 use super::environment::Environment;
 use super::functions::{add_item, refused};
-use super::intervals::{Intervals, ThisCpu};
+use super::intervals::{pay, Intervals, ThisCpu};
 use super::pending::{Open, Slot};
 use super::probe::{Probe, ProbeKind};
 use super::timing::{self, Hooks};
@@ -151,12 +151,7 @@ impl Spans {
             Step::Begin => has_begun = self.begin(irqs_off, event),
             Step::End => self.end(irqs_off, event),
         }
-        if let Some(cpu) = ThisCpu::get(irqs_off) {
-            cpu.lane
-                .meters()
-                .ticks
-                .add(clock::ticks().wrapping_sub(began));
-        }
+        pay(irqs_off, began);
         has_begun
     }
 }

@@ -31,7 +31,7 @@ use crate::util::math::add;
 use crate::util::task_key::TaskKey;
 
 /// With stacks, each table's cache of unwinding rules gets this fraction of the memory.
-const CACHE_DIVISOR: usize = 16;
+pub(super) const CACHE_DIVISOR: usize = 16;
 
 /// One of a CPU's two tables, with all that filling it needs.
 #[repr(align(128))]

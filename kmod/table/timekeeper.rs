@@ -9,6 +9,7 @@ use super::entry::Detail;
 use super::filter::TaskFilter;
 use super::locate::locate;
 use super::parcel::Parcel;
+use super::recorder::CACHE_DIVISOR;
 use super::rules::{gap_at, look_up};
 use super::slowest::Bars;
 use super::timed::{self, Key, Single, Sums, Timed, TimedTable};
@@ -32,9 +33,6 @@ use crate::util::abi::{KPROF_STACK_NONE, KPROF_STACK_ROOT, KPROF_STACK_TOO_DEEP}
 use crate::util::math::add;
 use crate::util::plain::Plain;
 use crate::util::task_key::TaskKey;
-
-/// Each table's cache of unwinding rules gets this fraction of the memory.
-const CACHE_DIVISOR: usize = 16;
 
 /// Where an interval's stack comes from.
 #[derive(Clone, Copy)]
