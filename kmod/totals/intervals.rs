@@ -6,7 +6,8 @@ use core::ops::RangeInclusive;
 
 use super::occurrences::Occurrence;
 use super::rows::{absorb, interval_key};
-use super::{has_room_for_stacks, Totals};
+use super::spill::has_room_for_stacks;
+use super::Totals;
 use crate::image::location::Location;
 use crate::sys::mem::List;
 use crate::table::slowest::Bars;
