@@ -43,6 +43,40 @@ pub(super) struct Episode {
     pub evidence: f64,
 }
 
+impl Episode {
+    /// `counts` is not empty, and the function has `mean` samples a slice.
+    fn of(counts: &[Count], mean: f64) -> Self {
+        let slices = counts[0].slice.into()..u64::from(counts[counts.len() - 1].slice) + 1;
+        let samples = sum_of(counts);
+        let (seen, expected) = (samples as f64, mean * width(&slices));
+        Self {
+            evidence: seen * (seen / expected).ln() - (seen - expected),
+            slices,
+            samples,
+            expected,
+        }
+    }
+
+    /// Whether it has `evidence` enough, where single slices vary by `dispersion`.
+    fn stands_out(&self, dispersion: f64, evidence: f64) -> bool {
+        self.samples as f64 >= LEAST_RATIO * self.expected && self.evidence / dispersion >= evidence
+    }
+
+    /// Itself, judged against the `usual` rate and the `swings` of stretches up to its own length.
+    fn among_swings(&self, usual: f64, dispersion: f64, swings: &[f64]) -> Self {
+        let scales = (self.slices.end - self.slices.start).ilog2() as usize;
+        let dispersion = swings
+            .iter()
+            .take(scales)
+            .fold(dispersion, |a, &b| a.max(b));
+        Self {
+            expected: usual * width(&self.slices),
+            evidence: self.evidence / dispersion,
+            ..self.clone()
+        }
+    }
+}
+
 /// The best way so far to cut the counts, of those that end in an episode at one rate.
 #[derive(Clone, Copy)]
 struct Open {
@@ -62,57 +96,41 @@ fn width(slices: &Range<u64>) -> f64 {
 impl Series<'_> {
     /// Those with at least this `evidence`.
     pub fn bursts(&self, evidence: f64) -> Vec<Episode> {
-        let samples = sum_of(self.counts);
-        let mean = samples as f64 / self.slices as f64;
-        let parts = self.cut(mean, evidence / 2.0 * grain(self.counts));
-        let mut episodes = Vec::from_iter(parts.into_iter().map(|part| {
-            let counts = &self.counts[part];
-            let slices = counts[0].slice.into()..u64::from(counts[counts.len() - 1].slice) + 1;
-            let samples = sum_of(counts);
-            let (seen, expected) = (samples as f64, mean * width(&slices));
-            let episode = Episode {
-                evidence: seen * (seen / expected).ln() - (seen - expected),
-                slices,
-                samples,
-                expected,
-            };
-            (episode, counts)
-        }));
-        episodes.sort_by(|a, b| b.0.evidence.total_cmp(&a.0.evidence));
-
+        let least_dispersion = grain(self.counts);
+        let episodes = self.episodes(evidence / 2.0 * least_dispersion);
         if episodes.is_empty() {
             return Vec::new();
         }
         let rare = self.count_rare(episodes.iter().map(|(episode, _)| &episode.slices));
         let rest = self.without(episodes[..rare].iter().map(|one| &one.0.slices));
-        let (usual, dispersion) = (rest.mean(), rest.dispersion().max(grain(self.counts)));
+        let dispersion = rest.dispersion().max(least_dispersion);
         let (mut unusual, mut found) = (Vec::new(), Vec::new());
         for (rank, (episode, counts)) in episodes.iter().enumerate() {
             // While the period is stretched, a few interrupts stand for many samples.
             let dispersion = dispersion.max(grain(counts));
-            let stands_out = episode.samples as f64 >= LEAST_RATIO * episode.expected
-                && episode.evidence / dispersion >= evidence;
+            let stands_out = episode.stands_out(dispersion, evidence);
             unusual.extend((stands_out || rank < rare).then_some(&episode.slices));
             found.extend(stands_out.then_some((episode, dispersion)));
         }
         if found.is_empty() {
             return Vec::new();
         }
-        let swings = self.without(unusual.into_iter()).swings();
-        let judge = |(episode, dispersion): (&Episode, f64)| {
-            let scales = (episode.slices.end - episode.slices.start).ilog2() as usize;
-            let dispersion = swings
-                .iter()
-                .take(scales)
-                .fold(dispersion, |a, &b| a.max(b));
-            Episode {
-                expected: usual * width(&episode.slices),
-                evidence: episode.evidence / dispersion,
-                ..episode.clone()
-            }
-        };
-        let judged = found.into_iter().map(judge);
+        let (usual, swings) = (rest.mean(), self.without(unusual.into_iter()).swings());
+        let judged = (found.into_iter())
+            .map(|(episode, dispersion)| episode.among_swings(usual, dispersion, &swings));
         judged.filter(|one| one.evidence >= evidence).collect()
+    }
+
+    /// The episodes and their counts, strongest first, if each has this `price`.
+    fn episodes(&self, price: f64) -> Vec<(Episode, &[Count])> {
+        let mean = sum_of(self.counts) as f64 / self.slices as f64;
+        let parts = self
+            .cut(mean, price)
+            .into_iter()
+            .map(|part| &self.counts[part]);
+        let mut episodes = Vec::from_iter(parts.map(|counts| (Episode::of(counts, mean), counts)));
+        episodes.sort_by(|a, b| b.0.evidence.total_cmp(&a.0.evidence));
+        episodes
     }
 
     fn without<'e>(&self, episodes: impl Iterator<Item = &'e Range<u64>>) -> Usual {
