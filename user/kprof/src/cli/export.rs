@@ -3,7 +3,7 @@
 
 use crate::choice::{self, Weight};
 use crate::console::say;
-use crate::output::{STDOUT, write};
+use crate::output::{STDOUT, is_stdout, write};
 use crate::{debug, filter, input, lead, usage};
 use anyhow::{Result, bail};
 use kprof::query::{Key, Measure, Selection};
@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
         );
     }
     if matches!(format, Format::Pprof | Format::Gmon)
-        && path == Path::new(STDOUT)
+        && is_stdout(path)
         && std::io::stdout().is_terminal()
     {
         bail!("that format is not text; give -o FILE, or send it to a file or a pipe");
@@ -159,7 +159,7 @@ pub fn write_gmon(selection: &Selection, path: &Path) -> Result<()> {
     let gmon = Gmon::new(selection)?;
     write(path, |out| Ok(gmon.write(out)?))?;
     let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm");
-    let is_file = path != Path::new(STDOUT) && path.is_file() && !is_stream;
+    let is_file = !is_stdout(path) && path.is_file() && !is_stream;
     let path = if is_file { path } else { Path::new(GMON_FILE) };
     let mut symbols = path.as_os_str().to_owned();
     symbols.push(".syms");
