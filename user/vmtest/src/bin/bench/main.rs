@@ -14,11 +14,13 @@ mod hooks;
 mod large;
 mod memory;
 mod native;
+mod pairs;
 mod scaling;
 mod table;
 mod time;
 
-use std::{env, process, thread};
+use std::env;
+use std::process::{self, Command, Stdio};
 
 use estimate::Accesses;
 use vmtest::{Output, Vm};
@@ -311,23 +313,41 @@ fn table(workload: &Workload) -> String {
 fn main() {
     let names: Vec<_> = env::args().skip(1).collect();
     let mut known = WORKLOADS.map(|workload| workload.name).to_vec();
-    known.extend(table::GROUPS.map(|group| group.0));
+    known.extend(
+        table::COUNTED
+            .iter()
+            .chain(&table::TIMED)
+            .map(|group| group.0),
+    );
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         eprintln!("bench: no row '{name}'; use {}", known.join(", "));
         process::exit(2);
     }
-    let chosen: Vec<_> = (WORKLOADS.iter())
-        .filter(|workload| names.is_empty() || names.iter().any(|name| name == workload.name))
-        .collect();
+    let is_chosen = |name: &str| names.is_empty() || names.iter().any(|chosen| chosen == name);
+    let chosen = Vec::from_iter(WORKLOADS.iter().filter(|workload| is_chosen(workload.name)));
     if !chosen.is_empty() {
         sample_costs(&chosen);
     }
-    for (group, run) in table::GROUPS {
-        if names.is_empty() || names.iter().any(|name| name == group) {
-            println!();
-            run();
-        }
+    let mut groups = Vec::from_iter(table::COUNTED.iter().filter(|group| is_chosen(group.0)));
+    if groups.len() > 1 {
+        pairs::print_each(&std::mem::take(&mut groups), |group| output_of(group.0));
     }
+    groups.extend(table::TIMED.iter().filter(|group| is_chosen(group.0)));
+    for (_, run) in groups {
+        println!();
+        run();
+    }
+}
+
+/// Runs one group in a process of its own, since a group prints as it goes.
+fn output_of(group: &str) -> String {
+    let output = Command::new(env::current_exe().expect("the program should have a path"))
+        .arg(group)
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("the program should start again");
+    assert!(output.status.success(), "{group} has failed");
+    String::from_utf8_lossy(&output.stdout).into()
 }
 
 fn sample_costs(chosen: &[&Workload]) {
@@ -337,12 +357,5 @@ fn sample_costs(chosen: &[&Workload]) {
     println!("`metal` and `KVM` are estimates in cycles, by the prices in docs/performance.md.");
     println!("`once` is the millions of instructions that starting, stopping and saving take.\n");
     println!("workload      sampler        N  instructions  accesses   metal     KVM    once");
-    for pair in chosen.chunks(2) {
-        thread::scope(|scope| {
-            let runs: Vec<_> = pair.iter().map(|w| scope.spawn(|| table(w))).collect();
-            for run in runs {
-                print!("{}", run.join().expect("the benchmark's guest failed"));
-            }
-        });
-    }
+    pairs::print_each(chosen, |workload| table(workload));
 }

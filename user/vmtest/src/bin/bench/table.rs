@@ -3,8 +3,11 @@
 
 use crate::{calls, captures, commands, histogram, hooks, large, memory, scaling, time};
 
-/// Each group's name, and what measures and prints its rows.
-pub const GROUPS: [(&str, fn()); 15] = [
+/// A group's name, and what measures and prints its rows.
+pub type Group = (&'static str, fn());
+
+/// These only count in the guest, so the host's load cannot change them.
+pub const COUNTED: [Group; 9] = [
     ("calls", calls::run),
     ("latency", hooks::latency),
     ("switch", hooks::switch),
@@ -13,9 +16,13 @@ pub const GROUPS: [(&str, fn()); 15] = [
     ("work", hooks::work),
     ("commands", commands::run),
     ("memory", memory::run),
+    ("time", time::cost),
+];
+
+/// These go by the host's clock, and so run alone.
+pub const TIMED: [Group; 6] = [
     ("capture-flat", captures::flat),
     ("capture-stacks", captures::with_stacks),
-    ("time", time::cost),
     ("capture-time", captures::with_times),
     ("kprof-read", histogram::run),
     ("scaling", scaling::run),
