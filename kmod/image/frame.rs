@@ -2,10 +2,11 @@
 
 //! The state of interrupted code: its context, its registers and its stack.
 
-// The bits of a context, in the form that is quickest to come by.
-pub(crate) const SOFTIRQ: u32 = 0x1;
-pub(crate) const IRQS_ON: u32 = 0x2;
-pub(crate) const HARDIRQ: u32 = 0x4;
+// The bits of a context, where the preempt count and the flags register have them.
+pub(crate) const SOFTIRQ: u32 = 0x100;
+pub(crate) const IRQS_ON: u32 = 0x200;
+/// Any of these means a hard interrupt. Kernels differ in which of them they count in.
+pub(crate) const HARDIRQ: u32 = 0x0fff_0000;
 
 // The offsets in `struct pt_regs`, which `sys` checks.
 pub(crate) const REGS_BP: u64 = 4 * 8;

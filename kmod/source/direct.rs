@@ -29,7 +29,7 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    pub(super) fn new(pmu: &Pmu, events: &Events) -> Outcome<Self> {
+    pub(super) fn new(pmu: &Pmu, events: &Events, stacks: bool) -> Outcome<Self> {
         if pmu.counters > 0 && !events.iter().all(|one| one.event.exists_on(pmu)) {
             return Err(failure!(
                 Missing,
@@ -39,7 +39,7 @@ impl Direct {
         check_machine(pmu)?;
         let reservation = Reservation::new(pmu).ok_or(Refusal::Held)?;
         Ok(Self {
-            _handler: direct_cpu::register(events)?,
+            _handler: direct_cpu::register(events, stacks)?,
             _reservation: reservation,
         })
     }

@@ -370,7 +370,7 @@ impl DirectCounter {
 
     /// The usual sample makes no call but its last, so that few registers need saving.
     #[inline(always)]
-    fn claim_overflow<const SEVERAL: bool>(
+    fn claim_overflow<const SEVERAL: bool, const STACKS: bool>(
         &self,
         nmi: &mut InNmi,
         interrupt: Interrupt<'_>,
@@ -382,17 +382,21 @@ impl DirectCounter {
         if self.pacer.get(nmi).pace.is_due() {
             return self.sample::<true, SEVERAL>(nmi, interrupt, late);
         }
-        if !self.try_sample::<SEVERAL>(nmi, interrupt) {
+        if STACKS || !self.try_sample::<SEVERAL>(nmi, interrupt) {
             return self.sample::<false, SEVERAL>(nmi, interrupt, late);
         }
         self.rearm(nmi, interrupt, late)
     }
 
-    /// Deals with an NMI in a run of one event.
+    /// Deals with an NMI in a run of one event. With `STACKS`, no sample can take the quick way.
     #[inline(always)]
-    pub(super) fn handle_alone(&self, nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool {
+    pub(super) fn handle_alone<const STACKS: bool>(
+        &self,
+        nmi: &mut InNmi,
+        interrupt: Interrupt<'_>,
+    ) -> bool {
         match self.counter.overflowed(interrupt.irqs_off()) {
-            Some(late) => self.claim_overflow::<false>(nmi, interrupt, late),
+            Some(late) => self.claim_overflow::<false, STACKS>(nmi, interrupt, late),
             None => self.claim_without_overflow(nmi, interrupt),
         }
     }
@@ -402,7 +406,7 @@ impl DirectCounter {
     #[inline(never)]
     pub(super) fn handle_among(&self, nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool {
         let late = self.counter.overflowed(interrupt.irqs_off());
-        late.is_some_and(|late| self.claim_overflow::<true>(nmi, interrupt, late))
+        late.is_some_and(|late| self.claim_overflow::<true, false>(nmi, interrupt, late))
     }
 
     /// False if the counter is not kprof's, and so nor is the LVTPC.

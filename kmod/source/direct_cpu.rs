@@ -88,14 +88,18 @@ per_cpu_box! {
     pub(super) struct ThisCpu(DirectCpu);
 }
 
+/// The handler of a run of one event.
+struct Alone<const STACKS: bool>;
 /// The handler of a run of several events.
 struct Several;
 
-nmi_entry!(kprof_nmi_handler, DirectCpu);
+nmi_entry!(kprof_nmi_handler, Alone<false>);
+nmi_entry!(kprof_nmi_stacks, Alone<true>);
 nmi_entry!(kprof_nmi_several, Several);
 
-pub(super) fn register(events: &Events) -> Result<NmiRegistration, NoMemory> {
+pub(super) fn register(events: &Events, stacks: bool) -> Result<NmiRegistration, NoMemory> {
     let entry: Entry = match events.len() {
+        1 if stacks => kprof_nmi_stacks,
         1 => kprof_nmi_handler,
         _ => kprof_nmi_several,
     };
@@ -205,13 +209,13 @@ unsafe impl Tick for DirectCpu {
 }
 
 // SAFETY: It only uses registers, atomics and this CPU's table, and queues an irq_work.
-unsafe impl NmiHandler for DirectCpu {
+unsafe impl<const STACKS: bool> NmiHandler for Alone<STACKS> {
     #[inline(always)]
     fn handle(nmi: &mut InNmi, interrupt: Interrupt<'_>) -> bool {
         let Some(cpu) = ThisCpu::get(interrupt.irqs_off()) else {
             return false;
         };
-        cpu.first.handle_alone(nmi, interrupt)
+        cpu.first.handle_alone::<STACKS>(nmi, interrupt)
     }
 }
 

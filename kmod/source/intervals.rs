@@ -107,7 +107,7 @@ impl Intervals {
         };
         match open.kind {
             ..KPROF_KIND_IRQ if is_in_an_image(open.note) => interval.lock = open.note,
-            KPROF_KIND_IRQ..KPROF_KIND_RUNNABLE => interval.delay_ns = open.note.checked_sub(1),
+            KPROF_KIND_IRQ..KPROF_KIND_RUNNABLE => interval.delay_ns = open.delay_ns(),
             _ => {}
         }
         interval

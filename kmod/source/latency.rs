@@ -23,7 +23,7 @@ use crate::sys::returns::{Call, Callee, Note, Returns, MAX_FUNCTIONS};
 use crate::sys::sync::Arc;
 use crate::sys::task::Task;
 use crate::sys::vmlinux::MODULES_START;
-use crate::table::timekeeper::{Interval, Origin};
+use crate::table::timekeeper::{Interval, Origin, Timekeeper};
 use crate::util::abi::kprof_config;
 
 pub(super) const CALLS: ProbeKind = ProbeKind {
@@ -68,7 +68,7 @@ impl Calls {
             irqs_off,
             #[inline(always)]
             |keeper| {
-                let sums = keeper.sums_for_call(irqs_off, call.entry().ip, ns)?;
+                let sums = keeper.usual_sums(irqs_off, call.entry().ip, 0, ns)?;
                 if self.end(call) {
                     sums.count(ns, None);
                 }
@@ -226,10 +226,7 @@ impl Hooks for Latency {
         self.calls = Some(shared(Calls {
             intervals: intervals.clone(),
             enters_quickly: is_tsc && run.filter.keeps_all() && !run.is_confined(),
-            leaves_quickly: is_tsc
-                && !run.plan.uses.stacks
-                && run.plan.slower_ns == 0
-                && run.plan.slicing.is_none(),
+            leaves_quickly: is_tsc && Timekeeper::is_plain(&run.plan),
         })?);
         let unhooked = time_call();
         self.hook(0, run.map().core, Some(hooked_address()))?;

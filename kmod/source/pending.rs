@@ -5,8 +5,8 @@
 //! A slot is claimed by exchanging its key, and shown to others by storing its time. Whoever then
 //! exchanges that time for 0 has ended it: its owner, or a thread that finds the owner gone.
 
-use crate::sys::atomic::AtomicU64;
 use crate::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sys::atomic::{AtomicU64, AtomicUsize};
 use crate::sys::mem::{List, NoMemory};
 use crate::util::hash::{mix, spread};
 
@@ -29,6 +29,14 @@ pub(crate) struct Open {
     /// The probe's own.
     pub(crate) note: u64,
     pub(crate) peer: [u64; 2],
+}
+
+impl Open {
+    /// How long a piece of work waited to begin. Its note is 1 more than that, or 0.
+    #[inline(always)]
+    pub(crate) fn delay_ns(&self) -> Option<u64> {
+        self.note.checked_sub(1)
+    }
 }
 
 #[derive(Default)]
@@ -98,6 +106,8 @@ pub(crate) struct Pending {
     slots: List<Slot>,
     /// How many slots a key's ways can begin at.
     homes: usize,
+    /// How many ways any key has needed. It only rises, so that a search can stop there.
+    reach: AtomicUsize,
 }
 
 impl Pending {
@@ -107,6 +117,7 @@ impl Pending {
         Ok(Self {
             slots,
             homes: len.saturating_sub(WAYS),
+            reach: AtomicUsize::new(1),
         })
     }
 
@@ -140,6 +151,12 @@ impl Pending {
             (slot.key.load(Relaxed) == FREE && slot.claim(key)).then_some((index, slot))
         };
         let (index, slot) = (home..home.wrapping_add(WAYS)).find_map(claimed)?;
+        // Whoever must find the key is ordered after this call: it is the same task, or has taken
+        // the work or the task from the kernel's own queue.
+        let ways = index.wrapping_sub(home).wrapping_add(1);
+        if ways > self.reach.load(Relaxed) {
+            self.reach.fetch_max(ways, Relaxed);
+        }
         slot.note.store(open.note, Relaxed);
         slot.peer[0].store(open.peer[0], Relaxed);
         slot.peer[1].store(open.peer[1], Relaxed);
@@ -149,18 +166,21 @@ impl Pending {
 
     pub(crate) fn index_of(&self, key: u64) -> Option<usize> {
         let home = self.home(key);
-        let ways = self.slots.get(home..)?.iter().take(WAYS);
-        let mut ways = ways.zip(home..home.wrapping_add(WAYS));
-        ways.find_map(|(slot, index)| (slot.key.load(Relaxed) == key).then_some(index))
+        let has_key = |slot: &Slot| slot.key.load(Relaxed) == key;
+        let mut ways = home..home.wrapping_add(self.reach.load(Relaxed));
+        ways.find(|&index| self.slots.get(index).is_some_and(has_key))
     }
 
     pub(crate) fn find(&self, key: u64) -> Option<&Slot> {
         self.slots.get(self.index_of(key)?)
     }
 
-    /// Frees every slot, and gives how many were in use.
+    /// Frees every slot, and gives how many held more than queued work.
     pub(crate) fn end_all(&self) -> u64 {
-        let ends = |slot: &&Slot| slot.read().is_some_and(|(_, open)| slot.end(open.began));
+        let ends = |slot: &&Slot| {
+            let open = slot.read();
+            open.is_some_and(|(_, open)| slot.end(open.began) && open.task != 0)
+        };
         self.slots.iter().filter(ends).count() as u64
     }
 

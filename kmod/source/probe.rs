@@ -39,6 +39,8 @@ pub(super) trait Probe: Send {
     fn survey(&mut self, _: DrainScope, _: &mut Totals) {}
     /// This is called now and then: after a second, and at least every 64.
     fn inspect(&mut self) {}
+    /// The machine is about to sleep, or to try to.
+    fn pause(&mut self) {}
     /// The machine may have slept, and the CPUs have yet to be started again.
     fn wake(&self) {}
     /// None of the module's code has run yet, unless it was starting when the run began. Then the

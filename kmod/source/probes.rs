@@ -117,6 +117,7 @@ impl Probes {
             .iter_mut()
             .rev()
             .for_each(|probe| probe.cpus.pause());
+        self.probes.iter_mut().for_each(|probe| probe.pause());
     }
 
     /// Starts every CPU anew. Without the memory for that, the next inspection tries again.

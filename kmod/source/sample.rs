@@ -55,7 +55,9 @@ struct Samples {
 impl Probe for Samples {
     fn start(&mut self, run: &Arc<Environment>) -> Outcome<Started> {
         let start = |source| match source {
-            Source::Direct => self.start_on(Direct::new(&run.pmu, &run.plan.events)?, run),
+            Source::Direct => {
+                self.start_on(Direct::new(&run.pmu, &run.plan.events, self.stacks)?, run)
+            }
             Source::Shared => self.start_on(Shared::new(&run.pmu)?, run),
             Source::Timer if run.plan.uses.sections => Err(failure!(
                 Missing,

@@ -4,6 +4,7 @@
 
 use super::environment::Environment;
 use super::functions::{add_item, refused};
+use super::hook::HookCpu;
 use super::hook_cost;
 use super::intervals::{pay, Intervals, ThisCpu};
 use super::pending::{Open, Slot};
@@ -11,7 +12,7 @@ use super::probe::{Probe, ProbeKind};
 use super::timing::{self, Hooks};
 use crate::failure::{failure, Cause, Outcome};
 use crate::plan::Uses;
-use crate::sys::clock;
+use crate::sys::clock::{self, Stopwatch};
 use crate::sys::context::IrqsOff;
 use crate::sys::cpu_local::PerCpuBox;
 use crate::sys::events::{Event, Events, Group, Listener, Step};
@@ -21,7 +22,7 @@ use crate::sys::prelude::*;
 use crate::sys::returns::{Call, Callee, Note, Returns, MAX_FUNCTIONS};
 use crate::sys::sync::Arc;
 use crate::sys::task::{Task, TaskMark};
-use crate::table::timekeeper::Origin;
+use crate::table::timekeeper::{Origin, Timekeeper};
 use crate::util::abi::{
     KPROF_KIND_RTMUTEX, KPROF_KIND_RWLOCK_READ, KPROF_KIND_RWLOCK_WRITE, KPROF_KIND_RWSEM_READ,
     KPROF_KIND_RWSEM_WRITE, KPROF_KIND_SOFTIRQ, KPROF_KIND_SPINLOCK, KPROF_KIND_TASKLET,
@@ -48,6 +49,8 @@ pub(super) const WORK: ProbeKind = ProbeKind {
 struct Spans {
     intervals: Arc<Intervals>,
     group: Group,
+    /// Whether most ends need only be added to sums that are there already.
+    ends_quickly: bool,
 }
 
 /// How far into an rwlock lies the spinlock on which its waiters queue.
@@ -130,6 +133,24 @@ impl Spans {
             .or_else(|| (event.kind == 0).then(|| take(0))?)
     }
 
+    /// Counts the commonest piece of work. For any other it changes nothing.
+    #[inline(always)]
+    fn try_to_count(
+        &self,
+        irqs_off: &IrqsOff,
+        cpu: &HookCpu<Timekeeper>,
+        open: &Open,
+        now: u64,
+    ) -> Option<()> {
+        self.ends_quickly.then_some(())?;
+        let ns = self.intervals.stopwatch.ns_between(open.began, now);
+        cpu.lane.write(irqs_off, |keeper| {
+            let sums = keeper.usual_sums(irqs_off, open.function, open.kind as u16, ns)?;
+            sums.count(ns, open.delay_ns());
+            Some(())
+        })?
+    }
+
     fn end(&self, irqs_off: &IrqsOff, event: &Event) {
         let intervals = &*self.intervals;
         let now = intervals.stopwatch.now();
@@ -137,8 +158,10 @@ impl Spans {
             return;
         };
         if let Some(open) = self.take(event) {
-            let interval = intervals.describe(&open, now, Origin::Frame(event.frame));
-            cpu.record(irqs_off, Task::current(irqs_off), &interval);
+            if self.try_to_count(irqs_off, cpu, &open, now).is_none() {
+                let interval = intervals.describe(&open, now, Origin::Frame(event.frame));
+                cpu.record(irqs_off, Task::current(irqs_off), &interval);
+            }
         } else if !cpu.keeps_current(irqs_off) {
             cpu.count_filtered(irqs_off);
         }
@@ -230,13 +253,21 @@ fn prepare(group: Group) -> Outcome<KBox<dyn Probe>> {
 }
 
 impl Hooks for SpanHooks {
-    fn attach(&mut self, _: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
+    fn stopwatch() -> Stopwatch {
+        Stopwatch::quickest()
+    }
+
+    fn attach(&mut self, run: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
         let (intervals, group) = (intervals.clone(), self.group);
         // A wait passes two tracepoints. A work item or a softirq passes a third as it is queued,
         // and the other kinds of work are charged the same.
         let hooks = if group == Group::Locks { 2 } else { 3 };
         let ticks = hook_cost::of_tracepoint().saturating_mul(hooks);
-        let spans = shared(Spans { intervals, group })?;
+        let spans = shared(Spans {
+            intervals,
+            group,
+            ends_quickly: group == Group::Work && Timekeeper::is_plain(&run.plan),
+        })?;
         self.events = Some(Events::new(group, spans.clone()).map_err(|_| NoMemory)?);
         if MAX_FUNCTIONS == 0 {
             return Ok(ticks);

@@ -11,7 +11,7 @@ use super::survey::Survey;
 use super::tables::{DrainScope, TableKind};
 use crate::failure::Outcome;
 use crate::sys::atomic::{AtomicU64, Ordering::Relaxed};
-use crate::sys::clock::{self, Stopwatch};
+use crate::sys::clock::{self, Moment, Stopwatch};
 use crate::sys::mem::{boxed, shared, NoMemory, Node};
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
@@ -62,6 +62,8 @@ struct Live {
     dropped: u64,
     /// The last survey has made no room, so a full table asks for no other before the next inspection.
     is_resting: bool,
+    /// When the machine last tried to sleep, or else the run's start.
+    paused_at: Moment,
 }
 
 impl<H: Hooks> Probe for Timing<H> {
@@ -94,6 +96,7 @@ impl<H: Hooks> Probe for Timing<H> {
             survey,
             dropped: 0,
             is_resting: false,
+            paused_at: Moment::now(),
         });
         Ok(Started {
             cpus,
@@ -159,10 +162,18 @@ impl<H: Hooks> Probe for Timing<H> {
         }
     }
 
-    /// A stopwatch that the machine's sleep has reset says nothing of what began before.
+    fn pause(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.paused_at = Moment::now();
+        }
+    }
+
+    /// A stopwatch that the machine's sleep has reset says nothing of what began before. If the
+    /// sleep failed, what is stuck may be the reason, and must stay.
     fn wake(&self) {
-        let live = self.live.iter().map(|live| &live.intervals);
-        for intervals in live.filter(|all| all.stopwatch.is_tsc()) {
+        let slept = self.live.iter().filter(|live| !live.paused_at.is_in_step());
+        let all = slept.map(|live| &live.intervals);
+        for intervals in all.filter(|all| all.stopwatch.is_tsc()) {
             intervals
                 .missed
                 .fetch_add(intervals.pending.end_all(), Relaxed);

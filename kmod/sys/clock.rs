@@ -75,6 +75,31 @@ pub(crate) fn delay_micros(micros: u64) {
     }
 }
 
+/// The TSC and CLOCK_MONOTONIC at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    ticks: u64,
+    ns: u64,
+}
+
+impl Moment {
+    pub(crate) fn now() -> Self {
+        Self {
+            ticks: ticks(),
+            ns: monotonic_ns(),
+        }
+    }
+
+    /// Whether the two have kept step since. A sleep stops the one, and resets the other or lets it
+    /// run. NTP steers by less than a thousandth.
+    pub(crate) fn is_in_step(self) -> bool {
+        let now = Self::now();
+        let ns = now.ns.saturating_sub(self.ns);
+        let by_tsc = now.ticks.checked_sub(self.ticks).map(ticks_to_ns);
+        by_tsc.is_some_and(|by_tsc| by_tsc.abs_diff(ns) < NANOS_PER_MILLI + ns / 1000)
+    }
+}
+
 /// A clock for intervals that may begin on one CPU and end on another.
 #[derive(Clone, Copy)]
 pub(crate) struct Stopwatch {

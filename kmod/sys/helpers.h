@@ -127,7 +127,12 @@ struct kprof_c_probe {
 /* Whether on_NAME has exactly the types of the tracepoint NAME, as kCFI requires. */
 #define KPROF_FITS(name) __same_type(check_trace_callback_type_##name, void (typeof(&on_##name)))
 
-enum kprof_c_context { KPROF_C_IN_SOFTIRQ = 1, KPROF_C_IRQS_ON = 2, KPROF_C_IN_HARDIRQ = 4 };
+enum kprof_c_context {
+	KPROF_C_IN_SOFTIRQ = 0x100,
+	KPROF_C_IRQS_ON = 0x200,
+	KPROF_C_IN_HARDIRQ = 0x0fff0000,
+};
+
 enum kprof_c_place { KPROF_C_AT_CALL, KPROF_C_AT_INSTRUCTION, KPROF_C_IN_USER_MODE };
 
 /* What any of hits.c's probes says. */

@@ -71,13 +71,12 @@ impl<'a> Interrupt<'a> {
     /// The context bits of interrupted kernel code.
     #[inline(always)]
     pub(crate) fn context(self) -> u32 {
-        const SOFTIRQ: u32 = bindings::KPROF_C_SOFTIRQ_OFFSET;
-        const { assert!(SOFTIRQ >> 8 == frame::SOFTIRQ && EFLAGS_IF >> 8 == frame::IRQS_ON) };
-        let count = percpu::irq_count();
         // This interrupt, even if it is an NMI, counts as one hard interrupt itself.
-        let nested =
-            count & (bindings::KPROF_C_HARDIRQ_MASK - bindings::KPROF_C_HARDIRQ_OFFSET) != 0;
-        (((count & SOFTIRQ) | (self.regs.flags as u32 & EFLAGS_IF)) >> 8)
-            | if nested { frame::HARDIRQ } else { 0 }
+        const NESTED: u32 = bindings::KPROF_C_HARDIRQ_MASK - bindings::KPROF_C_HARDIRQ_OFFSET;
+        const {
+            assert!(bindings::KPROF_C_SOFTIRQ_OFFSET == frame::SOFTIRQ);
+            assert!(EFLAGS_IF == frame::IRQS_ON && NESTED & !frame::HARDIRQ == 0);
+        };
+        (percpu::irq_count() & (NESTED | frame::SOFTIRQ)) | (self.regs.flags as u32 & EFLAGS_IF)
     }
 }

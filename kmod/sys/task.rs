@@ -105,6 +105,12 @@ impl<'a> Task<'a> {
         unsafe { self.raw.byte_add(TID_AT).cast::<u64>().read_unaligned() }
     }
 
+    /// Its own id, by the same load that [`Self::has_key`] makes.
+    #[inline(always)]
+    pub(crate) fn tid(self) -> u32 {
+        self.ids() as u32
+    }
+
     /// As comparing [`Self::key`], but a field at a time, which takes fewer registers.
     #[inline(always)]
     pub(crate) fn has_key(self, key: &TaskKey) -> bool {

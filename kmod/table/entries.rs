@@ -155,7 +155,9 @@ impl Table {
                 (entry.location, entry.detail) = (location, detail);
                 break;
             }
-            (index, entry) = self.entries.after(index);
+            // Going round is rare, and leaving it to `count` takes fewer registers.
+            index = index.wrapping_add(1);
+            entry = self.entries.get_mut(index)?;
         }
         add(&mut entry.sums[0], weight);
         add(&mut entry.sums[1], 1);

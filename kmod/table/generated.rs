@@ -38,6 +38,7 @@ struct Known {
 // SAFETY: Integers that fill 16 bytes.
 unsafe impl Plain for Known {}
 
+#[repr(align(128))]
 pub(crate) struct Generated {
     functions: Block<Known>,
     len: usize,

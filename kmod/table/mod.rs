@@ -17,6 +17,7 @@ mod locate;
 pub(crate) mod log;
 pub(crate) mod meters;
 pub(crate) mod parcel;
+mod recent;
 pub(crate) mod recorder;
 mod rules;
 mod slicer;

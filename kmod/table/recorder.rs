@@ -12,6 +12,7 @@ use super::generated::Generated;
 use super::glue::GlueCache;
 use super::locate::{beside_core, locate};
 use super::log::Log;
+use super::recent::Recent;
 use super::rules::{gap_at, look_up};
 use super::slicer::Slicer;
 use super::tasks::Tasks;
@@ -35,7 +36,6 @@ use crate::unwind::trace::Trace;
 use crate::unwind::{switch, user, Unwinder};
 use crate::util::abi::{KPROF_IMAGE_VMLINUX, KPROF_STACK_TOO_DEEP};
 use crate::util::math::add;
-use crate::util::task_key::TaskKey;
 
 /// With stacks, each table's cache of unwinding rules gets this fraction of the memory.
 pub(super) const CACHE_DIVISOR: usize = 16;
@@ -85,9 +85,10 @@ pub(crate) struct Recorder {
     quick_with_times: Text,
     /// Unless `quick` is empty, the text of the last module that had a sample.
     quick_module: Text,
-    /// The task of the last sample that was kept, and its part of a detail.
-    last_task: TaskKey,
-    last_detail: Detail,
+    /// Tasks whose samples are kept. With a filter, it has at most that of the last sample.
+    recent: KBox<Recent>,
+    /// The thread that was last added to those.
+    last_tid: u32,
     slicer: Option<Slicer>,
     flags: Flags,
     map: Arc<AddressMap>,
@@ -129,8 +130,8 @@ impl Recorder {
             quick: quick_if(plan.slicing.is_none()),
             quick_with_times: quick_if(plan.slicing.is_some()),
             quick_module: Text::NONE,
-            last_task: TaskKey::NONE,
-            last_detail: Detail::NONE,
+            recent: Recent::new()?,
+            last_tid: 0,
             slicer: plan.slicing.map(Slicer::new),
             flags: plan.flags,
             map,
@@ -166,7 +167,7 @@ impl Recorder {
 
     /// Makes an empty table fit to become the active one, in a run that began at `epoch_ns`.
     pub(crate) fn prepare(&mut self, map: &Arc<AddressMap>, epoch_ns: u64) {
-        self.last_task = TaskKey::NONE;
+        self.recent.clear();
         if let Some(slicer) = &mut self.slicer {
             slicer.restart(epoch_ns);
         }
@@ -188,14 +189,14 @@ impl Recorder {
             + self.unwinder.cache.memory().len()
             + self.trace.memory().len()
             + self.glue.memory().len()
+            + size_of::<Recent>()
             + size_of::<Tasks>()
             + size_of::<Generated>()
             + size_of::<Self>()
     }
 
-    /// Counts the commonest kind of sample, with no call: one without a stack, of the same task as
-    /// the last, in the kernel's own text or the last module's. For any other it changes nothing,
-    /// and gives false.
+    /// Counts the commonest kind of sample, with no call: one without a stack, of a recent task, in
+    /// the kernel's own text or the last module's. For any other it changes nothing, and gives false.
     #[inline(always)]
     pub(crate) fn try_sample(&mut self, interrupt: Interrupt<'_>, weight: u64) -> bool {
         let counted = self.try_to_count(interrupt, weight).is_some();
@@ -221,25 +222,26 @@ impl Recorder {
         self.table.try_sample(location, detail, weight).map(drop)
     }
 
-    /// The detail of a sample of the same task as the last, in the kernel.
+    /// The detail of a sample of a recent task, in the kernel.
     #[inline(always)]
     fn usual_detail(&self, interrupt: Interrupt<'_>) -> Option<Detail> {
         // No user-mode code can be fetched from the kernel's text, but an NMI can find it trying.
         let task = Task::current(interrupt.irqs_off());
-        (!interrupt.in_user_mode() && task.has_key(&self.last_task) && !task.runs_guest())
-            .then(|| self.last_detail.in_context(interrupt.context()))
+        let seen = self.recent.at(task.tid());
+        (!interrupt.in_user_mode() && task.has_key(&seen.key) && !task.runs_guest())
+            .then(|| seen.detail.in_context(interrupt.context()))
     }
 
     /// Counts any sample. True if the table should now be emptied.
     #[inline(always)]
     pub(crate) fn sample(&mut self, interrupt: Interrupt<'_>, weight: u64) -> bool {
         let task = Task::current(interrupt.irqs_off());
-        if !self.take(task, weight) {
+        let Some(of_task) = self.take(task, weight) else {
             return false;
-        }
+        };
         let ip = interrupt.frame().ip;
         if interrupt.in_user_mode() {
-            return self.sample_user(interrupt.irqs_off(), ip, weight);
+            return self.sample_user(interrupt.irqs_off(), ip, of_task, weight);
         }
         let context = interrupt.context();
         // An interrupt ends a guest's run, and then finds only KVM's way out of it.
@@ -248,7 +250,7 @@ impl Recorder {
             add(&mut self.table.tally.guest, weight);
             return self.table.tasks.is_crowded();
         }
-        let mut detail = self.last_detail.in_context(context);
+        let mut detail = of_task.in_context(context);
         if self.table.has_stacks {
             detail = detail.with_stack(self.stack(interrupt, task, weight));
         }
@@ -275,16 +277,16 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn hit(&mut self, irqs_off: &IrqsOff, hit: &Hit) -> bool {
         let (task, frame) = (Task::current(irqs_off), hit.frame());
-        if !self.take(task, 1) {
+        let Some(of_task) = self.take(task, 1) else {
             return false;
-        }
+        };
         if hit.place() == Place::UserMode {
-            return self.sample_user(irqs_off, frame.ip, 1);
+            return self.sample_user(irqs_off, frame.ip, of_task, 1);
         }
         let mut location = in_core(&self.map.core, frame.ip)
             .unwrap_or_else(|| locate(irqs_off, &self.map, &mut self.table.generated, frame.ip));
         let mut is_glue = hit.place() == Place::Call && self.glue.contains(&self.map, location);
-        let mut detail = self.last_detail.in_context(hit.context());
+        let mut detail = of_task.in_context(hit.context());
         if self.table.has_stacks || is_glue {
             self.walk_from(irqs_off, task, frame);
             let mut callers = self.trace.frames();
@@ -300,20 +302,15 @@ impl Recorder {
         self.count(location, detail, 1)
     }
 
-    /// Books a sample of `task` as taken. If it is kept, that becomes the last task.
+    /// Books a sample of `task` as taken. If it is kept, gives the task's part of its detail.
     #[inline(always)]
-    fn take(&mut self, task: Task<'_>, weight: u64) -> bool {
+    fn take(&mut self, task: Task<'_>, weight: u64) -> Option<Detail> {
         self.table.tally.take(weight);
-        if !task.has_key(&self.last_task) {
-            if !self.filter.keeps(task) {
-                // The last task's ids may be given to one that is not kept.
-                self.last_task = TaskKey::NONE;
-                add(&mut self.table.tally.filtered, weight);
-                return false;
-            }
-            self.switch_to(task);
+        let seen = self.recent.at(task.tid());
+        if task.has_key(&seen.key) {
+            return Some(seen.detail);
         }
-        true
+        self.meet(task, weight)
     }
 
     #[inline(always)]
@@ -324,19 +321,37 @@ impl Recorder {
         }
     }
 
+    /// The rest of [`Self::take`], for a task that is not recent.
     #[inline(never)]
-    fn switch_to(&mut self, task: Task<'_>) {
+    fn meet(&mut self, task: Task<'_>, weight: u64) -> Option<Detail> {
+        if !self.filter.keeps_all() {
+            // A kept task may since have lost its parent, or its ids to one that is not kept.
+            self.recent.forget(self.last_tid);
+            if !self.filter.keeps(task) {
+                add(&mut self.table.tally.filtered, weight);
+                return None;
+            }
+        }
         let viewed = Viewed {
             task: task.into(),
             viewer: &self.filter.starter,
         };
-        self.last_task = task.key();
-        self.last_detail = Detail::of_task(self.table.tasks.intern(self.last_task, &viewed));
+        let key = task.key();
+        let detail = Detail::of_task(self.table.tasks.intern(key, &viewed));
+        self.recent.note(key, detail);
+        self.last_tid = key.tid;
+        Some(detail)
     }
 
     /// Even a kernel-only counter's interrupt can arrive just after the return to user mode.
     #[inline(never)]
-    fn sample_user(&mut self, irqs_off: &IrqsOff, ip: u64, weight: u64) -> bool {
+    fn sample_user(
+        &mut self,
+        irqs_off: &IrqsOff,
+        ip: u64,
+        mut detail: Detail,
+        weight: u64,
+    ) -> bool {
         if !self.flags.contains(Flag::User) {
             add(&mut self.table.tally.filtered, weight);
             return self.table.tasks.is_crowded();
@@ -346,7 +361,6 @@ impl Recorder {
         } else {
             0
         });
-        let mut detail = self.last_detail;
         if self.flags.contains(Flag::UserStacks) {
             detail = detail.with_stack(self.user_stack(irqs_off));
         }

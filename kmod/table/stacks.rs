@@ -37,7 +37,8 @@ unsafe impl Plain for StackSlot {}
 impl StackSlot {
     #[inline(always)]
     fn frames<'a>(&self, all: &'a [Location]) -> Option<&'a [Location]> {
-        all.get(self.first as usize..)?.get(..self.depth.into())
+        let first = self.first as usize;
+        all.get(first..first.wrapping_add(self.depth.into()))
     }
 }
 

@@ -14,7 +14,7 @@ use super::stacks::Stacks;
 use super::tasks::Tasks;
 use crate::image::location::Location;
 use crate::sys::block::Block;
-use crate::sys::mem::{NoMemory, Node};
+use crate::sys::mem::{boxed, NoMemory, Node};
 use crate::sys::prelude::KBox;
 use crate::util::abi::KPROF_MAX_SLOWEST;
 use crate::util::hash::mix;
@@ -42,11 +42,11 @@ pub(crate) struct Key {
     pub(crate) bucket: u16,
     /// An `enum kprof_kind`.
     pub(crate) kind: u16,
+    /// A number in the table, or 0.
+    pub(crate) waker_stack: u32,
     /// The address of a lock that may have a symbol, or 0.
     pub(crate) lock: u64,
     pub(crate) peer: [u64; 2],
-    /// A number in the table, or 0.
-    pub(crate) waker_stack: u64,
     /// That in which the intervals ended; 0 without a time axis.
     pub(crate) slice: u64,
 }
@@ -57,9 +57,9 @@ unsafe impl Plain for Key {}
 impl Key {
     #[inline(always)]
     fn hash(&self) -> u64 {
-        let labels = self.lock ^ self.peer[0] ^ self.peer[1].rotate_left(7) ^ self.waker_stack;
-        let labels = labels ^ self.slice.rotate_left(38);
-        let numbers = (u64::from(self.detail.bits()) << 24) ^ (u64::from(self.bucket) << 54);
+        let labels = self.lock ^ self.peer[0] ^ self.peer[1].rotate_left(7);
+        let labels = labels ^ u64::from(self.waker_stack) ^ self.slice.rotate_left(38);
+        let numbers = (self.detail.bits() >> 8) ^ (u64::from(self.bucket) << 54);
         mix(0, self.location.0 ^ numbers ^ labels ^ u64::from(self.kind))
     }
 
@@ -133,10 +133,10 @@ unsafe impl Plain for Single {}
 
 /// What the numbers in a table's keys refer to.
 pub(crate) struct Referents {
-    /// This is boxed since a table is made on the kernel's small stack.
-    pub(crate) tasks: KBox<Tasks>,
     pub(crate) stacks: Stacks,
-    pub(crate) generated: Generated,
+    /// These two are boxed since a table is made on the kernel's small stack.
+    pub(crate) tasks: KBox<Tasks>,
+    pub(crate) generated: KBox<Generated>,
 }
 
 pub(crate) struct TimedTable {
@@ -173,28 +173,31 @@ impl TimedTable {
             referents: Referents {
                 tasks: Tasks::within(bytes(20), bytes(6), threads, node)?,
                 stacks: Stacks::within(bytes(24), bytes(if stacks { 164 } else { 64 }), node)?,
-                generated: Generated::within(bytes(1), node)?,
+                generated: boxed(Generated::within(bytes(1), node)?)?,
             },
         })
     }
 
-    /// The sums for an interval whose key has no labels, if they are where they are first looked for.
+    /// The sums for an interval in a table whose keys have no labels, if they are where they are
+    /// first looked for.
     #[inline(always)]
     pub(crate) fn sums_at_home(
         &mut self,
         location: Location,
         detail: Detail,
+        kind: u16,
         ns: u64,
     ) -> Option<&mut Sums> {
         let key = Key {
             location,
             detail,
             bucket: bucket(ns),
+            kind,
             ..Key::ZERO
         };
         let (_, Timed { key: found, sums }) = self.entries.home(key.hash());
-        ((found.location, found.detail, found.bucket) == (location, detail, key.bucket))
-            .then_some(sums)
+        let what = |key: &Key| (key.location, key.detail, key.bucket, key.kind);
+        (what(found) == what(&key)).then_some(sums)
     }
 
     /// Counts any interval.
@@ -300,6 +303,6 @@ impl TimedTable {
             .chain(tasks.memory())
             .chain(stacks.memory())
             .chain(generated.memory());
-        blocks.map(|block| block.len()).sum::<usize>() + size_of::<Tasks>()
+        blocks.map(|block| block.len()).sum::<usize>() + size_of::<Tasks>() + size_of::<Generated>()
     }
 }

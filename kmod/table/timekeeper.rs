@@ -86,6 +86,7 @@ impl<'a> Interval<'a> {
 struct Known {
     function: u64,
     location: Location,
+    kind: u16,
     class: u8,
 }
 
@@ -93,6 +94,7 @@ impl Known {
     const NONE: [Self; 16] = [Self {
         function: 0,
         location: Location(0),
+        kind: 0,
         class: 0,
     }; 16];
 
@@ -173,22 +175,28 @@ impl Timekeeper {
             + size_of::<Self>()
     }
 
-    /// The sums for the commonest kind of call: one that is not slow, and is like an earlier one of
-    /// the same task. It is only for runs that keep no stacks or times, and filter no lengths.
+    /// Whether a run keeps no stacks or times, and filters no lengths.
+    pub(crate) fn is_plain(plan: &Plan) -> bool {
+        !plan.uses.stacks && plan.slower_ns == 0 && plan.slicing.is_none()
+    }
+
+    /// The sums for the commonest call or piece of work: one that is not slow, and is like an earlier
+    /// one of the same task. It is only for runs that [`Self::is_plain`] accepts.
     #[inline(always)]
-    pub(crate) fn sums_for_call(
+    pub(crate) fn usual_sums(
         &mut self,
         irqs_off: &IrqsOff,
         function: u64,
+        kind: u16,
         ns: u64,
     ) -> Option<&mut Sums> {
         let known = Known::place(&mut self.functions, function);
-        let is_usual = known.function == function
+        let is_usual = (known.function, known.kind) == (function, kind)
             && ns <= self.bars.of(known.class)
             && Task::current(irqs_off).has_key(&self.last_task);
         is_usual.then_some(())?;
         self.table
-            .sums_at_home(known.location, self.last_detail, ns)
+            .sums_at_home(known.location, self.last_detail, kind, ns)
     }
 
     /// Counts any interval of `task`. True if the table should now be emptied.
@@ -332,6 +340,7 @@ impl Timekeeper {
                 *Known::place(&mut self.functions, function) = Known {
                     function,
                     location,
+                    kind: key.kind,
                     class: key.class(),
                 };
             }

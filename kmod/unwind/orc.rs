@@ -30,7 +30,8 @@ const REALIGNED: u32 = 7;
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Step {
-    pc: u64,
+    /// 1 more than the address that it is for, as a return address is.
+    after: u64,
     location: Location,
     offset: i64,
     /// 0 if the frame pointer is unchanged.
@@ -84,7 +85,7 @@ impl Step {
             Rule::End => (END, 0, None),
         };
         Self {
-            pc,
+            after: pc.wrapping_add(1),
             location,
             offset: offset.into(),
             saved_bp: saved_bp.unwrap_or(0).into(),
@@ -111,8 +112,9 @@ impl Cache {
 
     #[inline(always)]
     fn step(&mut self, pc: u64, look_up: &impl Fn(u64) -> Option<(Location, Rule)>) -> &Step {
-        let (_, step) = self.0.home(mix(0, pc));
-        if step.pc != pc {
+        let after = pc.wrapping_add(1);
+        let (_, step) = self.0.home(mix(0, after));
+        if step.after != after {
             Self::fill(step, pc, look_up);
         }
         step

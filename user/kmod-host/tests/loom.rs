@@ -152,3 +152,30 @@ fn an_interval_is_ended_once() {
         assert_eq!(pending.take(2), next.map(|_| open_of(2)));
     });
 }
+
+#[test]
+fn keys_that_share_a_home_are_all_found() {
+    loom::model(|| {
+        // With one slot more than a key has ways, all begin at the first.
+        let pending = Pending::new(17).unwrap();
+        let slots = Vec::from_iter((1..=17).map(|key| pending.open(key, &open_of(key))));
+        assert_eq!((slots[15], slots[16]), (Some(15), None));
+        for key in 1..=16 {
+            assert_eq!(pending.take(key), Some(open_of(key)));
+        }
+    });
+}
+
+#[test]
+fn work_that_is_only_queued_is_not_counted_as_cut_short() {
+    loom::model(|| {
+        let pending = Pending::new(17).unwrap();
+        let queued = Open {
+            task: 0,
+            ..open_of(2)
+        };
+        pending.open(1, &open_of(1)).unwrap();
+        pending.open(2, &queued).unwrap();
+        assert_eq!((pending.end_all(), pending.take(2)), (1, None));
+    });
+}

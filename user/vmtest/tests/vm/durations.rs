@@ -19,6 +19,7 @@ pub fn scenarios() -> Vec<Trial> {
         long_scenario("durations::locks_agree_with_perf", locks_agree_with_perf),
         long_scenario("durations::refuse_bad_input", refuse_bad_input),
         long_scenario("durations::on_a_busy_machine", on_a_busy_machine),
+        long_scenario("durations::across_a_suspend", across_a_suspend),
     ]
 }
 
@@ -98,7 +99,11 @@ fn calls_sections_and_work() {
         json idle
 
         kprof start --mode work; plant deferrals 10; kprof stop
-        json work"#
+        json work
+        for slower in '' '--slower 1ns'; do
+            kprof start --mode work $slower; plant handovers 2000; kprof stop
+            json "many$slower" --symbol long_taker
+        done"#
             // Under KASAN, a tick itself can have interrupts off for longer than the default 100 µs.
             .replace("$IDLE_HZ", if vmtest::on_soak_kernel() { "500" } else { "10000" })
             .replace("$EMPTIES", if vmtest::on_soak_kernel() { "50000" } else { "300000" })
@@ -190,6 +195,17 @@ fn calls_sections_and_work() {
     }
     let is_timers = |row: &Value| row["symbol"] == "run_timer_softirq" && row["kind"] == "softirq";
     assert!(work.rows().iter().any(is_timers));
+
+    // Most of these take the quick way, unless there is a length to filter by.
+    let reports = ["many", "many--slower 1ns"].map(|name| out.report(name));
+    let [quick, slow] = reports.each_ref().map(|many| row(many, "long_taker"));
+    assert!(
+        quick["count"] == 2000 && slow["count"] == 2000,
+        "{quick} {slow}"
+    );
+    for key in ["mean_ns", "mean_delay_ns"] {
+        assert_near(key, figure(quick, key) / figure(slow, key), 1.0, 0.2);
+    }
 }
 
 /// Each with the kind that kprof gives its waits.
@@ -376,5 +392,33 @@ fn on_a_busy_machine() {
                 "{name}"
             );
         }
+    }
+}
+
+/// The sleep resets the TSC, by which these modes time.
+fn across_a_suspend() {
+    let out = run(
+        Vm::new().smp(2),
+        r#"kprof start --mode latency --functions long_stuck; plant stick 1 & sleep 1
+        echo 500 >/sys/power/pm_freeze_timeout; fails vm-suspend 2; echo 20000 >/sys/power/pm_freeze_timeout
+        plant unstick 1; wait; kprof stop; json stuck
+        kprof start --mode latency --functions pm_suspend; vm-suspend 2; kprof stop; json latency
+        kprof start --mode work; plant deferrals 3; vm-suspend 2; plant deferrals 3; kprof stop; json work
+        kprof start --mode lock; (plant mutex 3); vm-suspend 2; (plant mutex 3); kprof stop; json lock"#,
+    );
+    assert_eq!(row(&out.report("stuck"), "long_stuck")["count"], 1);
+    let calls = &out.report("latency").0["intervals"];
+    assert!(calls["missed"] == 1 && calls["recorded"] == 0, "{calls}");
+    for (mode, symbol, least_ns) in [
+        ("work", "long_work", 2e6),
+        ("lock", "long_wants_mutex", 10e6),
+    ] {
+        let report = out.report(mode);
+        assert_balanced(&report);
+        let planted = row(&report, symbol);
+        assert_eq!(planted["count"], 6);
+        assert!(figure(planted, "p50_ns") > least_ns, "{planted:#}");
+        let is_sound = |row: &Value| figure(row, "max_ns") < report.number("duration_ns");
+        assert!(report.rows().iter().all(is_sound), "{:#}", report.0);
     }
 }
