@@ -155,7 +155,9 @@ fn an_interval_is_ended_once() {
 
 #[test]
 fn keys_that_share_a_home_are_all_found() {
-    loom::model(|| {
+    let mut model = loom::model::Builder::new();
+    model.max_branches = 10_000;
+    model.check(|| {
         // With one slot more than a key has ways, all begin at the first.
         let pending = Pending::new(17).unwrap();
         let slots = Vec::from_iter((1..=17).map(|key| pending.open(key, &open_of(key))));
