@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 
 /// The reader's answer to each of `commands`. It keeps a server, which ends with the script.
 /// Its `load` gives that only half a second to start, which is too little on a busy machine.
+/// A client that comes before the server's socket deletes the session.
 fn ask(folder: &Folder, commands: &[&str]) -> Vec<Value> {
     let node = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/node");
     let script = r#"export PROFILER_CLI_SESSION_DIR=$PWD/sessions
         profiler-cli --daemon "$PWD/profile.json" --session one >&2 &
         trap 'kill $!; wait' EXIT
-        until profiler-cli status --session one >&2; do ((SECONDS < 120)); sleep 0.5; done
+        is_up() { [[ -S sessions/one.sock ]] && profiler-cli status --session one >&2; }
+        until is_up; do ((SECONDS < 120)); sleep 0.5; done
         for command; do profiler-cli $command --session one --json; done"#;
     let arguments = [&["--", "bash", "-ec", script, "bash"], commands].concat();
     let output = folder.output(node, &arguments);
