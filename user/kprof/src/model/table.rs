@@ -126,6 +126,15 @@ impl Values {
     /// In the place of a maximum. Whatever it is added to has none either.
     pub const UNKNOWN: u64 = u64::MAX;
 
+    /// Takes in another row's number for one metric.
+    #[inline(always)]
+    pub fn add(&mut self, metric: Metric, number: u64) {
+        self[metric] = match metric.is_maximum() {
+            true => self[metric].max(number),
+            false => self[metric] + number,
+        };
+    }
+
     /// Mends the maxima of what is left after a subtraction. `has_grown` says that the longest is new.
     ///
     /// Intervals are in buckets, so an older one's length is near enough. Sleeps are not.
@@ -144,10 +153,7 @@ impl AddAssign for Values {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         for metric in Metric::ALL {
-            self[metric] = match metric.is_maximum() {
-                true => self[metric].max(other[metric]),
-                false => self[metric] + other[metric],
-            };
+            self.add(metric, other[metric]);
         }
     }
 }
@@ -308,14 +314,30 @@ impl Table {
 
     #[inline(always)]
     pub fn row(&self, index: usize) -> Row {
+        assert!(index < self.len, "no such row");
         let mut values = Values::default();
         for (value, column) in values.0.iter_mut().zip(&self.values) {
             *value = number(column, index);
         }
-        Row::from_keys(
-            |dimension| number(&self.keys[dimension as usize], index),
+        Row {
             values,
+            ..self.keys_at(index)
+        }
+    }
+
+    /// A row without its values. A loop over millions of these reads only the keys that it uses.
+    #[inline(always)]
+    pub fn keys_at(&self, index: usize) -> Row {
+        Row::from_keys(
+            #[inline(always)]
+            |dimension| number(&self.keys[dimension as usize], index),
+            Values::default(),
         )
+    }
+
+    #[inline(always)]
+    pub fn value_at(&self, index: usize, metric: Metric) -> u64 {
+        number(&self.values[metric as usize], index)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> + Clone {
@@ -368,7 +390,7 @@ impl Table {
 #[inline(always)]
 fn number(column: &Option<Column>, index: usize) -> u64 {
     match column {
-        Some(column) => column.get(index),
+        Some(column) => column.get_or_zero(index),
         None => 0,
     }
 }

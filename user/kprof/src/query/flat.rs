@@ -12,7 +12,7 @@ use super::measure::Measure;
 use super::profile::{Function, FunctionId, Profile, UNKNOWN};
 use super::question::{Query, Sort};
 use super::selection::{Part, Selection};
-use crate::model::{Dimension, ImageId, Location, Metric, Row, Values};
+use crate::model::{Dimension, ImageId, Location, Metric, Values};
 use crate::symbols::debug::SourceFrame;
 use crate::util::percent;
 use rustc_hash::FxHashMap;
@@ -173,9 +173,9 @@ struct Total {
 
 impl Total {
     #[inline]
-    fn add(&mut self, index: u32, row: &Row) {
+    fn add(&mut self, index: u32, samples: u64) {
         if self.last_row.replace(index) != Some(index) {
-            self.samples += row.values[Metric::Samples];
+            self.samples += samples;
         }
     }
 }
@@ -235,9 +235,11 @@ impl<'s, 'p> Sums<'s, 'p> {
         let (selection, count) = (self.selection, part.table.count());
         // A file's rows are in the order of their locations, so most fall in the same line as the last.
         let mut last = None;
-        for row in part.rows().filter(|row| row.values[count] > 0) {
+        let metrics = Vec::from_iter(part.table.metrics());
+        for at in part.indexes().map(|index| index as usize) {
+            let (row, counted) = (part.table.keys_at(at), part.table.value_at(at, count));
             let function = selection.profile.leaf(&row);
-            if !selection.is_chosen(function.into()) {
+            if counted == 0 || !selection.is_chosen(function.into()) {
                 continue;
             }
             let place = (
@@ -251,9 +253,11 @@ impl<'s, 'p> Sums<'s, 'p> {
             };
             last = Some((place, index));
             let sum = &mut self.sums[index].1;
-            sum.own += row.values;
+            for &metric in &metrics {
+                sum.own.add(metric, part.table.value_at(at, metric));
+            }
             if details && count == Metric::Samples && row.location != Location::user(0) {
-                *sum.addresses.entry(row.location).or_default() += row.values[count];
+                *sum.addresses.entry(row.location).or_default() += counted;
             }
         }
     }
@@ -275,17 +279,15 @@ impl<'s, 'p> Sums<'s, 'p> {
 
     fn add_totals(&mut self, part: &Part) {
         let (selection, profile) = (self.selection, self.selection.profile);
-        let rows = (0..)
-            .zip(part.rows())
-            .filter(|(_, row)| row.values[Metric::Samples] > 0);
         if !self.by_symbol || !self.labeller.is_empty() || self.lines.is_some() {
-            for (index, row) in rows {
+            let rows = (0..).zip(part.rows());
+            for (index, row) in rows.filter(|(_, row)| row.values[Metric::Samples] > 0) {
                 let labels = self.labeller.of(&row);
                 for (depth, (function, at)) in profile.functions_of(&row).enumerate() {
                     if selection.is_chosen(function.into()) {
                         self.sum(labels, function, self.line(at, depth > 0))
                             .total
-                            .add(index, &row);
+                            .add(index, row.values[Metric::Samples]);
                     }
                 }
             }
@@ -293,17 +295,28 @@ impl<'s, 'p> Sums<'s, 'p> {
         }
         // Where a line is a function, a frame needs no search for its line.
         let mut totals = vec![Total::default(); profile.functions().len()];
-        // In a file, rows that differ only in their CPU, context or slice are neighbours.
-        let place = |row: &Row| (row.location, row.stack, row.task);
-        let mut rows = rows.peekable();
-        while let Some((index, mut row)) = rows.next() {
-            while let Some((_, next)) = rows.next_if(|(_, next)| place(next) == place(&row)) {
-                row.values[Metric::Samples] += next.values[Metric::Samples];
+        // In a file, rows that differ only in their task, CPU, context or slice are neighbours.
+        let mut add = |index, (leaf, stack), samples| {
+            for FunctionId(function) in std::iter::once(leaf).chain(profile.callers(stack)) {
+                totals[function as usize].add(index, samples);
             }
-            totals[profile.leaf(&row).0 as usize].add(index, &row);
-            for function in profile.callers(row.stack) {
-                totals[function.0 as usize].add(index, &row);
+        };
+        let mut run = None;
+        for index in part.indexes() {
+            let row = part.table.keys_at(index as usize);
+            let place = (profile.leaf(&row), row.stack);
+            let samples = part.table.value_at(index as usize, Metric::Samples);
+            match &mut run {
+                Some((_, known, sum)) if *known == place => *sum += samples,
+                _ => {
+                    if let Some((index, place, sum)) = run.replace((index, place, samples)) {
+                        add(index, place, sum);
+                    }
+                }
             }
+        }
+        if let Some((index, place, sum)) = run {
+            add(index, place, sum);
         }
         for (function, total) in (0..).map(FunctionId).zip(totals) {
             if total.samples > 0 && selection.is_chosen(function.into()) {

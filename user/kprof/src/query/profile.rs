@@ -165,7 +165,8 @@ impl<'c> Profile<'c> {
             .capture
             .all_tables()
             .filter(|table| table.has(Dimension::Task));
-        for row in tables.flat_map(|table| table.rows()).filter(is_process) {
+        let rows = tables.flat_map(|table| (0..table.len()).map(|at| table.keys_at(at)));
+        for row in rows.filter(is_process) {
             if !self.by_task.contains_key(&row.task) {
                 let id = *by_label
                     .entry(self.process_label(row.task))
@@ -207,7 +208,7 @@ impl<'c> Profile<'c> {
     }
 
     /// The function that a row's location is in.
-    #[inline]
+    #[inline(always)]
     pub fn leaf(&self, row: &Row) -> FunctionId {
         if is_process(row) {
             self.by_task[&row.task]

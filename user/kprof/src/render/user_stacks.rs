@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Why the programs' parts of stacks are short.
 
-use crate::model::StackEnd;
-use crate::query::{Selection, StackEnds};
+use crate::model::{StackEnd, TaskId};
+use crate::query::Selection;
 use crate::util::percent;
 use crate::util::text::some_of;
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -33,12 +34,18 @@ pub(super) fn short(selection: &Selection) -> Vec<String> {
         return Vec::new();
     };
     let count = part.table.count();
-    let all = StackEnds::of(profile.capture, part.rows(), count).total();
+    let mut sums = FxHashMap::<(StackEnd, TaskId), u64>::default();
+    for at in part.indexes().map(|index| index as usize) {
+        let row = part.table.keys_at(at);
+        let end = profile.capture.stack(row.stack).end;
+        *sums.entry((end, row.task)).or_default() += part.table.value_at(at, count);
+    }
+    sums.retain(|&(end, _), _| end != StackEnd::None);
+    let all = sums.values().sum();
     let warning = |&(end, reason): &(StackEnd, &str)| {
         let mut programs = BTreeMap::<&str, u64>::new();
-        let rows = part.rows();
-        for row in rows.filter(|row| profile.capture.stack(row.stack).end == end) {
-            *programs.entry(profile.process_name(row.task)).or_default() += row.values[count];
+        for (&(_, task), sum) in sums.iter().filter(|(key, _)| key.0 == end) {
+            *programs.entry(profile.process_name(task)).or_default() += sum;
         }
         let mut programs = Vec::from_iter(programs);
         programs.sort_by_key(|&(_, count)| Reverse(count));

@@ -45,6 +45,17 @@ impl Column {
         }
     }
 
+    /// 0 past the end. It cannot panic, so a result that is not used costs nothing.
+    #[inline(always)]
+    pub fn get_or_zero(&self, index: usize) -> u64 {
+        match self {
+            Self::Bytes(numbers) => numbers.get(index).map_or(0, |&number| number.into()),
+            Self::Halves(numbers) => numbers.get(index).map_or(0, |&number| number.into()),
+            Self::Words(numbers) => numbers.get(index).map_or(0, |&number| number.into()),
+            Self::Wide(numbers) => numbers.get(index).map_or(0, |&number| number),
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = u64> {
         (0..self.len()).map(|index| self.get(index))
     }

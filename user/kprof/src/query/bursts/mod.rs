@@ -67,12 +67,18 @@ pub fn bursts(selection: &Selection) -> Result<Vec<Burst>, Missing> {
     };
     let seams = Vec::from_iter(times.starts().map(|slice| rank_of(slice as u32)));
     let mut functions = vec![Vec::new(); profile.frames().len()];
-    for row in part.rows().filter(|row| row.values[Metric::Samples] > 0) {
-        functions[Frame::from(profile.leaf(&row)).index()].push(Count {
-            slice: rank_of(row.slice),
-            samples: row.values[Metric::Samples],
-            interrupts: row.values[Metric::Interrupts],
-        });
+    for at in part.indexes().map(|index| index as usize) {
+        let (row, samples) = (
+            part.table.keys_at(at),
+            part.table.value_at(at, Metric::Samples),
+        );
+        if samples > 0 {
+            functions[Frame::from(profile.leaf(&row)).index()].push(Count {
+                slice: rank_of(row.slice),
+                samples,
+                interrupts: part.table.value_at(at, Metric::Interrupts),
+            });
+        }
     }
     let tried = functions.iter().filter(|f| !f.is_empty()).count() as f64;
     let evidence = (tried * slices as f64 / FALSE_ALARM).ln();
