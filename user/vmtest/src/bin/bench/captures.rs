@@ -35,7 +35,8 @@ cp /tmp/perf.data /share; cat /proc/kallsyms >/tmp/kallsyms; cp /tmp/kallsyms /s
 "#;
 
 /// Like kprof's, it has each function's own samples and its total, and no tree.
-pub const PERF_REPORT: &str = "perf report --stdio -g none --force --kallsyms kallsyms";
+pub const PERF_REPORT: &str =
+    "perf report --stdio -g none --sort dso,sym --force --kallsyms kallsyms";
 
 impl Folder {
     pub fn perf_samples(&self) -> f64 {
@@ -54,12 +55,12 @@ impl Folder {
 }
 
 pub fn flat() {
-    let settings = "period=2503 kprof_flags= perf_flags=";
+    let settings = "period=2503 kprof_flags= perf_flags=--no-timestamp";
     compare("flat", settings, 0.02, Target::Faster(10.0));
 }
 
 pub fn with_stacks() {
-    let settings = "period=5003 kprof_flags=-g perf_flags='-g --kernel-callchains'";
+    let settings = "period=5003 kprof_flags=-g perf_flags='-g --kernel-callchains --no-timestamp'";
     compare("stacks", settings, 0.02, Target::Faster(50.0));
 }
 

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The report on 10 million real samples with a time axis and user stacks, beside perf's.
-//!
-//! Only the reports are measured, so perf's guest runs in real time, which is quicker. There, kprof's
-//! budget would stretch its period.
 
 use std::thread;
 
@@ -27,13 +24,13 @@ cat /proc/kallsyms >/tmp/kallsyms; cp /tmp/kallsyms /share"#;
 
 pub fn run() {
     let folder = Folder::new("large");
-    let record = |vm: Vm, period: u32, script: &str| {
-        let vm = vm.smp(1).share(&folder.0).timeout(3600);
-        vm.run(&format!("period={period} {WORK}{script}"))
+    let record = |script: &str| {
+        let vm = Vm::new().icount().share(&folder.0).timeout(3600);
+        vm.run(&format!("period=5003 {WORK}{script}"))
     };
     let out = thread::scope(|scope| {
-        scope.spawn(|| record(Vm::new(), 10_007, PERF));
-        record(Vm::new().icount(), 5003, KPROF)
+        scope.spawn(|| record(PERF));
+        record(KPROF)
     });
     let books = RUNS.map(|run| out.report(run));
     let [few, many] = books.each_ref().map(|books| books.number("interrupts"));
@@ -50,7 +47,7 @@ pub fn run() {
     );
     let [few, many] = RUNS.map(|run| format!("kprof report {run}.data"));
     let commands = [(&*few, 5), (&*many, 5), (crate::captures::PERF_REPORT, 1)];
-    let [few, many, perf] = folder.race(1, commands);
+    let [few, many, perf] = folder.race(2, commands);
     folder.assert_names_the_kernel(3);
     let has_totals = folder.text("2.out").contains("Children");
     assert!(has_totals, "perf has not read the stacks");

@@ -164,7 +164,7 @@ const WORKLOADS: [Workload; 11] = [
         name: "switching",
         cpu: "intel",
         program: "sh /tmp/switching",
-        rounds: 20_000,
+        rounds: 60_000,
         samplers: &[FLOOR, KPROF],
     },
     Workload {
@@ -178,7 +178,7 @@ const WORKLOADS: [Workload; 11] = [
         name: "amd-switching",
         cpu: "amd",
         program: "sh /tmp/switching",
-        rounds: 20_000,
+        rounds: 60_000,
         samplers: &[FLOOR, KPROF],
     },
     // The others' slopes vary by several instructions, too much to compare two kernels by.
@@ -191,10 +191,10 @@ const WORKLOADS: [Workload; 11] = [
     },
 ];
 
-/// perf at its best: kernel only, never throttled, no pass over build IDs.
+/// perf at its best: kernel only, never throttled, no timestamps, no pass over build IDs.
 const SETUP: &str = r#"
 sysctl -q kernel.nmi_watchdog=0 kernel.perf_cpu_time_max_percent=0
-perf_record='perf record -q -a -e cycles:k -B -N --no-bpf-event -o /tmp/perf.data'
+perf_record='perf record -q -a -e cycles:k -B -N --no-bpf-event --no-timestamp -o /tmp/perf.data'
 insmod kprof.ko; insmod kpwork_red.ko; insmod kpwork_long.ko
 echo 'echo $1 >/sys/module/kpwork_red/parameters/run' >/tmp/in-module
 echo 'echo $1 >/sys/module/kpwork_long/parameters/handovers' >/tmp/switching

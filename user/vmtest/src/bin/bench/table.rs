@@ -6,8 +6,9 @@ use crate::{calls, captures, commands, histogram, hooks, large, memory, scaling,
 /// A group's name, and what measures and prints its rows.
 pub type Group = (&'static str, fn());
 
-/// These only count in the guest, so the host's load cannot change them.
-pub const COUNTED: [Group; 9] = [
+/// These only count in the guest, so the host's load cannot change them. The longest is first.
+pub const COUNTED: [Group; 8] = [
+    ("time", time::cost),
     ("calls", calls::run),
     ("latency", hooks::latency),
     ("switch", hooks::switch),
@@ -15,12 +16,11 @@ pub const COUNTED: [Group; 9] = [
     ("lock", hooks::lock),
     ("work", hooks::work),
     ("commands", commands::run),
-    ("memory", memory::run),
-    ("time", time::cost),
 ];
 
 /// These go by the host's clock, and so run alone.
-pub const TIMED: [Group; 6] = [
+pub const TIMED: [Group; 7] = [
+    ("memory", memory::run),
     ("capture-flat", captures::flat),
     ("capture-stacks", captures::with_stacks),
     ("capture-time", captures::with_times),
