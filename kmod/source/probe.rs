@@ -42,7 +42,7 @@ pub(super) trait Probe: Send {
     /// The machine is about to sleep, or to try to.
     fn pause(&mut self) {}
     /// The machine may have slept, and the CPUs have yet to be started again.
-    fn wake(&self) {}
+    fn wake(&mut self) {}
     /// None of the module's code has run yet, unless it was starting when the run began. Then the
     /// probe may know of it already.
     fn module_coming(&mut self, _: ModuleRef<'_>) {}

@@ -122,7 +122,7 @@ impl Probes {
 
     /// Starts every CPU anew. Without the memory for that, the next inspection tries again.
     pub(crate) fn resume(&mut self) {
-        self.probes.iter().for_each(|probe| probe.wake());
+        self.probes.iter_mut().for_each(|probe| probe.wake());
         self.started
             .iter_mut()
             .for_each(|probe| probe.cpus.resume());

@@ -53,6 +53,10 @@ struct Spans {
     ends_quickly: bool,
 }
 
+/// Besides a beginning and an end, work is queued, and a wait for a mutex begins again after its
+/// spinning. All else is charged the same.
+const HOOKS_PASSED: u64 = 3;
+
 /// How far into an rwlock lies the spinlock on which its waiters queue.
 const RWLOCK_QUEUE: u64 = 4;
 /// The same for the rtmutex in a real-time kernel's rwlocks and rwsems, which both count as rwsems.
@@ -259,10 +263,7 @@ impl Hooks for SpanHooks {
 
     fn attach(&mut self, run: &Environment, intervals: &Arc<Intervals>) -> Outcome<u64> {
         let (intervals, group) = (intervals.clone(), self.group);
-        // A wait passes two tracepoints. A work item or a softirq passes a third as it is queued,
-        // and the other kinds of work are charged the same.
-        let hooks = if group == Group::Locks { 2 } else { 3 };
-        let ticks = hook_cost::of_tracepoint().saturating_mul(hooks);
+        let ticks = hook_cost::of_tracepoint().saturating_mul(HOOKS_PASSED);
         let spans = shared(Spans {
             intervals,
             group,

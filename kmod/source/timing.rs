@@ -62,8 +62,8 @@ struct Live {
     dropped: u64,
     /// The last survey has made no room, so a full table asks for no other before the next inspection.
     is_resting: bool,
-    /// When the machine last tried to sleep, or else the run's start.
-    paused_at: Moment,
+    /// When the machine first tried to sleep, since the probe was last woken.
+    paused_at: Option<Moment>,
 }
 
 impl<H: Hooks> Probe for Timing<H> {
@@ -96,7 +96,7 @@ impl<H: Hooks> Probe for Timing<H> {
             survey,
             dropped: 0,
             is_resting: false,
-            paused_at: Moment::now(),
+            paused_at: None,
         });
         Ok(Started {
             cpus,
@@ -164,19 +164,25 @@ impl<H: Hooks> Probe for Timing<H> {
 
     fn pause(&mut self) {
         if let Some(live) = &mut self.live {
-            live.paused_at = Moment::now();
+            live.paused_at.get_or_insert_with(Moment::now);
         }
     }
 
     /// A stopwatch that the machine's sleep has reset says nothing of what began before. If the
     /// sleep failed, what is stuck may be the reason, and must stay.
-    fn wake(&self) {
-        let slept = self.live.iter().filter(|live| !live.paused_at.is_in_step());
-        let all = slept.map(|live| &live.intervals);
-        for intervals in all.filter(|all| all.stopwatch.is_tsc()) {
-            intervals
-                .missed
-                .fetch_add(intervals.pending.end_all(), Relaxed);
+    fn wake(&mut self) {
+        let Some(Live {
+            intervals,
+            paused_at,
+            ..
+        }) = &mut self.live
+        else {
+            return;
+        };
+        let has_slept = paused_at.take().is_some_and(|then| !then.is_in_step());
+        if has_slept && intervals.stopwatch.is_tsc() {
+            let cut_short = intervals.pending.end_all();
+            intervals.missed.fetch_add(cut_short, Relaxed);
         }
     }
 

@@ -75,7 +75,7 @@ pub(crate) fn delay_micros(micros: u64) {
     }
 }
 
-/// The TSC and CLOCK_MONOTONIC at one moment.
+/// The TSC and CLOCK_MONOTONIC_RAW, which NTP does not steer, at one moment.
 #[derive(Clone, Copy)]
 pub(crate) struct Moment {
     ticks: u64,
@@ -86,12 +86,13 @@ impl Moment {
     pub(crate) fn now() -> Self {
         Self {
             ticks: ticks(),
-            ns: monotonic_ns(),
+            // SAFETY: It has no preconditions.
+            ns: unsafe { bindings::ktime_get_raw_fast_ns() },
         }
     }
 
     /// Whether the two have kept step since. A sleep stops the one, and resets the other or lets it
-    /// run. NTP steers by less than a thousandth.
+    /// run. Their crystals may differ by a thousandth.
     pub(crate) fn is_in_step(self) -> bool {
         let now = Self::now();
         let ns = now.ns.saturating_sub(self.ns);

@@ -15,7 +15,7 @@ standalone_items := kprof_standalone.* LOGLEVEL_.* E[A-Z]+ MAX_ERRNO EX_TYPE_WRM
 	TASK_(DEAD|RUNNING|(UN)?INTERRUPTIBLE|NOLOAD|RTLOCK_WAIT) __this_module __task_pid_nr_ns \
 	find_vpid fixed_size_llseek for_each_kernel_tracepoint ftrace_(free_filter|set_filter(_ips)?) \
 	get_random_u64 get_task_pid irq_work_(queue|sync) kasan_(dis|en)able_current kvfree \
-	ktime_get_(mono|real)_fast_ns misc_(de)?register param_ops_(bool|uint) pid_task put_pid \
+	ktime_get_(mono|raw|real)_fast_ns misc_(de)?register param_ops_(bool|uint) pid_task put_pid \
 	(un)?register_(ftrace_function|module_notifier|pm_notifier) security_locked_down sprint_symbol \
 	smp_call_function_single tracepoint_probe_(un)?register orc_entry perf_event proc_dir_entry \
 	pt_regs cgroup

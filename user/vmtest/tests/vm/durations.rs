@@ -399,7 +399,7 @@ fn on_a_busy_machine() {
 fn across_a_suspend() {
     let out = run(
         Vm::new().smp(2),
-        r#"kprof start --mode latency --functions long_stuck; plant stick 1 & sleep 1
+        r#"kprof start --mode latency --functions long_stuck; vm-suspend 2; plant stick 1 & sleep 1
         echo 500 >/sys/power/pm_freeze_timeout; fails vm-suspend 2; echo 20000 >/sys/power/pm_freeze_timeout
         plant unstick 1; wait; kprof stop; json stuck
         kprof start --mode latency --functions pm_suspend; vm-suspend 2; kprof stop; json latency
