@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! The report on 10 million real samples with a time axis and user stacks, beside perf's.
+//!
+//! perf's guest runs in real time, since counting instructions would take it two hours. kprof's cannot:
+//! its budget would stretch the period.
 
 use std::thread;
 
@@ -24,13 +27,13 @@ cat /proc/kallsyms >/tmp/kallsyms; cp /tmp/kallsyms /share"#;
 
 pub fn run() {
     let folder = Folder::new("large");
-    let record = |script: &str| {
-        let vm = Vm::new().icount().share(&folder.0).timeout(3600);
-        vm.run(&format!("period=5003 {WORK}{script}"))
+    let record = |vm: Vm, period: u32, script: &str| {
+        let vm = vm.smp(1).share(&folder.0).timeout(7200);
+        vm.run(&format!("period={period} {WORK}{script}"))
     };
     let out = thread::scope(|scope| {
-        scope.spawn(|| record(PERF));
-        record(KPROF)
+        scope.spawn(|| record(Vm::new(), 10_007, PERF));
+        record(Vm::new().icount(), 5003, KPROF)
     });
     let books = RUNS.map(|run| out.report(run));
     let [few, many] = books.each_ref().map(|books| books.number("interrupts"));
