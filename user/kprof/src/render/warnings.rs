@@ -8,7 +8,7 @@ use crate::query::{Grid, Key, Measure, Selection, StackEnds};
 use crate::util::percent;
 use crate::util::text::some_of;
 
-/// Functions are aligned to 16 bytes, so no smaller bin of a histogram lies in two.
+/// Nearly all functions are aligned to 16 bytes, so a smaller bin of a histogram seldom lies in two.
 const MAX_EXACT_STEP: u32 = 16;
 
 /// The details of a capture that an answer rests on.

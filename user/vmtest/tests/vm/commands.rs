@@ -257,8 +257,12 @@ fn symbols() {
         echo 'ffffffffffffffff B The real System.map is in the linux-image-dbg package' >stub
         section stub; kprof-read -m stub 2>note
         section stub-note; cat note
+        # A function that shares no bin of 4 bytes with its neighbours.
+        awk '$1 "" != at { edge = $1 ~ /[048c]$/; if (edge && was) printf "%s", names; was = edge; at = $1; names = "" }
+            $2 ~ /[Tt]/ && $3 !~ /^__pfx_/ { names = names $3 "\n" }' System.map >aligned
         hot=$(kprof-read -p histogram -m System.map --no-demangle --format json |
-            jq -r '[.rows[] | select(.image == "vmlinux").symbol | select(test("^[a-z_]+$"))][0]')
+            jq -r '.rows[] | select(.image == "vmlinux").symbol | select(test("^[a-z_]+$"))' |
+            awk 'NR == FNR { aligned[$1]; next } $1 in aligned && !found++' aligned -)
         section hot; echo $hot
         sed "s/ $hot\$/ other/" System.map >other
         section other; fails kprof-read -m other
