@@ -2,7 +2,8 @@
 //! The report on 10 million real samples with a time axis and user stacks, beside perf's.
 //!
 //! perf's guest runs in real time, since counting instructions would take it two hours. kprof's cannot:
-//! its budget would stretch the period.
+//! its budget would stretch the period. It takes 160,000 samples a second on a CPU that it shares with
+//! the load, so it has larger tables, to last while the totals widen their slices.
 
 use std::thread;
 
@@ -16,7 +17,7 @@ const RUNS: [&str; 2] = ["1000000", "10000000"];
 const KPROF: &str = r#"
 for samples in 1000000 10000000; do
     kprof record -T --user-stacks --source direct --budget 50 --period $period \
-        -o /share/$samples.data -- bash /tmp/work $samples $period
+        --table-kib 16384 -o /share/$samples.data -- bash /tmp/work $samples $period
     section $samples; kprof status --format json
 done"#;
 /// Not through a pipe: `perf report` would leave out the totals of such a file.
@@ -43,7 +44,8 @@ pub fn run() {
     }
     println!(
         "Captures with -T and user stacks: kprof's of {few} and {many} samples take {:.0} and {:.0} \
-         KiB, and perf's of {theirs} takes {:.0}. Their reports, natively, in CPU time.",
+         KiB, and perf's of {theirs} takes {:.0}. perf's is made in real time, so its stacks may \
+         vary more. Their reports, natively, in CPU time.",
         folder.kib("1000000.data"),
         folder.kib("10000000.data"),
         folder.kib("perf.data")

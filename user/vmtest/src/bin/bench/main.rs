@@ -328,12 +328,15 @@ fn main() {
     if !chosen.is_empty() {
         sample_costs(&chosen);
     }
-    let mut groups = Vec::from_iter(table::COUNTED.iter().filter(|group| is_chosen(group.0)));
-    if groups.len() > 1 {
-        pairs::print_each(&std::mem::take(&mut groups), |group| output_of(group.0));
+    let counted = Vec::from_iter(table::COUNTED.iter().filter(|group| is_chosen(group.0)));
+    if let [(_, run)] = counted[..] {
+        // This is also the process that `output_of` starts.
+        println!();
+        run();
+    } else {
+        pairs::print_each(&counted, |group| output_of(group.0));
     }
-    groups.extend(table::TIMED.iter().filter(|group| is_chosen(group.0)));
-    for (_, run) in groups {
+    for (_, run) in table::TIMED.iter().filter(|group| is_chosen(group.0)) {
         println!();
         run();
     }
