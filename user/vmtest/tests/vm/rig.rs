@@ -18,6 +18,23 @@ pub fn scenarios() -> Vec<Trial> {
         scenario("rig::fails_on_a_warning", || {
             let script = "echo '<4>WARNING: drivers/a.c:1 at f+0x0/0x1' >/dev/kmsg";
             assert_guest_fails(Vm::new(), script, "WARNING: drivers/a.c");
+            // The form of a kernel without CONFIG_DEBUG_BUGVERBOSE, such as the soak kernel.
+            let script = "echo '<4>WARNING: at f+0x0/0x1, CPU#0: a/1' >/dev/kmsg";
+            assert_guest_fails(Vm::new(), script, "WARNING: at f+0x0");
+        }),
+        long_scenario("rig::fails_on_each_checker", || {
+            for report in [
+                "WARNING: HARDIRQ-safe -> HARDIRQ-unsafe lock order detected",
+                "WARNING: a/1 still has locks held!",
+                "WARNING: Nested lock was not taken",
+                "turning off the locking correctness validator.",
+                "rcu: INFO: rcu_preempt detected expedited stalls on CPUs/tasks",
+                "INFO: task a:1 blocked in I/O wait for more than 120 seconds.",
+                "UBSAN: shift-out-of-bounds in a.c:1:1",
+            ] {
+                let script = format!("echo '<4>{report}' >/dev/kmsg");
+                assert_guest_fails(Vm::new(), &script, report);
+            }
         }),
         scenario("rig::fails_on_an_unknown_nmi", || {
             assert_guest_fails(Vm::new(), "vm-pmu nmi 0; sleep 1", "NMI received");
