@@ -15,6 +15,8 @@ build_modules() {
 	local out
 	out=$(built)/workload
 	unset MAKEFLAGS
+	# Another configuration of one release has other layouts, and would load the old modules.
+	[[ ! -e $(built)/kprof.ko || ! $KDIR/.config -nt $(built)/kprof.ko ]] || rm -rf "$(built)"
 	KPROF_KERNEL=$SERIES env -u KDIR make -C "$TOP" guest
 	in_root make -j"$(nproc)" -C "$TOP/scripts/workload" OUT="$out" ${QUICK:+"$out/bin/kpwork-tcp"}
 }
