@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
  * Makes the first allocation of an operation fail, then the second, and so on until the operation
- * needs no more. It takes a kernel with fault injection. Prints how many failures that was.
+ * needs no more. It takes a kernel with fault injection. Prints how many failures that was, or for
+ * `join` how many of them left the CPU out.
  */
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "device.h"
+
+/* As a CPU comes online, only the scheduler allocates after kprof's callback. */
+#define MOST_AFTER_KPROF 100
 
 static struct kprof_config config = {
 	.table_kib = KPROF_MIN_TABLE_KIB,
@@ -14,12 +19,18 @@ static struct kprof_config config = {
 static int countdown, device;
 static const char *module, *parameters;
 static char module_name[64];
+static int cpu_state, left_out;
 
 static void arm(int nth)
 {
 	char text[16];
 
 	must(pwrite(countdown, text, sprintf(text, "%d", nth), 0));
+}
+
+static bool set_online(bool online)
+{
+	return pwrite(cpu_state, online ? "1" : "0", 1, 0) == 1;
 }
 
 /* Whether the failure has happened. */
@@ -63,6 +74,42 @@ static bool start(int nth)
 	}
 	audit(0);
 	must(ioctl(device, KPROF_IOC_STOP, &(__u64){ 0 }));
+	return fired;
+}
+
+/* How many allocations it takes to bring the CPU online while there is no run. */
+static int allocations_of_the_kernel(void)
+{
+	const int plenty = 1000000;
+	char left[16] = "";
+
+	require(set_online(false));
+	arm(plenty);
+	require(set_online(true));
+	must(pread(countdown, left, sizeof(left) - 1, 0));
+	disarm();
+	return plenty - atoi(left);
+}
+
+/* A CPU joins a run that is going, and its hotplug thread makes its tables. */
+static bool join(int nth)
+{
+	struct kprof_start request = { .config = config };
+	struct kprof_status status;
+
+	require(set_online(false));
+	must(ioctl(device, KPROF_IOC_START, &request));
+	arm(nth);
+	bool came = set_online(true);
+	bool fired = disarm();
+
+	must(ioctl(device, KPROF_IOC_STATUS, &status));
+	require(fired || !status.cpus_failed);
+	/* It is not kprof's to keep a CPU offline, but another's callback may. */
+	require(came || (fired && !status.cpus_failed && set_online(true)));
+	audit(0);
+	must(ioctl(device, KPROF_IOC_STOP, &(__u64){ 0 }));
+	left_out += status.cpus_failed > 0;
 	return fired;
 }
 
@@ -114,8 +161,8 @@ int main(int argc, char **argv)
 	char path[64];
 	int nth = 1;
 
-	if (argc == 5 && !strcmp(argv[2], "start")) {
-		operation = start;
+	if ((argc == 5 && !strcmp(argv[2], "start")) || (argc == 6 && !strcmp(argv[2], "join"))) {
+		operation = argc == 5 ? start : join;
 		config.mode = number(argv[3]);
 		config.source = number(argv[4]);
 		if ((config.mode >= KPROF_MODE_CALL_COUNT && config.mode <= KPROF_MODE_ANNOTATED) ||
@@ -129,14 +176,24 @@ int main(int argc, char **argv)
 		parameters = argv[4];
 		sscanf(module, "%63[^.]", module_name);
 	} else {
-		errx(2, "usage: kprof-starve TASK start MODE SOURCE | TASK use | TASK load NAME.ko PARAMETERS\n"
+		errx(2, "usage: kprof-starve TASK start MODE SOURCE | TASK join MODE SOURCE CPU\n"
+			"       kprof-starve TASK use | TASK load NAME.ko PARAMETERS\n"
 			"TASK, whose allocations fail, is `self` or a PID; MODE and SOURCE are numbers");
 	}
 	snprintf(path, sizeof(path), "/proc/%s/fail-nth", argv[1]);
 	countdown = must(open(path, O_RDWR));
 	if (operation != load)
 		device = must(open(DEVICE, O_RDWR));
+	if (operation == join) {
+		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%s/online", argv[5]);
+		cpu_state = must(open(path, O_WRONLY));
+		/* The first time can take more than the others. */
+		allocations_of_the_kernel();
+		nth = MAX(1, allocations_of_the_kernel() - MOST_AFTER_KPROF);
+	}
+	int first = nth;
+
 	while (operation(nth))
 		nth++;
-	printf("%d\n", nth - 1);
+	printf("%d\n", operation == join ? left_out : nth - first);
 }
