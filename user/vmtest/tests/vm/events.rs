@@ -155,9 +155,9 @@ fn counts_are_true(model: &str) {
         }
     }
     for event in &EVENTS[..count] {
-        let ratio = counted(&out, "stat", event) / out.numbers("perf")[&*format!("{event}:k")];
-        println!("{model}: stat has {ratio:.4} of perf's {event}");
-        assert_near(&format!("stat's {event} over perf's"), ratio, 1.0, 0.01);
+        let ratio = out.numbers("perf")[&*format!("{event}:k")] / counted(&out, "stat", event);
+        println!("{model}: perf has {ratio:.4} of stat's {event}");
+        assert_near_with_overhead(&format!("perf's {event} over stat's"), ratio, 1.0, 0.01);
     }
 }
 

@@ -22,7 +22,7 @@ fn three_lines() {
          insmod kpwork_red.ko; insmod kpwork.ko
          insmod kprof.ko event=0x79 period=8000
          echo >/dev/kprof
-         echo profile 500 >/proc/kpwork
+         for _ in $(seq $spell); do echo profile 200 >/proc/kpwork; done
          interrupts() { kprof status --format json | jq .interrupts; }
          enough=$(($(interrupts) + 2000))
          # Asking takes interrupts too, so the work between two questions must outlast one.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use vmtest::{Output, Trial, Vm, assert_near, long_scenario, scenario};
+use vmtest::{Output, Trial, Vm, assert_near, long_scenario, on_soak_kernel, scenario};
 
 use crate::folded::Folded;
 
@@ -37,9 +37,15 @@ fn assert_three_to_one(out: &Output, section: &str, callee: &str, tolerance: f64
 }
 
 fn reach_main_or_say_why() {
+    // A sample takes 55 µs there, and a period that is stretched gives a warning.
+    let (period, rounds) = if on_soak_kernel() {
+        (400_000, 60_000)
+    } else {
+        (20_000, 1000)
+    };
     let out = Vm::new().icount().run(&format!(
         r#"{SETUP}
-        record -g --period 20000 --command-only -- kpwork-callers 1000 read
+        record -g --period {period} --command-only -- kpwork-callers {rounds} read
         section samples; folded
         section whole; kprof report --through heavy --format json | jq -c .warnings
 
