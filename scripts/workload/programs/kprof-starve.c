@@ -191,9 +191,7 @@ int main(int argc, char **argv)
 		allocations_of_the_kernel();
 		nth = MAX(1, allocations_of_the_kernel() - MOST_AFTER_KPROF);
 	}
-	int first = nth;
-
 	while (operation(nth))
 		nth++;
-	printf("%d\n", operation == join ? left_out : nth - first);
+	printf("%d\n", operation == join ? left_out : nth - 1);
 }
