@@ -134,7 +134,7 @@ fn its_thunks() {
             "{SCRIPT}
         section mitigations; cat /sys/devices/system/cpu/vulnerabilities/*
         run calls --period 25013 -- sh -c 'kpwork-syscalls 12000; kpwork-tcp 80000'
-        hook vfs_write
+        hook tcp_sendmsg
         run hooked --period 10007 -- kpwork-tcp 40000
         kprof record --period 5003 --budget 50 -- kpwork-tcp 20000
         section flat; kprof report --format json"
@@ -151,11 +151,16 @@ fn its_thunks() {
         "clear_bhb_loop",
         100.0,
     );
+    let is_thunk = |symbol: &str| symbol.starts_with("__x86_indirect_its_thunk_");
     let hooked = Folded::new(&out, "hooked folded");
-    assert_seen(&hooked, "ksys_write", "__x86_indirect_its_thunk_", 1.0);
+    let inside = |chain: &[&str]| {
+        chain.contains(&"tcp_sendmsg_locked") && chain.last().is_some_and(|last| is_thunk(last))
+    };
+    let across = hooked.samples(|chain| inside(chain) && chain.contains(&"__sys_sendto"));
+    println!("{across} samples in a thunk inside the hooked function");
+    assert!(across > 0.0 && across == hooked.samples(inside));
 
     let flat = out.report("flat");
-    let is_thunk = |symbol: &str| symbol.starts_with("__x86_indirect_its_thunk_");
     assert!(flat.samples_where(|row| row["symbol"].as_str().is_some_and(is_thunk)) >= 10.0);
     assert_eq!(flat.samples_where(|row| row["symbol"] == "[unknown]"), 0.0);
 }
