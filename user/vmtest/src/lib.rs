@@ -35,6 +35,11 @@ pub fn on_soak_kernel() -> bool {
     std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "soak")
 }
 
+/// Whether the guests run Linux 6, which lacks some of what a scenario may need to set its scene.
+pub fn on_linux_6() -> bool {
+    std::env::var("KPROF_KERNEL").is_ok_and(|series| series.starts_with("6."))
+}
+
 /// How many times dearer than on a stock kernel the kernel's own work may be.
 pub fn kernel_slowdown() -> f64 {
     if on_soak_kernel() { 15.0 } else { 1.0 }

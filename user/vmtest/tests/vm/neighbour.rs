@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! What kprof does to those who did not ask for it: other CPUs, other processes, perf and KVM.
 
-use vmtest::{Output, Trial, Vm, scenario};
+use vmtest::{Output, Trial, Vm, on_linux_6, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
-    vec![
+    let mut all = vec![
         scenario("neighbour::sleeping_cpus", sleeping_cpus),
-        scenario("neighbour::poller_perf_and_kvm", poller_perf_and_kvm),
+        scenario("neighbour::poller_and_perf", poller_and_perf),
         scenario("neighbour::short_of_memory", short_of_memory),
-    ]
+    ];
+    // KVM has no mediated PMU there.
+    if !on_linux_6() {
+        all.push(scenario("neighbour::kvms_mediated_pmu", kvms_mediated_pmu));
+    }
+    all
 }
 
 /// `watch NAME COMMAND...` counts what happens meanwhile on each CPU but the first, by kind, in the
@@ -89,7 +94,7 @@ fn sleeping_cpus() {
     assert_eq!(status.0["warnings"], serde_json::json!([]));
 }
 
-fn poller_perf_and_kvm() {
+fn poller_and_perf() {
     let script = r#"
         insmod kprof.ko
         section onlooker; kprof-onlooker 2000
@@ -115,15 +120,7 @@ fn poller_perf_and_kvm() {
         poll; sleep 1
         watch polling sleep 4
         end_poll "pollers in the run"
-        kprof stop
-
-        modprobe kvm_amd enable_mediated_pmu=1
-        section mediated; cat /sys/module/kvm_amd/parameters/enable_mediated_pmu
-        section events; kprof events cycles
-        kprof start -e instructions; kpwork-syscalls 3000; kprof stop
-        section instructions; kprof status --format json
-        kprof start; kprof stop
-        section auto; kprof status --format json"#;
+        kprof stop"#;
     let out = isolating(1).cpu("amd").run(&format!("{WATCH}{script}"));
 
     let perf = out.numbers("onlooker");
@@ -133,6 +130,19 @@ fn poller_perf_and_kvm() {
     assert_eq!(out.number("pollers"), 1.0, "kprof waited for the poller");
     assert_eq!(out.number("pollers in the run"), 1.0);
     assert_left_alone(&out, "polling on 1");
+}
+
+fn kvms_mediated_pmu() {
+    let script = "
+        insmod kprof.ko; kprof start --replace --source direct; kprof stop
+        modprobe kvm_amd enable_mediated_pmu=1
+        section mediated; cat /sys/module/kvm_amd/parameters/enable_mediated_pmu
+        section events; kprof events cycles
+        kprof start -e instructions; kpwork-syscalls 3000; kprof stop
+        section instructions; kprof status --format json
+        kprof start; kprof stop
+        section auto; kprof status --format json";
+    let out = Vm::new().cpu("amd").append("nmi_watchdog=0").run(script);
 
     assert_eq!(out.section("mediated"), "Y");
     assert!(!out.section("events").contains("timer only"));

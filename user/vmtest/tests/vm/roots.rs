@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! Sound stacks reach their roots, also from code that the kernel's own unwinder is lost in.
 
-use vmtest::{Output, Trial, Vm, long_scenario, on_soak_kernel, scenario};
+use vmtest::{Output, Trial, Vm, long_scenario, on_linux_6, on_soak_kernel, scenario};
 
 use crate::stacks::{Folded, is_root};
 
@@ -11,8 +11,9 @@ pub fn scenarios() -> Vec<Trial> {
         long_scenario("roots::through_amds_return_thunks", || ordinary("amd-core")),
     ];
     // Only `setcpuid`, from Linux 6.15, makes the emulated CPU one that needs these mitigations.
-    let has_setcpuid = !std::env::var("KPROF_KERNEL").is_ok_and(|series| series.starts_with("6."));
-    all.extend(has_setcpuid.then(|| long_scenario("roots::through_its_thunks", its_thunks)));
+    if !on_linux_6() {
+        all.push(long_scenario("roots::through_its_thunks", its_thunks));
+    }
     all
 }
 
