@@ -190,6 +190,8 @@ int main(int argc, char **argv)
 		/* The first time can take more than the others. */
 		allocations_of_the_kernel();
 		nth = MAX(1, allocations_of_the_kernel() - MOST_AFTER_KPROF);
+		/* Or some of kprof's allocations would be passed over. */
+		require(nth == 1 || (join(nth - 1) && !left_out));
 	}
 	while (operation(nth))
 		nth++;
