@@ -2,15 +2,22 @@
 //! `kprof diff` on real runs: few false alarms, and few misses.
 
 use serde_json::Value;
-use vmtest::{Trial, Vm, on_soak_kernel, scenario};
+use vmtest::{Trial, Vm, assert_near, on_linux_6, on_soak_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![scenario("diff::tells_change_from_noise", change_from_noise)]
 }
 
 fn change_from_noise() {
-    // The soak kernel's samples would exceed the budget.
-    let scale = if on_soak_kernel() { 4 } else { 1 };
+    // The soak kernel's samples would exceed the budget. The second figure is 8,000 periods of work,
+    // and more by what each loses to that kernel's way through an NMI.
+    let (scale, samples) = if on_soak_kernel() {
+        (4, 9000.0)
+    } else if on_linux_6() {
+        (1, 9450.0)
+    } else {
+        (1, 10_000.0)
+    };
     // Each record seeds its run afresh. A copy of kallsyms spares the kernel printing it 60 times.
     let out = Vm::new()
         .icount()
@@ -54,9 +61,7 @@ fn change_from_noise() {
         let mut rows = slow["rows"].as_array().unwrap().iter();
         let planted = rows.find(|row| row["symbol"] == "change_planted").unwrap();
         let number = |key: &str| planted[key].as_f64().unwrap();
-        // The work is 8,000 periods, but each loses what the kernel's way through an NMI costs.
-        let samples = number("before");
-        assert!((8000.0..10_500.0).contains(&samples), "{samples} samples");
+        assert_near("its samples", number("before"), samples, 500.0);
         found += u32::from(is_real(&planted) && number("difference") > 0.0);
         covered += u32::from((number("low_percent")..number("high_percent")).contains(&10.0));
     }
