@@ -7,6 +7,8 @@ use crate::sys::ftrace::FtraceOps;
 use crate::sys::mem::{List, NoMemory};
 use crate::sys::module::ModuleRef;
 use crate::sys::prelude::*;
+use crate::sys::returns::{Callee, Returns};
+use crate::sys::sync::Arc;
 use crate::util::text::until_nul;
 
 /// Comma-separated globs and `mod:NAME`s.
@@ -52,6 +54,17 @@ pub(super) fn add_item(hooks: &mut FtraceOps, item: &[u8]) -> Outcome {
     };
     added.map_err(|error| match error {
         EINVAL => failure!(Invalid, "'{:.64}' {lack}", valid_prefix(item)),
+        _ => refused(error),
+    })
+}
+
+/// Hooks both ends of the calls that begin at `addresses`.
+pub(super) fn hook_returns<T: Callee>(
+    addresses: &mut [usize],
+    target: Arc<T>,
+) -> Outcome<Returns<T>> {
+    Returns::new(addresses, target).map_err(|error| match error {
+        EBUSY => failure!(Missing, "the kernel's return hooks are stuck, as they are once memory has run out while one was being set; see the kernel's log, and reboot or use another mode"),
         _ => refused(error),
     })
 }

@@ -3,7 +3,7 @@
 //! Timing calls, from a function's entry to its return.
 
 use super::environment::Environment;
-use super::functions::{add_item, module_in, refused, Functions};
+use super::functions::{add_item, hook_returns, module_in, refused, Functions};
 use super::hook_cost::time_call;
 use super::intervals::{Intervals, ThisCpu};
 use super::pending::Open;
@@ -205,7 +205,7 @@ impl Latency {
         if let Some(calls) = self.calls.as_ref().filter(|_| !chosen.is_empty()) {
             let functions = chosen.len() - more.iter().len();
             check_number(functions + self.hooked.iter().map(|set| set.functions).sum::<usize>())?;
-            let returns = Returns::new(&mut chosen, calls.clone()).map_err(refused)?;
+            let returns = hook_returns(&mut chosen, calls.clone())?;
             self.hooked.push(Hooked {
                 owner,
                 functions,

@@ -3,7 +3,7 @@
 //! Timing what lies between two tracepoints: waits for locks, and interrupts and deferred work.
 
 use super::environment::Environment;
-use super::functions::{add_item, refused};
+use super::functions::{add_item, hook_returns, refused};
 use super::hook::HookCpu;
 use super::hook_cost;
 use super::intervals::{pay, Intervals, ThisCpu};
@@ -282,7 +282,7 @@ impl Hooks for SpanHooks {
         }
         let mut addresses = set.addresses().map_err(refused)?;
         if !addresses.is_empty() {
-            self.returns = Some(Returns::new(&mut addresses, spans).map_err(refused)?);
+            self.returns = Some(hook_returns(&mut addresses, spans)?);
         }
         Ok(ticks)
     }

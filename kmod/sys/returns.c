@@ -114,7 +114,9 @@ u64 kprof_c_returns_dropped(const struct kprof_c_returns *returns)
 
 void kprof_c_returns_free(struct kprof_c_returns *returns)
 {
-	unregister_fprobe(&returns->probe);
+	/* On some kernels since 6.14 this can run out of memory and leave the hooks in place. */
+	while (unregister_fprobe(&returns->probe) == -ENOMEM)
+		msleep(10);
 	/* Not every kernel's unregistering waits for the handlers. */
 	synchronize_rcu();
 	kfree(returns);
