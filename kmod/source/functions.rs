@@ -64,7 +64,7 @@ pub(super) fn hook_returns<T: Callee>(
     target: Arc<T>,
 ) -> Outcome<Returns<T>> {
     Returns::new(addresses, target).map_err(|error| match error {
-        EBUSY => failure!(Missing, "the kernel's return hooks are stuck, as they are once memory has run out while one was being set; see the kernel's log, and reboot or use another mode"),
+        EBUSY => failure!(Missing, "the kernel's return hooks are stuck, as they are once memory has run out while one was being set or removed; see the kernel's log, and reboot or use another mode"),
         _ => refused(error),
     })
 }

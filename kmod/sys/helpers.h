@@ -51,6 +51,16 @@ enum kprof_c_constant {
 #endif
 };
 
+/*
+ * Disarming a kprobe takes memory, as does removing an fprobe on some kernels since 6.14. Without it
+ * the hook stays in place, and must not be freed. Unregistering a kprobe does not report this, so
+ * each is disabled first.
+ */
+#define until_memory_suffices(removal) do {	\
+	while ((removal) == -ENOMEM)		\
+		msleep(10);			\
+} while (0)
+
 #if defined(CONFIG_FPROBE) && defined(KPROF_HAS_fprobe_callbacks)
 #define KPROF_USES_FPROBE
 #endif

@@ -322,6 +322,7 @@ static void remove_kprobe(struct kprof_c_hits *hits)
 {
 	if (!hits->kprobe.pre_handler)
 		return;
+	until_memory_suffices(disable_kprobe(&hits->kprobe));
 	/* This waits for the handlers. */
 	unregister_kprobe(&hits->kprobe);
 	atomic_long_add(hits->kprobe.nmissed, &hits->missed);

@@ -114,9 +114,7 @@ u64 kprof_c_returns_dropped(const struct kprof_c_returns *returns)
 
 void kprof_c_returns_free(struct kprof_c_returns *returns)
 {
-	/* On some kernels since 6.14 this can run out of memory and leave the hooks in place. */
-	while (unregister_fprobe(&returns->probe) == -ENOMEM)
-		msleep(10);
+	until_memory_suffices(unregister_fprobe(&returns->probe));
 	/* Not every kernel's unregistering waits for the handlers. */
 	synchronize_rcu();
 	kfree(returns);
@@ -202,6 +200,10 @@ u64 kprof_c_returns_dropped(const struct kprof_c_returns *returns)
 
 void kprof_c_returns_free(struct kprof_c_returns *returns)
 {
+	unsigned int i;
+
+	for (i = 0; i < returns->count; i++)
+		until_memory_suffices(disable_kretprobe(returns->registered[i]));
 	unregister_kretprobes(returns->registered, returns->count);
 	kvfree(returns->hooks);
 	kfree(returns);

@@ -77,6 +77,25 @@ static bool start(int nth)
 	return fired;
 }
 
+/* Some kernels allocate as they remove a hook, and no hook may outlive its run for that. */
+static bool stop(int nth)
+{
+	struct kprof_start request = { .config = config };
+	int kprobes = must(open("/sys/kernel/debug/kprobes/list", O_RDONLY));
+
+	must(ioctl(device, KPROF_IOC_START, &request));
+	arm(nth);
+	long result = ioctl(device, KPROF_IOC_STOP, &(__u64){ 0 });
+	bool fired = disarm();
+
+	check(result, fired, "stopping");
+	must(ioctl(device, KPROF_IOC_STOP, &(__u64){ 0 }));
+	require(!read(kprobes, &(char){ 0 }, 1));
+	must(close(kprobes));
+	audit(0);
+	return fired;
+}
+
 /* How many allocations it takes to bring the CPU online while there is no run. */
 static int allocations_of_the_kernel(void)
 {
@@ -161,13 +180,19 @@ int main(int argc, char **argv)
 	char path[64];
 	int nth = 1;
 
-	if ((argc == 5 && !strcmp(argv[2], "start")) || (argc == 6 && !strcmp(argv[2], "join"))) {
-		operation = argc == 5 ? start : join;
+	operation = argc == 5 && !strcmp(argv[2], "start") ? start :
+		    argc == 5 && !strcmp(argv[2], "stop") ? stop :
+		    argc == 6 && !strcmp(argv[2], "join") ? join : NULL;
+	if (operation) {
 		config.mode = number(argv[3]);
 		config.source = number(argv[4]);
 		if ((config.mode >= KPROF_MODE_CALL_COUNT && config.mode <= KPROF_MODE_ANNOTATED) ||
 		    config.mode == KPROF_MODE_LATENCY)
 			strcpy((char *)config.functions, "mod:kpwork");
+	} else if (argc == 4 && !strcmp(argv[2], "stop")) {
+		operation = stop;
+		config.events[0].kind = KPROF_EVENT_KPROBE;
+		snprintf((char *)config.functions, sizeof(config.functions), "%s", argv[3]);
 	} else if (argc == 3 && !strcmp(argv[2], "use")) {
 		operation = use;
 	} else if (argc == 5 && !strcmp(argv[2], "load")) {
@@ -176,8 +201,8 @@ int main(int argc, char **argv)
 		parameters = argv[4];
 		sscanf(module, "%63[^.]", module_name);
 	} else {
-		errx(2, "usage: kprof-starve TASK start MODE SOURCE | TASK join MODE SOURCE CPU\n"
-			"       kprof-starve TASK use | TASK load NAME.ko PARAMETERS\n"
+		errx(2, "usage: kprof-starve TASK start|stop MODE SOURCE | TASK join MODE SOURCE CPU\n"
+			"       kprof-starve TASK stop KPROBE | TASK use | TASK load NAME.ko PARAMETERS\n"
 			"TASK, whose allocations fail, is `self` or a PID; MODE and SOURCE are numbers");
 	}
 	snprintf(path, sizeof(path), "/proc/%s/fail-nth", argv[1]);
