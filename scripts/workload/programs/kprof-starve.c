@@ -77,7 +77,7 @@ static bool start(int nth)
 	return fired;
 }
 
-/* Some kernels allocate as they remove a hook, and no hook may outlive its run for that. */
+/* The kernel allocates as it removes hooks. It lists a kprobe that is left; KASAN finds the others. */
 static bool stop(int nth)
 {
 	struct kprof_start request = { .config = config };
