@@ -1,18 +1,24 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
-//! Booting again after the emulator has crashed.
+//! Booting again after a crash in which kprof had no part.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Output;
 
-/// On a busy host the emulator crashes at a few wake-ups in a hundred, also without kprof. All the
-/// scenarios together wake a guest only a few times, so a second crash points at the guest.
+/// How `scripts/vm` names such crashes. On a busy host the first ends a few wake-ups in a hundred,
+/// and the second a rare boot.
+const VERDICTS: [&str; 2] = [
+    "the guest failed: the emulator crashed while waking",
+    "the guest failed: Linux crashed before any module of ours was loaded",
+];
+
+/// All the scenarios together seldom meet one, so a second points at the guest.
 const ALLOWED: u32 = 1;
 
 /// Those of every guest that this process has booted.
 pub static CRASHES: Crashes = Crashes::new();
 
-/// Counts the emulator's crashes while it wakes a suspended guest.
+/// Counts the crashes in which kprof had no part.
 #[derive(Default)]
 pub struct Crashes(AtomicU32);
 
@@ -29,7 +35,7 @@ impl Crashes {
     pub fn retry(&self, mut boot: impl FnMut() -> Output) -> Output {
         loop {
             let mut output = boot();
-            if !output.stderr.contains("the emulator crashed while waking") {
+            if !VERDICTS.iter().any(|text| output.stderr.contains(text)) {
                 return output;
             }
             let count = self.0.fetch_add(1, Relaxed) + 1;

@@ -117,11 +117,12 @@ impl Vm {
 
     /// Like [`Vm::run`], whatever the exit status.
     pub fn try_run(&self, body: &str) -> Output {
-        build_once();
         CRASHES.retry(|| self.boot(body))
     }
 
-    fn boot(&self, body: &str) -> Output {
+    /// Like [`Vm::try_run`], but never boots again.
+    pub fn boot(&self, body: &str) -> Output {
+        build_once();
         let output = script()
             .arg("--no-build")
             .args(&self.options)

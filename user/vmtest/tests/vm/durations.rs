@@ -257,7 +257,10 @@ fn locks_wakers_and_odd_calls() {
     );
 
     let wakers = out.report("wakers");
-    let [sleep] = wakers.rows() else {
+    // The task can also be preempted there, before or after it sleeps.
+    let is_sleep = |row: &&Value| row["state"] != "runnable";
+    let sleeps: Vec<_> = wakers.rows().iter().filter(is_sleep).collect();
+    let [sleep] = sleeps[..] else {
         panic!("not one sleep: {:#}", wakers.0["rows"]);
     };
     assert!(

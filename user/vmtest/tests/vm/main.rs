@@ -82,7 +82,7 @@ fn main() {
     let conclusion = libtest_mimic::run(&arguments, topics.into_iter().flatten().collect());
     if !arguments.list {
         let crashes = vmtest::CRASHES.count();
-        eprintln!("crashes of the emulator while waking a guest: {crashes}");
+        eprintln!("crashes in which kprof had no part: {crashes}");
     }
     conclusion.exit();
 }

@@ -11,6 +11,7 @@ pub fn scenarios() -> Vec<Trial> {
         scenario("rig::survives_hotplug_suspend_and_kexec", survives),
         long_scenario("rig::map_is_debians", map_is_debians),
         scenario("rig::forgives_one_crash_in_all", forgives_one_crash_in_all),
+        scenario("rig::forgives_no_tainted_oops", forgives_no_tainted_oops),
         scenario("rig::fails_on_an_oops", || {
             let script = "echo c >/proc/sysrq-trigger";
             assert_guest_fails(Vm::new(), script, "Kernel panic");
@@ -80,6 +81,26 @@ fn forgives_one_crash_in_all() {
     assert_eq!(run([oops, success]), (Some(125), 0));
     assert_eq!(run([crash, success]), (Some(0), 1));
     assert_eq!(run([crash, success]), (Some(125), 2));
+}
+
+/// Nor can Linux be made to crash as it boots, so these reports are made up.
+fn forgives_no_tainted_oops() {
+    let null = "echo '<4>BUG: kernel NULL pointer dereference' >/dev/kmsg";
+    for (before, taint, forgivable) in [
+        ("", "Tainted: G OE", 0),
+        // As after a kexec.
+        ("insmod kprof.ko", "Not tainted", 0),
+        (null, "Not tainted", 2),
+    ] {
+        let script = format!(
+            "{before}
+             echo '<4>Oops: 0000' >/dev/kmsg
+             echo '<4>CPU: 0 PID: 1 Comm: init {taint} 7.3.8' >/dev/kmsg"
+        );
+        let crashes = Crashes::new();
+        let out = crashes.retry(|| Vm::new().smp(1).boot(&script));
+        assert_eq!((out.status, crashes.count()), (Some(125), forgivable));
+    }
 }
 
 fn passes_through() {

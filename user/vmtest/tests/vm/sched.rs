@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! `sched` mode.
 
+use serde_json::Value;
 use vmtest::{Report, Trial, Vm, assert_near, assert_near_with_overhead, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
@@ -10,15 +11,15 @@ pub fn scenarios() -> Vec<Trial> {
     )]
 }
 
+fn rows_under<'r>(report: &'r Report, frame: &'r str) -> impl Iterator<Item = &'r Value> {
+    let holds = move |row: &&Value| row["stack"].as_array().unwrap().contains(&frame.into());
+    report.rows().iter().filter(holds)
+}
+
 /// The sum of `key` over the rows whose stack holds `frame`.
 fn under(report: &Report, frame: &str, key: &str) -> f64 {
-    let holds = |row: &&serde_json::Value| row["stack"].as_array().unwrap().contains(&frame.into());
-    report
-        .rows()
-        .iter()
-        .filter(holds)
-        .map(|row| row[key].as_f64().unwrap())
-        .sum()
+    let rows = rows_under(report, frame);
+    rows.map(|row| row[key].as_f64().unwrap()).sum()
 }
 
 fn times_sleeps_and_waits() {
@@ -45,7 +46,10 @@ fn times_sleeps_and_waits() {
         ] {
             let (asleep, expected) = (under(report, nap, "asleep_ns"), rounds * each_ns);
             println!("{nap}: {asleep} ns asleep of {expected}");
-            assert_eq!(under(report, nap, "count"), rounds, "{nap}");
+            // A task can also be preempted there.
+            let sleeps = rows_under(report, nap).filter(|row| row["state"] != "runnable");
+            let count: f64 = sleeps.map(|row| row["count"].as_f64().unwrap()).sum();
+            assert_eq!(count, rounds, "{nap}");
             assert_near(nap, asleep, expected, 0.05 * expected);
             assert_near(
                 "its wait",

@@ -185,7 +185,9 @@ fn in_every_mode() {
                 let stack = row["stack"].to_string();
                 stack.contains(callee) && stack.contains(&format!("{caller} [kpwork-callers]"))
             });
-            rows.map(|row| row["count"].as_u64().unwrap_or(1))
+            // A preemption is no sleep.
+            rows.filter(|row| row["state"] != "runnable")
+                .map(|row| row["count"].as_u64().unwrap_or(1))
                 .sum::<u64>()
         })
     };
