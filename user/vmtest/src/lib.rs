@@ -15,7 +15,7 @@ use std::sync::RwLock;
 pub use crashes::{CRASHES, Crashes};
 pub use libtest_mimic::Trial;
 pub use output::Output;
-pub use report::Report;
+pub use report::{Report, holds, is_sleep};
 pub use vm::{Vm, checkout};
 
 /// The CPU models that have a sound PMU.

@@ -3,6 +3,18 @@
 
 use serde_json::Value;
 
+/// Whether a row of `sched` mode is a sleep. A task can also be preempted wherever it sleeps.
+pub fn is_sleep(row: &Value) -> bool {
+    row["state"] != "runnable"
+}
+
+/// Whether `frame` is one of the frames of `stack`.
+#[track_caller]
+pub fn holds(stack: &Value, frame: &str) -> bool {
+    let frames = stack.as_array().expect("a stack is a list");
+    frames.iter().any(|each| each == frame)
+}
+
 pub struct Report(pub Value);
 
 impl Report {

@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 use vmtest::{
-    Output, Report, Trial, Vm, assert_near, assert_near_with_overhead, long_scenario, scenario,
+    Output, Report, Trial, Vm, assert_near, assert_near_with_overhead, holds, is_sleep,
+    long_scenario, scenario,
 };
 
 pub fn scenarios() -> Vec<Trial> {
@@ -54,13 +55,6 @@ fn assert_time(row: &Value, key: &str, expected: f64, tolerance: f64) {
     let what = format!("{key} of {}", row["symbol"]);
     println!("{what}: {} for {expected}", row[key]);
     assert_near_with_overhead(&what, figure(row, key), expected, tolerance);
-}
-
-fn holds(stack: &Value, function: &str) -> bool {
-    stack
-        .as_array()
-        .unwrap()
-        .contains(&format!("{function} [kpwork_long]").into())
 }
 
 /// The books balance, and the rows add up to them.
@@ -137,7 +131,7 @@ fn calls_sections_and_work() {
             2.0,
         );
         assert!(
-            holds(&one["stack"], "set_requests") && one["process"] == "bash",
+            holds(&one["stack"], "set_requests [kpwork_long]") && one["process"] == "bash",
             "{one:#}"
         );
     }
@@ -257,9 +251,7 @@ fn locks_wakers_and_odd_calls() {
     );
 
     let wakers = out.report("wakers");
-    // The task can also be preempted there, before or after it sleeps.
-    let is_sleep = |row: &&Value| row["state"] != "runnable";
-    let sleeps: Vec<_> = wakers.rows().iter().filter(is_sleep).collect();
+    let sleeps: Vec<_> = wakers.rows().iter().filter(|row| is_sleep(row)).collect();
     let [sleep] = sleeps[..] else {
         panic!("not one sleep: {:#}", wakers.0["rows"]);
     };
@@ -267,7 +259,10 @@ fn locks_wakers_and_odd_calls() {
         sleep["state"] == "uninterruptible" && sleep["waker"] == "bash",
         "{sleep:#}"
     );
-    assert!(holds(&sleep["waker_stack"], "long_releaser"), "{sleep:#}");
+    assert!(
+        holds(&sleep["waker_stack"], "long_releaser [kpwork_long]"),
+        "{sleep:#}"
+    );
     assert_time(sleep, "max_ns", 300e6, 30e6);
 
     let odd = out.report("odd");
@@ -297,7 +292,7 @@ fn locks_wakers_and_odd_calls() {
     );
     // Linux 6.1 does not let a module read another task's stack.
     assert_eq!(
-        holds(&stuck["stack"], "set_stick"),
+        holds(&stuck["stack"], "set_stick [kpwork_long]"),
         !out.section("release").starts_with("6.1."),
         "{stuck:#}"
     );

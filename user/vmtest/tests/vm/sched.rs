@@ -2,7 +2,9 @@
 //! `sched` mode.
 
 use serde_json::Value;
-use vmtest::{Report, Trial, Vm, assert_near, assert_near_with_overhead, scenario};
+use vmtest::{
+    Report, Trial, Vm, assert_near, assert_near_with_overhead, holds, is_sleep, scenario,
+};
 
 pub fn scenarios() -> Vec<Trial> {
     vec![scenario(
@@ -12,8 +14,8 @@ pub fn scenarios() -> Vec<Trial> {
 }
 
 fn rows_under<'r>(report: &'r Report, frame: &'r str) -> impl Iterator<Item = &'r Value> {
-    let holds = move |row: &&Value| row["stack"].as_array().unwrap().contains(&frame.into());
-    report.rows().iter().filter(holds)
+    let rows = report.rows().iter();
+    rows.filter(move |row| holds(&row["stack"], frame))
 }
 
 /// The sum of `key` over the rows whose stack holds `frame`.
@@ -46,8 +48,7 @@ fn times_sleeps_and_waits() {
         ] {
             let (asleep, expected) = (under(report, nap, "asleep_ns"), rounds * each_ns);
             println!("{nap}: {asleep} ns asleep of {expected}");
-            // A task can also be preempted there.
-            let sleeps = rows_under(report, nap).filter(|row| row["state"] != "runnable");
+            let sleeps = rows_under(report, nap).filter(|row| is_sleep(row));
             let count: f64 = sleeps.map(|row| row["count"].as_f64().unwrap()).sum();
             assert_eq!(count, rounds, "{nap}");
             assert_near(nap, asleep, expected, 0.05 * expected);

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use vmtest::{Output, Trial, Vm, assert_near, long_scenario, on_soak_kernel, scenario};
+use vmtest::{Output, Trial, Vm, assert_near, is_sleep, long_scenario, on_soak_kernel, scenario};
 
 use crate::folded::Folded;
 
@@ -185,8 +185,7 @@ fn in_every_mode() {
                 let stack = row["stack"].to_string();
                 stack.contains(callee) && stack.contains(&format!("{caller} [kpwork-callers]"))
             });
-            // A preemption is no sleep.
-            rows.filter(|row| row["state"] != "runnable")
+            rows.filter(|row| is_sleep(row))
                 .map(|row| row["count"].as_u64().unwrap_or(1))
                 .sum::<u64>()
         })
