@@ -6,6 +6,17 @@
 //! the `device` to user space. `control` says what is going on, and `sys` wraps the kernel for all
 //! of them.
 
+// A kernel that lacks one of these leaves the code that serves it unused.
+#![cfg_attr(
+    not(all(
+        CONFIG_DYNAMIC_FTRACE,
+        CONFIG_PM_SLEEP,
+        CONFIG_TRACEPOINTS,
+        CONFIG_UNWINDER_ORC
+    )),
+    allow(dead_code, unused_mut)
+)]
+
 mod control;
 mod device;
 mod failure;
@@ -16,7 +27,6 @@ mod source;
 mod sys;
 mod table;
 mod totals;
-#[cfg_attr(not(CONFIG_UNWINDER_ORC), expect(dead_code))]
 mod unwind;
 mod util;
 

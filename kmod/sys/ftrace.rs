@@ -13,12 +13,10 @@ pub(crate) const AVAILABLE: bool = cfg!(CONFIG_DYNAMIC_FTRACE);
 pub(crate) unsafe trait FunctionEntry {
     /// Runs with interrupts off, and never in an NMI. It runs again inside itself if it calls a
     /// hooked function, which no Rust function and none of `helpers.c` is.
-    #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
     fn enter(irqs_off: &IrqsOff, callee: u64, return_address: u64);
 
     /// Runs first, in the same way, and gives true if it has done all that is needed. If it makes
     /// no call, few registers need saving.
-    #[cfg_attr(not(CONFIG_DYNAMIC_FTRACE), expect(dead_code))]
     fn try_enter(_: &IrqsOff, _callee: u64, _return_address: u64) -> bool {
         false
     }

@@ -10,7 +10,6 @@ use super::bindings::{self, notifier_block};
 use super::module::ModuleRef;
 
 /// All of these may sleep.
-#[cfg_attr(not(CONFIG_PM_SLEEP), expect(dead_code))]
 pub(crate) trait Listener {
     /// None of the module's code has run yet.
     fn module_coming(module: ModuleRef<'_>);

@@ -18,15 +18,16 @@ standalone_items := kprof_standalone.* LOGLEVEL_.* E[A-Z]+ MAX_ERRNO EX_TYPE_WRM
 	ktime_get_(mono|raw|real)_fast_ns misc_(de)?register param_ops_(bool|uint) pid_task put_pid \
 	(un)?register_(ftrace_function|module_notifier|pm_notifier) security_locked_down sprint_symbol \
 	smp_call_function_single tracepoint_probe_(un)?register orc_entry perf_event proc_dir_entry \
-	pt_regs cgroup
+	pt_regs cgroup ftrace_ops
 
 # kprof's Rust names no field of these. Some are both packed and aligned, which Rust cannot say.
 # Others lead to much of the kernel, where one structure that bindgen misreads fails the build.
-# For example, bindgen drops an unnamed member that has a tag, as ns_common has.
+# bindgen drops an unnamed member that has a tag, as in ns_common, and the alignment of an empty
+# structure, which sched_statistics is without CONFIG_SCHEDSTATS.
 standalone_opaque := thread_struct xregs_state desc_struct alt_instr x86_msi_.* perf_event inode \
 	mm_struct address_space cgroup css_set kobject device signal_struct pid_namespace spinlock \
 	ns_common.* nsproxy cred key super_block dentry vfsmount kiocb iov_iter bio_list io_context \
-	page mem_cgroup reclaim_state uprobe_task vm_area_desc
+	page mem_cgroup reclaim_state uprobe_task vm_area_desc sched_statistics
 
 # The layout tests stay on, so a structure that bindgen lays out wrongly fails the build.
 $(obj)/kernel_generated.rs: private kprof_bindgen_flags = --ctypes-prefix ffi --with-derive-default \
