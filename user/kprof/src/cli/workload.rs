@@ -41,8 +41,7 @@ impl Workload {
             command.args(arguments);
             check_runnable(program).map(|()| command)
         });
-        let hangup = (!hangups_are_ignored()).then_some(SIGHUP);
-        let mut caught = Signals::new([SIGINT, SIGTERM, SIGCHLD].into_iter().chain(hangup))?;
+        let mut caught = catch_with_hangups(&[SIGINT, SIGTERM, SIGCHLD])?;
         let (sender, signals) = mpsc::channel();
         std::thread::spawn(move || caught.forever().try_for_each(|signal| sender.send(signal)));
         Ok(Self {
@@ -161,8 +160,15 @@ fn check_runnable(program: &OsStr) -> Result<()> {
     Ok(())
 }
 
-/// Whether this runs under nohup.
-pub fn hangups_are_ignored() -> bool {
+/// Catches `signals`, and SIGHUP too unless this runs under nohup.
+pub fn catch_with_hangups(signals: &[i32]) -> Result<Signals> {
+    let hangup = (!hangups_are_ignored()).then_some(&SIGHUP);
+    Signals::new(signals.iter().chain(hangup)).context(
+        "cannot catch signals, which takes Unix sockets (CONFIG_UNIX); use kprof start, stop and report",
+    )
+}
+
+fn hangups_are_ignored() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::crossterm::{cursor, execute, terminal};
 use rustix::process;
 use signal_hook::consts::{SIGALRM, SIGUSR1, SIGUSR2};
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{emulate_default_handler, raise};
 use std::io::{self, BufWriter, Stdout, stdout};
@@ -40,11 +40,10 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new() -> io::Result<Self> {
+    pub fn new() -> anyhow::Result<Self> {
         let (sender, receiver) = mpsc::channel();
-        let hangup = (!crate::workload::hangups_are_ignored()).then_some(SIGHUP);
         let endings = [SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM];
-        let mut signals = Signals::new(endings.into_iter().chain(hangup))?;
+        let mut signals = crate::workload::catch_with_hangups(&endings)?;
         let ender = sender.clone();
         thread::spawn(move || {
             if let Some(signal) = signals.forever().next() {
