@@ -73,9 +73,9 @@ ensure_system() {
 
 # ensure_boot: sets BOOT to the folder of vmlinuz, initrd and kernel.img.
 ensure_boot() {
-	if [[ $SERIES == soak ]]; then
-		BOOT=$SOAK_BUILD/boot
-		step "$BOOT" "packing the soak kernel for the guest" make_soak_image "$BOOT"
+	if is_custom; then
+		BOOT=$CUSTOM_BUILD/boot
+		step "$BOOT" "packing the $SERIES kernel for the guest" make_custom_image "$BOOT"
 		return
 	fi
 	BOOT=$KERNEL/boot-$({ echo "${BOOT_MODULES[*]}" && cat "$TOP/scripts/guest/initrd-init"; } | digest)
@@ -92,7 +92,7 @@ make_map() {
 # ensure_map: sets MAP to the kernel's System.map, which is Debian's own after ensure_debug.
 # shellcheck disable=SC2034
 ensure_map() {
-	if [[ $SERIES == soak ]]; then
+	if is_custom; then
 		MAP=$KDIR/System.map
 	elif [[ $DEBUG ]]; then
 		MAP=$DEBUG/lib/modules/$RELEASE/System.map

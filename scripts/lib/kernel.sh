@@ -3,13 +3,13 @@
 # Debian's stock kernels, and the folders in which modules are built for them.
 
 DEFAULT_SERIES=7.3
-# A series such as 6.12, with -rt or -cloud after it for those flavours; or soak.
+# A series such as 6.12, with -rt or -cloud after it for those flavours; or soak or lean.
 SERIES=${KPROF_KERNEL:-$DEFAULT_SERIES}
 DEBUG=
-# shellcheck source=scripts/lib/soak.sh
-. "$TOP/scripts/lib/soak.sh"
+# shellcheck source=scripts/lib/custom.sh
+. "$TOP/scripts/lib/custom.sh"
 
-is_series() { [[ $1 =~ ^([0-9]+\.[0-9]+(-rt|-cloud)?|soak)$ ]]; }
+is_series() { [[ $1 =~ ^([0-9]+\.[0-9]+(-rt|-cloud)?|soak|lean)$ ]]; }
 
 # kernel_apt TOOL ARG...: root_apt, in the release of Debian that has the series.
 kernel_apt() {
@@ -100,8 +100,8 @@ ensure_source() { step "$KERNEL/source" "fetching the source of Linux $RELEASE" 
 # Rust metadata of a kernel that has Rust. Otherwise it is the headers, just as users have them.
 ensure_kernel() {
 	is_series "$SERIES" || die "'$SERIES' is no kernel; give a series such as 6.12, 6.12-rt or 7.3-cloud"
-	if [[ $SERIES == soak ]]; then
-		ensure_soak_kernel
+	if is_custom; then
+		ensure_custom_kernel
 		return
 	fi
 	ensure_packages
@@ -120,9 +120,9 @@ kernel_has() { grep -q "^CONFIG_$1=[ym]" "$KDIR/.config"; }
 # and the modules' DWARF.
 ensure_debug() {
 	local dir=$KERNEL/debug
-	if [[ $SERIES == soak ]]; then
-		dir=$SOAK_BUILD/debug
-		step "$dir" "gathering the soak kernel's debug files" make_soak_debug "$dir"
+	if is_custom; then
+		dir=$CUSTOM_BUILD/debug
+		step "$dir" "gathering the $SERIES kernel's debug files" make_custom_debug "$dir"
 	else
 		step "$dir" "fetching the debug files of Linux $RELEASE (up to 1.2 GB)" \
 			unpack_debs kernel_apt "$dir" "linux-image-$RELEASE-dbg=$VERSION"

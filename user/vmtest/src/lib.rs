@@ -35,6 +35,11 @@ pub fn on_soak_kernel() -> bool {
     std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "soak")
 }
 
+/// Whether the guests run the lean kernel, which lacks what most scenarios need.
+pub fn on_lean_kernel() -> bool {
+    std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "lean")
+}
+
 /// Whether the guests run Linux 6, which lacks some of what a scenario may need to set its scene.
 pub fn on_linux_6() -> bool {
     std::env::var("KPROF_KERNEL").is_ok_and(|series| series.starts_with("6."))

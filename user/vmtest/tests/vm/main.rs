@@ -14,6 +14,7 @@ mod folded;
 mod folding;
 mod interference;
 mod kernels;
+mod lean;
 mod manual;
 mod model;
 mod naming;
@@ -53,6 +54,7 @@ fn main() {
         folding::scenarios(),
         interference::scenarios(),
         kernels::scenarios(),
+        lean::scenarios(),
         manual::scenarios(),
         model::scenarios(),
         naming::scenarios(),
