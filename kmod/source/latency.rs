@@ -163,6 +163,8 @@ fn addresses_of<'a>(
     set.addresses().map_err(refused)
 }
 
+// The limit is 0 on a kernel without return hooks.
+#[allow(clippy::absurd_extreme_comparisons)]
 fn check_number(functions: usize) -> Outcome {
     if functions <= MAX_FUNCTIONS {
         return Ok(());

@@ -75,7 +75,7 @@ check_kernel() {
 		refuse "Linux $release is older than 6.1" "boot a newer kernel, or set KDIR to the headers of one"
 
 	local other="use a kernel that has it; distributions' stock kernels for x86-64 do"
-	for file in X86_64 MODULES KALLSYMS PERF_EVENTS; do
+	for file in X86_64 MODULES KALLSYMS PERF_EVENTS PROC_FS; do
 		[[ $(option "$kdir" $file) ]] || lack "Linux $release was built without CONFIG_$file" "$other"
 	done
 	[[ $(option "$kdir" 'UNWINDER_[OF][A-Z_]*') ]] ||

@@ -57,6 +57,8 @@ pub trait CStrExt {
     unsafe fn from_char_ptr<'a>(start: *const c_char) -> &'a Self;
 }
 
+// These are what the kernel's clippy settings offer in place of the methods that they call.
+#[allow(clippy::disallowed_methods)]
 impl CStrExt for CStr {
     fn as_char_ptr(&self) -> *const c_char {
         self.as_ptr().cast()

@@ -83,7 +83,7 @@ fn cgroup_id(path: &Path) -> Result<u64> {
     }
     if !CGROUP_ROOTS.map(PathBuf::from).iter().any(is_cgroup) {
         bail!(
-            "cgroup2 is not mounted at {}; mount it, or give the cgroup's folder",
+            "cgroup2 is not mounted at {}; mount it, which takes CONFIG_CGROUPS, or give the cgroup's folder",
             CGROUP_ROOTS[0]
         );
     }

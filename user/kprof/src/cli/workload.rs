@@ -164,7 +164,7 @@ fn check_runnable(program: &OsStr) -> Result<()> {
 pub fn catch_with_hangups(signals: &[i32]) -> Result<Signals> {
     let hangup = (!hangups_are_ignored()).then_some(&SIGHUP);
     Signals::new(signals.iter().chain(hangup)).context(
-        "cannot catch signals, which takes Unix sockets (CONFIG_UNIX); use kprof start, stop and report",
+        "cannot make a socket for signals; on a kernel without CONFIG_UNIX, use kprof start, stop and report",
     )
 }
 

@@ -11,8 +11,9 @@ pub fn scenarios() -> Vec<Trial> {
 const SOURCES: [&str; 3] = ["direct", "shared", "timer"];
 
 /// Options of `kprof start`, and the kernel's option that they need.
-const REFUSED: [(&str, &str); 9] = [
+const REFUSED: [(&str, &str); 10] = [
     ("--mode call-count", "CONFIG_DYNAMIC_FTRACE"),
+    ("--mode call-graph", "CONFIG_DYNAMIC_FTRACE"),
     ("--mode annotated", "CONFIG_DYNAMIC_FTRACE"),
     ("--mode latency --functions vfs_read", "CONFIG_FPROBE"),
     ("--mode sched", "CONFIG_TRACEPOINTS"),
@@ -20,7 +21,7 @@ const REFUSED: [(&str, &str); 9] = [
     ("--mode work", "CONFIG_TRACEPOINTS"),
     ("-e page-faults", "CONFIG_TRACEPOINTS"),
     ("-e kprobe:vfs_read", "CONFIG_KPROBES"),
-    ("--cgroup /", "cgroup"),
+    ("--cgroup /", "CONFIG_CGROUPS"),
 ];
 
 fn samples_or_refuses() {
@@ -52,7 +53,9 @@ fn samples_or_refuses() {
         assert_eq!(profile.0["source"], source);
         let total = profile.samples_where(|row| row["image"] == "kpwork_red");
         let share = profile.samples("kpwork_red", "red_first") / total;
-        assert_near(source, share, 0.75, 0.03);
+        // This kernel's timers expire only at ticks, of which the work has a hundred.
+        let tolerance = if source == "timer" { 0.15 } else { 0.03 };
+        assert_near(source, share, 0.75, tolerance);
     }
     out.assert_has(
         "stacks",
