@@ -25,14 +25,16 @@ const REFUSED: [(&str, &str); 10] = [
 ];
 
 fn samples_or_refuses() {
-    let mut script = String::from("insmod kprof.ko; insmod kpwork.ko; insmod kpwork_red.ko\n");
+    let mut script =
+        String::from("for name in kprof kpwork{,_red,_blue}; do insmod $name.ko; done\n");
     for (options, _) in REFUSED {
         script += &format!("section '{options}'; fails kprof start {options}\n");
     }
     for source in SOURCES {
         script += &format!(
             "kprof start --source {source} --period 100003
-             echo 400 >/sys/module/kpwork_red/parameters/run; kprof stop
+             echo 450 >/sys/module/kpwork_red/parameters/run
+             echo 150 >/sys/module/kpwork_blue/parameters/run; kprof stop
              section {source}; kprof report /dev/kprof --format json\n"
         );
     }
@@ -51,11 +53,10 @@ fn samples_or_refuses() {
         let profile = out.report(source);
         profile.assert_balanced();
         assert_eq!(profile.0["source"], source);
-        let total = profile.samples_where(|row| row["image"] == "kpwork_red");
-        let share = profile.samples("kpwork_red", "red_first") / total;
-        // This kernel's timers expire only at ticks, of which the work has a hundred.
-        let tolerance = if source == "timer" { 0.15 } else { 0.03 };
-        assert_near(source, share, 0.75, tolerance);
+        // Timers expire only at ticks here, with which a module's own rounds keep step.
+        let [red, blue] = ["kpwork_red", "kpwork_blue"]
+            .map(|image| profile.samples_where(|row| row["image"] == image));
+        assert_near(source, red / (red + blue), 0.75, 0.03);
     }
     out.assert_has(
         "stacks",
