@@ -9,7 +9,7 @@ DEBUG=
 # shellcheck source=scripts/lib/custom.sh
 . "$TOP/scripts/lib/custom.sh"
 
-is_series() { [[ $1 =~ ^([0-9]+\.[0-9]+(-rt|-cloud)?|soak|lean)$ ]]; }
+is_series() { is_custom || [[ $SERIES =~ ^[0-9]+\.[0-9]+(-rt|-cloud)?$ ]]; }
 
 # kernel_apt TOOL ARG...: root_apt, in the release of Debian that has the series.
 kernel_apt() {
@@ -99,7 +99,7 @@ ensure_source() { step "$KERNEL/source" "fetching the source of Linux $RELEASE" 
 # ensure_kernel: as ensure_packages, and sets KDIR. Unless KPROF_RUST is standalone, that has the
 # Rust metadata of a kernel that has Rust. Otherwise it is the headers, just as users have them.
 ensure_kernel() {
-	is_series "$SERIES" || die "'$SERIES' is no kernel; give a series such as 6.12, 6.12-rt or 7.3-cloud"
+	is_series || die "'$SERIES' is no kernel; give a series such as 6.12, 6.12-rt or 7.3-cloud"
 	if is_custom; then
 		ensure_custom_kernel
 		return

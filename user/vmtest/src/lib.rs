@@ -29,15 +29,15 @@ pub const PMU_MODELS: [&str; 7] = [
     "amd-legacy",
 ];
 
+/// Whether `KPROF_KERNEL` has picked the kernel of this name for the guests.
+pub fn on_kernel(name: &str) -> bool {
+    std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == name)
+}
+
 /// Whether the guests run the soak kernel, which Clang has built and whose checkers make the
 /// kernel's own work many times dearer.
 pub fn on_soak_kernel() -> bool {
-    std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "soak")
-}
-
-/// Whether the guests run the lean kernel, which lacks what most scenarios need.
-pub fn on_lean_kernel() -> bool {
-    std::env::var("KPROF_KERNEL").is_ok_and(|kernel| kernel == "lean")
+    on_kernel("soak")
 }
 
 /// Whether the guests run Linux 6, which lacks some of what a scenario may need to set its scene.

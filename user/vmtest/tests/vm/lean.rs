@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 //! A kernel with the least that kprof needs: it samples, and names the option that the rest lack.
 
-use vmtest::{Trial, Vm, assert_near, on_lean_kernel, scenario};
+use vmtest::{Trial, Vm, assert_near, on_kernel, scenario};
 
 pub fn scenarios() -> Vec<Trial> {
     let only_there = || scenario("lean::samples_or_refuses", samples_or_refuses);
-    on_lean_kernel().then(only_there).into_iter().collect()
+    on_kernel("lean").then(only_there).into_iter().collect()
 }
 
 const SOURCES: [&str; 3] = ["direct", "shared", "timer"];
