@@ -56,6 +56,15 @@ fn read_configuration(release: &str) -> Option<String> {
     })
 }
 
+/// The build refuses a kernel that has no option of one of these groups.
+const NEEDED: [&[&str]; 5] = [
+    &["CONFIG_MODULES"],
+    &["CONFIG_KALLSYMS"],
+    &["CONFIG_PERF_EVENTS"],
+    &["CONFIG_PROC_FS"],
+    &["CONFIG_UNWINDER_ORC", "CONFIG_UNWINDER_FRAME_POINTER"],
+];
+
 fn configuration(config: Option<&str>) -> Finding {
     let finding = |found: &str| Finding::ok("configuration", found);
     let Some(config) = config else {
@@ -66,8 +75,8 @@ fn configuration(config: Option<&str>) -> Finding {
             .lines()
             .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
     };
-    let needs = ["CONFIG_MODULES", "CONFIG_KALLSYMS", "CONFIG_PERF_EVENTS"];
-    if let Some(name) = needs.iter().find(|name| value(name) != Some("y")) {
+    let has = |name: &&str| value(name) == Some("y");
+    if let Some([name, ..]) = NEEDED.iter().find(|any| !any.iter().any(has)) {
         return finding(&format!("no {name}"))
             .fail("boot a kernel that has it; distributions' stock kernels for x86-64 do");
     }
@@ -162,7 +171,9 @@ mod tests {
 
     #[test]
     fn each_lack_has_its_verdict_and_a_fix() {
-        let rust = "CONFIG_MODULES=y\nCONFIG_KALLSYMS=y\nCONFIG_PERF_EVENTS=y\nCONFIG_RUST_IS_AVAILABLE=y\n";
+        let rust = "CONFIG_MODULES=y\nCONFIG_KALLSYMS=y\nCONFIG_PERF_EVENTS=y\nCONFIG_PROC_FS=y\n\
+            CONFIG_UNWINDER_ORC=y\nCONFIG_RUST_IS_AVAILABLE=y\n";
+        let changed = |from, to| configuration(Some(&rust.replace(from, to)));
         let whole = format!("{rust}CONFIG_RUST=y\nCONFIG_RUSTC_VERSION_TEXT=\"rustc 1.85.1\"");
         for (finding, verdict, found) in [
             (kernel("7.2.12+deb13-amd64"), Ok, "7.2.12"),
@@ -173,6 +184,9 @@ mod tests {
             (configuration(Some(&whole)), Ok, "by rustc 1.85.1"),
             (configuration(Some(rust)), Ok, "no CONFIG_RUST"),
             (configuration(Some("CONFIG_MODULES=y")), Fail, "KALLSYMS"),
+            (changed("PROC_FS", "SYSFS"), Fail, "no CONFIG_PROC_FS"),
+            (changed("ORC", "GUESS"), Fail, "no CONFIG_UNWINDER_ORC"),
+            (changed("ORC", "FRAME_POINTER"), Ok, "no CONFIG_RUST"),
             (configuration(None), Note, "not found"),
             (lockdown("", false, false), Ok, "none"),
             (lockdown("[none] integrity", true, false), Note, "signed"),
