@@ -85,6 +85,10 @@ fn main() {
     if !arguments.list {
         let crashes = vmtest::CRASHES.count();
         eprintln!("crashes in which kprof had no part: {crashes}");
+        assert!(
+            conclusion.num_passed + conclusion.num_failed > 0,
+            "no scenario ran; check the name, add LONG=1 for a long one, or KPROF_KERNEL=lean for lean::"
+        );
     }
     conclusion.exit();
 }
