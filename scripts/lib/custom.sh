@@ -68,6 +68,6 @@ make_custom_debug() (
 	mkdir -p "$files/kernel"
 	cd "$KDIR" || exit
 	cp vmlinux System.map "$files/"
-	sed 's/\.o$/.ko/' modules.order | xargs cp --parents -t "$files/kernel"
+	sed 's/\.o$/.ko/' modules.order | xargs -r cp --parents -t "$files/kernel"
 	ln -sf "lib/modules/$RELEASE/vmlinux" "$1/usr/lib/debug/vmlinux-$RELEASE"
 )

@@ -99,7 +99,7 @@ ensure_source() { step "$KERNEL/source" "fetching the source of Linux $RELEASE" 
 # ensure_kernel: as ensure_packages, and sets KDIR. Unless KPROF_RUST is standalone, that has the
 # Rust metadata of a kernel that has Rust. Otherwise it is the headers, just as users have them.
 ensure_kernel() {
-	is_series || die "'$SERIES' is no kernel; give a series such as 6.12, 6.12-rt or 7.3-cloud"
+	is_series || die "'$SERIES' is no kernel; give a series such as 6.12, 6.12-rt or 7.3-cloud, or soak or lean"
 	if is_custom; then
 		ensure_custom_kernel
 		return
