@@ -84,7 +84,7 @@ test-vm: ## the scenarios in the VM; ONLY=TEXT picks those with TEXT in their na
 	cd user && $(CARGO) test --locked -p vmtest -- $(ONLY) $(if $(LONG),$(if $(filter only,$(LONG)),--ignored,--include-ignored))
 
 test-stock: ## the main job on Debian 13's own kernel, which has no Rust
-	$(MAKE) test-vm KPROF_KERNEL=$(STOCK) KPROF_RUST= ONLY=kernels::
+	$(MAKE) test-vm KPROF_KERNEL=$(STOCK) KPROF_RUST= ONLY=kernels:: LONG=
 	scripts/toolchain --kernel $(STOCK) -- scripts/check-module build/$(STOCK)/kprof.ko
 
 soak: ## the long tests: every kernel, full counts, then MINUTES (30) on a kernel with KASAN and lockdep
