@@ -40,11 +40,13 @@ impl Steady {
     /// own clock will not do, since some kernels leave interrupts out of it.
     pub fn time(&self) -> io::Result<f64> {
         let mut buffer = [0u8; BYTES];
-        let (waited, began) = (waited_ns(), Instant::now());
+        let origin = Instant::now();
+        let now = || running_ns(|| origin.elapsed().as_nanos() as f64, waited_ns);
+        let began = now();
         for _ in 0..self.calls {
             getrandom(&mut buffer, GetRandomFlags::empty())?;
         }
-        Ok(began.elapsed().as_nanos() as f64 - (waited_ns() - waited))
+        Ok(now() - began)
     }
 }
 
@@ -54,9 +56,41 @@ impl Drop for Steady {
     }
 }
 
+/// The clock less the time waited, as of one moment. Were the thread to lose its CPU between the
+/// two readings, only one of them would have that wait, so it then reads again.
+fn running_ns(clock: impl Fn() -> f64, waited: impl Fn() -> f64) -> f64 {
+    let mut before = waited();
+    loop {
+        let (now, after) = (clock(), waited());
+        if after == before {
+            return now - after;
+        }
+        before = after;
+    }
+}
+
 /// How long this thread has waited for a CPU.
 fn waited_ns() -> f64 {
     let figures = read("/proc/thread-self/schedstat");
     let waited = figures.split(' ').nth(1).and_then(|ns| ns.parse().ok());
     waited.unwrap_or(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    #[test]
+    fn a_wait_between_any_two_readings_is_left_out() {
+        for first_late in 0..4 {
+            let readings = Cell::new(0);
+            let waited = || {
+                let is_late = readings.replace(readings.get() + 1) >= first_late;
+                if is_late { 700.0 } else { 0.0 }
+            };
+            let running = running_ns(|| 20_000.0 + waited(), waited);
+            assert_eq!(running, 20_000.0, "a wait before reading {first_late}");
+        }
+    }
 }
