@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 /// What each call asks for: so much that the time between calls vanishes.
 const BYTES: usize = 16 << 10;
+/// Under a tracer, every reading of the time waited may itself bring a wait.
+const TRIES: usize = 10;
 
 /// Keeps this thread on the first of its CPUs while it lives.
 pub(super) struct Steady {
@@ -60,13 +62,14 @@ impl Drop for Steady {
 /// two readings, only one of them would have that wait, so it then reads again.
 fn running_ns(clock: impl Fn() -> f64, waited: impl Fn() -> f64) -> f64 {
     let mut before = waited();
-    loop {
+    for _ in 0..TRIES {
         let (now, after) = (clock(), waited());
         if after == before {
             return now - after;
         }
         before = after;
     }
+    clock() - before
 }
 
 /// How long this thread has waited for a CPU.
@@ -81,16 +84,28 @@ mod tests {
     use super::*;
     use std::cell::Cell;
 
+    /// After 20,000 ns of running, with a wait before each reading that `is_late` picks.
+    fn running(is_late: impl Fn(u32) -> bool) -> f64 {
+        let (readings, total) = (Cell::new(0), Cell::new(0.0));
+        let waited = || {
+            if is_late(readings.replace(readings.get() + 1)) {
+                total.set(total.get() + 700.0);
+            }
+            total.get()
+        };
+        running_ns(|| 20_000.0 + waited(), waited)
+    }
+
     #[test]
-    fn a_wait_between_any_two_readings_is_left_out() {
-        for first_late in 0..4 {
-            let readings = Cell::new(0);
-            let waited = || {
-                let is_late = readings.replace(readings.get() + 1) >= first_late;
-                if is_late { 700.0 } else { 0.0 }
-            };
-            let running = running_ns(|| 20_000.0 + waited(), waited);
-            assert_eq!(running, 20_000.0, "a wait before reading {first_late}");
+    fn waits_between_any_readings_are_left_out() {
+        for late in 0..1u64 << 8 {
+            let running = running(|reading| (late >> reading) & 1 == 1);
+            assert_eq!(running, 20_000.0, "waits at {late:b}");
         }
+    }
+
+    #[test]
+    fn endless_waits_put_the_time_out_by_one() {
+        assert_eq!(running(|_| true), 20_700.0);
     }
 }
